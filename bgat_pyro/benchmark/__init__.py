@@ -1,0 +1,1 @@
+"""Baselines, splits and the tables behind ``bgat-pyro reproduce``."""

@@ -1,0 +1,1 @@
+"""How it is computed: SVI, MCMC, training, Eq. 11 and label alignment."""

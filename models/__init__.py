@@ -1,0 +1,1 @@
+"""What is believed: graph priors, likelihoods and the attention network."""
