@@ -14,6 +14,7 @@ if (_root / "setup.cfg").is_file() and (_root / "models" / "protocols.py").is_fi
 # Names load on first use, so that the command line starts without importing torch.
 _HOMES = {
     "Graph": "graph",
+    "load_dataset": "datasets",
 }
 
 __all__ = sorted(_HOMES)
