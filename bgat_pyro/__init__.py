@@ -14,7 +14,14 @@ if (_root / "setup.cfg").is_file() and (_root / "models" / "protocols.py").is_fi
 # Names load on first use, so that the command line starts without importing torch.
 _HOMES = {
     "Graph": "graph",
+    "MAP": "inference.map",
+    "MMSBM": "models.mmsbm",
+    "NUTS": "inference.nuts",
+    "Posterior": "posterior",
+    "SVI": "inference.svi",
+    "fit_prior": "posterior",
     "load_dataset": "datasets",
+    "read_graph": "readers.reading",
 }
 
 __all__ = sorted(_HOMES)

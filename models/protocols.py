@@ -8,19 +8,32 @@ p(ζ | G_obs)            `Prior`         a Pyro model, and edge probabilities
 p(G | ζ)                `GraphSampler`  ζ, graph, generator → edges
 p(W | Y, X, G)          `Classifier`    features, edges → logits
 ======================  ==============  =====================================
+
+A prior may also have three plain attributes:
+
+``has_likelihood = False``
+    The prior is built from the observed graph and gives it no probability. Nothing is fitted:
+    its graphs are drawn as they are, and should not be conditioned on the observed edges again.
+``uses_edges = True``
+    The prior was itself derived from the edges, so scores on those edges (LOO) are left out.
+``directed``
+    ``True`` needs a directed graph, ``False`` drops direction, and ``None`` follows the graph.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
 
+if TYPE_CHECKING:
+    from bgat_pyro.models.likelihood import ObservedPairs
+
 Params = dict[str, Tensor]
-"""One value of ζ: a tensor for each latent site of a prior's model, by the site's name."""
+"""One value of ζ: a tensor for each latent or deterministic site of a model, by its name."""
 
 
 @runtime_checkable
@@ -60,6 +73,37 @@ class Informable(Protocol):
         """Return this prior, centred on the (N, classes) probabilities `beliefs`."""
 
 
+@runtime_checkable
+class HasStart(Protocol):
+    """A prior that knows where fitting should begin."""
+
+    def start(
+        self, graph: Graph, generator: np.random.Generator, memberships: np.ndarray | None = None
+    ) -> Params:
+        """Return values for some of its sites, near the (N, K) `memberships` if given."""
+
+
+@runtime_checkable
+class FastLikelihood(Protocol):
+    """A prior whose likelihood needs no visit to every pair."""
+
+    def log_likelihood(self, params: Params, pairs: "ObservedPairs") -> Tensor:
+        """Return log p(G_obs | ζ), or an unbiased estimate if ``pairs.may_sample``."""
+
+
+@runtime_checkable
+class Alignable(Protocol):
+    """A prior with a symmetry, such as relabelling communities or rotating positions."""
+
+    def align(self, params: Params, reference: Params) -> Params:
+        """Return the value of ζ that is equivalent to `params` and nearest to `reference`."""
+
+
+def has_likelihood(prior: Prior) -> bool:
+    """Return whether `prior` is fitted to the edges, and not merely drawn from."""
+    return getattr(prior, "has_likelihood", True)
+
+
 @dataclass(frozen=True)
 class Draws:
     """What an engine returns.
@@ -84,7 +128,11 @@ class Draws:
 
 @runtime_checkable
 class Engine(Protocol):
-    """A way to approximate the posterior of a Pyro model. It knows no particular prior."""
+    """A way to approximate the posterior of a Pyro model. It knows no particular prior.
+
+    An engine that tolerates noisy gradients says so with ``stochastic = True``, and is then given
+    a subsampled likelihood where an exact one would be slow.
+    """
 
     def run(self, model: Callable[[Any], Any], data: Any, start: Params, seed: int) -> Draws:
         """Fit ``model(data)``, beginning at `start` for the sites that it names."""

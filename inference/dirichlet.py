@@ -1,0 +1,151 @@
+"""A differentiable draw from a Dirichlet guide, with its divergence from a Dirichlet prior."""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+from torch.distributions import Dirichlet, Gamma, kl_divergence
+
+from bgat_pyro.inference.target import LOG_FLOOR, shares
+
+
+def plain_draw(concentration: Tensor) -> Tensor:
+    """Draw π in logs, as Gamma(a) = Gamma(a + 1) · U^(1/a), which holds for the smallest a."""
+    boosted = Gamma(concentration + 1, torch.ones_like(concentration)).rsample()
+    return shares(boosted.log() - torch.empty_like(concentration).exponential_() / concentration)
+
+
+def plain_divergence(concentration: Tensor, prior: Tensor) -> Tensor:
+    """Return KL(Dirichlet(concentration) ‖ Dirichlet(prior)), summed over rows."""
+    return kl_divergence(Dirichlet(concentration), Dirichlet(prior)).sum()
+
+
+def draw(concentration: Tensor) -> Tensor:
+    """Compute `plain_draw`, fused on the CPU."""
+    return _Draw.apply(concentration) if concentration.is_cpu else plain_draw(concentration)
+
+
+def divergence(concentration: Tensor, prior: Tensor) -> Tensor:
+    """Compute `plain_divergence`, fused on the CPU where the prior is fixed."""
+    if concentration.is_cpu and not prior.requires_grad:
+        return _Divergence.apply(concentration, prior)
+    return plain_divergence(concentration, prior)
+
+
+def _rows(tensor: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(tensor.detach().numpy()).reshape(-1, tensor.shape[-1])
+
+
+class _Draw(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, concentration: Tensor) -> Tensor:
+        generator = np.random.default_rng(int(torch.randint(2**62, ())))
+        drawn, slopes = map(torch.from_numpy, _draw_rows(_rows(concentration), generator))
+        drawn = drawn.view(concentration.shape)
+        ctx.save_for_backward(drawn, slopes)
+        return drawn
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> Any:
+        gradient = _pull_back(*map(_rows, ctx.saved_tensors + upstream))
+        return torch.from_numpy(gradient).view(upstream[0].shape)
+
+
+class _Divergence(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, concentration: Tensor, prior: Tensor) -> Tensor:
+        total, gradient = _divergence_rows(_rows(concentration), _rows(prior))
+        ctx.gradient = torch.from_numpy(gradient).view(concentration.shape)
+        return concentration.new_tensor(total)
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> Any:
+        return upstream[0] * ctx.gradient, None
+
+
+_kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+@_kernel
+def _stirling(x: float) -> tuple[float, float, float]:
+    """Return log Γ, ψ and ψ′ at x ≥ 3, to about 1e-6."""
+    log, r = math.log(x), 1 / x
+    r2 = r * r
+    return (
+        (x - 0.5) * log - x + 0.9189385332046727 + r * (1 / 12 - r2 * (1 / 360 - r2 / 1260)),
+        log - r / 2 - r2 * (1 / 12 - r2 * (1 / 120 - r2 / 252)),
+        r * (1 + r / 2 + r2 * (1 / 6 - r2 * (1 / 30 - r2 / 42))),
+    )
+
+
+@_kernel
+def _gamma_functions(x: float) -> tuple[float, float, float]:
+    """Return log Γ, ψ and ψ′ at any x > 0, by three steps of their recurrences."""
+    log_gamma, digamma, trigamma = _stirling(x + 3)
+    product = x * (x + 1) * (x + 2)
+    a, b, c = (x + 1) * (x + 2) / product, x * (x + 2) / product, x * (x + 1) / product
+    return log_gamma - math.log(product), digamma - a - b - c, trigamma + a * a + b * b + c * c
+
+
+@_kernel
+def _draw_rows(concentration: Any, generator: Any) -> Any:
+    """Return the draws, and the slope of each log-weight with respect to its concentration.
+
+    Gamma(a) = Gamma(a + 3) · Π U_n^(1/(a + n)). The uniform factors have exact slopes. The log of
+    Gamma(a + 3) is nearly normal, and takes the slope that is exact for its mean and variance.
+    """
+    drawn, slopes = np.empty_like(concentration), np.empty_like(concentration)
+    logs = np.empty(concentration.shape[1])
+    for i in range(len(concentration)):
+        for k in range(len(logs)):
+            a = np.float64(concentration[i, k])
+            log = math.log(generator.standard_gamma(a + 3))
+            _, mean, variance = _stirling(a + 3)
+            slope = variance - variance / 2 * (log - mean)  # ψ″ ≈ −ψ′²
+            for n in range(3):
+                inverse = 1 / (a + n)
+                drop = generator.standard_exponential() * inverse
+                log -= drop
+                slope += drop * inverse
+            logs[k], slopes[i, k] = log, slope
+        largest, total = logs.max(), 0.0
+        for k in range(len(logs)):
+            logs[k] = math.exp(max(logs[k] - largest, LOG_FLOOR))
+            total += logs[k]
+        for k in range(len(logs)):
+            drawn[i, k] = logs[k] / total
+    return drawn, slopes
+
+
+@_kernel
+def _pull_back(drawn: Any, slopes: Any, upstream: Any) -> Any:
+    gradient = np.empty_like(drawn)
+    for i in range(len(drawn)):
+        mean = 0.0
+        for k in range(drawn.shape[1]):
+            mean += drawn[i, k] * upstream[i, k]
+        for k in range(drawn.shape[1]):
+            gradient[i, k] = slopes[i, k] * drawn[i, k] * (upstream[i, k] - mean)
+    return gradient
+
+
+@_kernel
+def _divergence_rows(concentration: Any, prior: Any) -> Any:
+    gradient, total = np.empty_like(concentration), 0.0
+    for i in range(len(concentration)):
+        own_sum = prior_sum = 0.0
+        for k in range(concentration.shape[1]):
+            own_sum += concentration[i, k]
+            prior_sum += prior[i, k]
+        log_gamma, digamma, trigamma = _gamma_functions(own_sum)
+        total += log_gamma - _gamma_functions(prior_sum)[0] - (own_sum - prior_sum) * digamma
+        common = (own_sum - prior_sum) * trigamma
+        for k in range(concentration.shape[1]):
+            own, other = np.float64(concentration[i, k]), np.float64(prior[i, k])
+            log_gamma, digamma, trigamma = _gamma_functions(own)
+            total += _gamma_functions(other)[0] - log_gamma + (own - other) * digamma
+            gradient[i, k] = (own - other) * trigamma - common
+    return total, gradient

@@ -1,0 +1,46 @@
+"""Priors and engines by name."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from bgat_pyro.inference.map import MAP
+from bgat_pyro.inference.nuts import NUTS
+from bgat_pyro.inference.svi import SVI
+from bgat_pyro.models.mmsbm import MMSBM
+from bgat_pyro.models.protocols import Engine, Prior
+
+PRIORS: dict[str, Prior] = {
+    "mmsbm": MMSBM(),
+    "directed": MMSBM(assortative=False, directed=True),
+}
+ENGINES: dict[str, Engine] = {"svi": SVI(), "nuts": NUTS(), "map": MAP()}
+
+
+def resolve_prior(prior: str | Prior) -> Prior:
+    """Return the prior with this name, or the object itself if it is a prior."""
+    return _resolve(prior, "prior", PRIORS, ("model", "edge_probabilities"))
+
+
+def resolve_engine(engine: str | Engine) -> Engine:
+    """Return the engine with this name, or the object itself if it is an engine."""
+    return _resolve(engine, "inference engine", ENGINES, ("run",))
+
+
+def _resolve(value: Any, kind: str, known: Mapping[str, Any], methods: tuple[str, ...]) -> Any:
+    names = ", ".join(map(repr, known))
+    if isinstance(value, str):
+        if value not in known:
+            close = get_close_matches(value.lower(), known, 1)
+            hint = f" (did you mean {close[0]!r}?)" if close else ""
+            raise ValueError(f"unknown {kind} {value!r}{hint}: choose from {names}")
+        return known[value]
+    if isinstance(value, type):
+        raise TypeError(f"the {kind} must be an object, not a class: write {value.__name__}()")
+    missing = [method for method in methods if not callable(getattr(value, method, None))]
+    if missing:
+        raise TypeError(
+            f"{type(value).__name__} is no {kind}: it lacks the method {' and '.join(missing)}. "
+            f"The names that can stand for one are {names}"
+        )
+    return value

@@ -1,0 +1,97 @@
+"""Pyro's No-U-Turn sampler, one chain to a joblib task."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyro.infer
+import torch
+from torch import Tensor
+
+from bgat_pyro.inference.chains import Chain, affordable_draws, progress, run_chains
+from bgat_pyro.inference.target import Model, Target
+from bgat_pyro.models.protocols import Draws, Params
+from bgat_pyro.models.settings import check_count, check_positive, describe
+
+
+@dataclass(frozen=True, repr=False)
+class NUTS:
+    """Exact MCMC, for graphs of up to a few hundred nodes.
+
+    Parameters
+    ----------
+    draws, warmup
+        Iterations of each chain that are kept, and that tune the sampler before them.
+    chains
+        Independent chains, each from its own random displacement of the start.
+    target_accept
+        The acceptance rate that sets the step size. Raise it against divergences.
+    max_depth
+        An iteration takes at most ``2 ** max_depth`` gradients.
+    jobs
+        joblib's ``n_jobs`` for the chains. By default, that of ``joblib.parallel_config``.
+    """
+
+    draws: int = 300
+    warmup: int = 200
+    chains: int = 4
+    target_accept: float = 0.8
+    max_depth: int = 7
+    jobs: int | None = None
+
+    stochastic: ClassVar[bool] = False
+    __repr__ = describe
+
+    def __post_init__(self) -> None:
+        for name in ("draws", "warmup", "chains", "max_depth"):
+            check_count(name, getattr(self, name))
+        check_positive("target_accept", self.target_accept, below=1)
+
+    def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
+        """Sample the posterior of ``model(data)``."""
+        return run_chains(self._chain, (model, data, start), seed, self.chains, self.jobs, "mcmc")
+
+    def _chain(self, target: Target, number: int) -> Chain:
+        affordable_draws(target, self.chains, self.draws, self.draws)
+        potential = _Potential(target)
+        kernel = pyro.infer.NUTS(
+            potential_fn=potential,
+            step_size=0.1,
+            target_accept_prob=self.target_accept,
+            max_tree_depth=self.max_depth,
+        )
+        flat = torch.cat([value.reshape(-1) for value in potential.start.values()])
+        state = kernel.initial_params = {"all": flat + torch.rand_like(flat) - 0.5}
+        kernel.setup(self.warmup)
+        chain = Chain(stats={"lp": np.empty(self.draws), "n_steps": np.empty(self.draws, np.int64)})
+        for step in progress(self.warmup + self.draws, f"NUTS chain {number}"):
+            potential.calls = 0
+            state = kernel.sample(state)
+            if (index := step - self.warmup) >= 0:
+                chain.stats["n_steps"][index] = potential.calls
+                with torch.no_grad():
+                    chain.stats["lp"][index] = -potential(state).item()
+                    values = target.constrain(potential.unpack(state))
+                chain.store(index, self.draws, target.completed(values))
+        divergences = kernel.diagnostics()["divergences"]
+        chain.stats["diverging"] = np.isin(np.arange(self.draws), divergences)
+        chain.stats["step_size"] = np.full(self.draws, kernel.step_size)
+        return chain
+
+
+class _Potential:
+    """The negative log-density of one flat vector, which spares Pyro a loop over the sites."""
+
+    def __init__(self, target: Target) -> None:
+        self.target, self.start, self.calls = target, target.free_start(), 0
+
+    def unpack(self, state: Params) -> Params:
+        parts = state["all"].split([value.numel() for value in self.start.values()])
+        return {
+            name: part.view(value.shape)
+            for (name, value), part in zip(self.start.items(), parts, strict=True)
+        }
+
+    def __call__(self, state: Params) -> Tensor:
+        self.calls += 1
+        return -self.target.log_density(self.unpack(state))

@@ -1,0 +1,187 @@
+"""A Pyro model as the engines see it: latent sites, a start and a log-density."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyro
+import torch
+from pyro.distributions.util import scale_and_mask
+from pyro.poutine.messenger import Messenger
+from pyro.poutine.util import site_is_subsample
+from torch import Tensor
+from torch.distributions import Dirichlet, Distribution, Independent, biject_to
+
+from bgat_pyro.models.protocols import Params
+
+Model = Callable[[Any], Any]
+Site = dict[str, Any]
+
+LOG_FLOOR = -25.0
+"""Shares are held above exp(this), since products of smaller ones are slow subnormal numbers."""
+
+
+@contextmanager
+def unvalidated() -> Iterator[None]:
+    """Skip the argument checks of Pyro and torch, which cost more than a step's arithmetic."""
+    before = Distribution._validate_args
+    try:
+        with pyro.validation_enabled(False):
+            yield
+    finally:
+        Distribution.set_default_validate_args(before)
+
+
+def base_distribution(site: Site) -> Distribution:
+    """Return a site's distribution without its ``to_event`` wrappers."""
+    distribution = site["fn"]
+    while isinstance(distribution, Independent):
+        distribution = distribution.base_dist
+    return distribution
+
+
+def has_family(site: Site, family: type) -> bool:
+    """Return whether a site is drawn from `family`, unscaled and unmasked."""
+    plain = site["mask"] is None and not torch.is_tensor(site["scale"]) and site["scale"] == 1
+    return plain and isinstance(base_distribution(site), family)
+
+
+def log_prob(site: Site) -> Tensor:
+    """Return a site's term in the log-density."""
+    terms = site["fn"].log_prob(site["value"])
+    return scale_and_mask(terms, site["scale"], site["mask"]).sum()
+
+
+class _Replay(Messenger):
+    """Give latent sites their values, choose typical ones for the rest, and keep every site."""
+
+    def __init__(self, values: Params) -> None:
+        self.values = values
+        self.sites: dict[str, Site] = {}
+
+    def _pyro_sample(self, site: Any) -> None:
+        if not site["is_observed"] and not site_is_subsample(site):
+            site["value"] = self.values.get(site["name"])
+
+    def _pyro_post_sample(self, site: Any) -> None:
+        if not site_is_subsample(site):
+            self.sites[site["name"]] = site
+
+
+class _Begin(_Replay):
+    def _pyro_sample(self, site: Any) -> None:
+        super()._pyro_sample(site)
+        if site["is_observed"] or site_is_subsample(site):
+            return
+        name, distribution = site["name"], site["fn"]
+        if distribution.support.is_discrete:
+            raise ValueError(
+                f"the site {name!r} is discrete: sum it out, as engines need gradients"
+            )
+        if site["value"] is not None:
+            if site["value"].shape != distribution.shape():
+                found, wanted = tuple(site["value"].shape), tuple(distribution.shape())
+                raise ValueError(f"the start of {name!r} has shape {found}, not {wanted}")
+        elif has_family(site, Dirichlet):
+            site["value"] = (distribution.sample() + distribution.mean) / 2
+        else:
+            # The median of a few draws avoids both the tails and the symmetric point of the mean.
+            transform = biject_to(distribution.support)
+            site["value"] = transform(transform.inv(distribution.sample((7,))).median(0).values)
+
+
+class Target:
+    """The posterior of ``model(data)``. Build it inside `isolated`: it draws missing starts.
+
+    Attributes
+    ----------
+    latent : dict
+        Each latent site as it stood at the start.
+    transforms : dict
+        For each latent site but the Dirichlet ones, the map from real numbers to its support.
+    """
+
+    def __init__(self, model: Model, data: Any, start: Params) -> None:
+        self.model, self.data = model, data
+        with torch.no_grad():
+            sites = self._run(_Begin(start))
+            for name, site in sites.items():
+                if site["is_observed"] and not log_prob(site).isfinite():
+                    raise ValueError(f"the log-probability of {name!r} is not finite at the start")
+        self.latent = {name: site for name, site in sites.items() if not site["is_observed"]}
+        self.derived = [name for name, site in sites.items() if site["infer"].get("_deterministic")]
+        self.transforms = {
+            name: biject_to(site["fn"].support)
+            for name, site in self.latent.items()
+            if not has_family(site, Dirichlet)
+        }
+
+    def sites(self, values: Params) -> dict[str, Site]:
+        """Run the model at `values`, and return the sites that have a density."""
+        sites = self._run(_Replay(values))
+        return {name: site for name, site in sites.items() if name not in self.derived}
+
+    def completed(self, values: Params) -> Params:
+        """Return `values` with the model's deterministic sites added."""
+        if not self.derived:
+            return values
+        with torch.no_grad():
+            sites = self._run(_Replay(values))
+        return values | {name: sites[name]["value"] for name in self.derived}
+
+    def free_start(self) -> Params:
+        """Return the start in real coordinates.
+
+        A Dirichlet site becomes the logs of independent Gamma(α_k) weights, to be normalised.
+        Unlike stick-breaking, that treats all components alike and never takes log 0.
+        """
+        free = {}
+        for name, site in self.latent.items():
+            if name in self.transforms:
+                free[name] = self.transforms[name].inv(site["value"]).detach().clone()
+            else:
+                total = concentration(site).sum(-1, keepdim=True)
+                free[name] = (site["value"] * total).log().clamp(min=LOG_FLOOR)
+        return free
+
+    def constrain(self, free: Params) -> Params:
+        """Map real coordinates to the sites' values."""
+        return {
+            name: self.transforms[name](value) if name in self.transforms else shares(value)
+            for name, value in free.items()
+        }
+
+    def log_density(self, free: Params) -> Tensor:
+        """Return the log-density of real coordinates, Jacobians included."""
+        values = self.constrain(free)
+        terms = []
+        for name, site in self.sites(values).items():
+            if name in self.transforms:
+                jacobian = self.transforms[name].log_abs_det_jacobian(free[name], values[name])
+                terms += [log_prob(site), jacobian.sum()]
+            elif name in free:
+                alpha = concentration(site)
+                terms.append((alpha * free[name] - free[name].exp()).sum())
+                if alpha.requires_grad:
+                    terms.append(-alpha.lgamma().sum())
+            else:
+                terms.append(log_prob(site))
+        return torch.stack(terms).sum()
+
+    def _run(self, replay: _Replay) -> dict[str, Site]:
+        with replay:
+            self.model(self.data)
+        return replay.sites
+
+
+def concentration(site: Site) -> Tensor:
+    """Return α of a Dirichlet site."""
+    distribution = base_distribution(site)
+    assert isinstance(distribution, Dirichlet)
+    return distribution.concentration
+
+
+def shares(logs: Tensor) -> Tensor:
+    """Return the softmax of the last axis, with no share far below exp(`LOG_FLOOR`)."""
+    weights = (logs - logs.detach().amax(-1, keepdim=True)).clamp(min=LOG_FLOOR).exp()
+    return weights / weights.sum(-1, keepdim=True)
