@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 
@@ -21,6 +22,12 @@ def as_array(value: Any) -> np.ndarray:
 
 def unpack(graph: Any, features: Any, labels: Any, ids: Any) -> tuple[Any, Any, Any, Any, Any]:
     """Return edges, features, labels, ids and the number of nodes (None if not stated)."""
+    # A Series that is indexed by the ids need not be in their order, nor cover them all.
+    names = list(graph) if ids is None and _is(graph, "networkx", "Graph") else ids
+    if isinstance(labels, pd.Series) and names is not None:
+        positional = isinstance(labels.index, pd.RangeIndex) and len(labels) == len(names)
+        if not positional and labels.index.is_unique and labels.index.isin(list(names)).all():
+            labels = labels.to_dict()
     if _is(graph, "networkx", "Graph"):
         return _from_networkx(graph, features, labels, ids)
     if isinstance(labels, str):
@@ -37,6 +44,8 @@ def unpack(graph: Any, features: Any, labels: Any, ids: Any) -> tuple[Any, Any, 
 def _from_networkx(graph: Any, features: Any, labels: Any, ids: Any) -> tuple[Any, ...]:
     rows = {node: row for row, node in enumerate(graph)}
     edges = [(rows[source], rows[target]) for source, target in graph.edges()]
+    if not graph.is_directed():
+        edges += [(target, source) for source, target in edges]
     if isinstance(labels, str):
         name, labels = labels, [value for _, value in graph.nodes(data=labels)]
         if all(value is None for value in labels):

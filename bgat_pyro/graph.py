@@ -31,7 +31,7 @@ class Graph:
         (N, F) numbers, dense or SciPy sparse. For NetworkX, also node attribute names.
     labels
         N integers with -1 for unknown, N names with None, NaN or "" for unknown, or a mapping
-        from id to class. For NetworkX, also the name of a node attribute.
+        (or Series) from id to class. For NetworkX, also the name of a node attribute.
     ids
         A distinct name for each node, used in every result. Row positions by default.
     classes

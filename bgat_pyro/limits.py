@@ -12,10 +12,11 @@ LIMITS = {
 }
 
 
-def check_limit(what: str, count: int, place: str = "the graph") -> None:
-    """Refuse a `count` of `what` (a key of ``LIMITS``) that is past its limit."""
+def check_limit(what: str, count: int, place: str = "the graph", partial: bool = False) -> None:
+    """Refuse a `count` of `what` (a key of ``LIMITS``), which is `partial` if still counting."""
     if count > LIMITS[what]:
-        raise ValueError(f"{place} has {count:,} {what}; the limit is {LIMITS[what]:,}")
+        found = f"at least {count:,}" if partial else f"{count:,}"
+        raise ValueError(f"{place} has {found} {what}; the limit is {LIMITS[what]:,}")
 
 
 def check_zip(path: Path) -> None:

@@ -17,6 +17,7 @@ PARTS = ("allx", "ally", "tx", "ty", "graph", "test.index")
 _RECONSTRUCT = np.empty(0).__reduce__()[0]
 _ALLOWED = {
     ("__builtin__", "list"): list,
+    ("_codecs", "encode"): str.encode,  # How Python 3 writes bytes in the old protocol.
     ("collections", "defaultdict"): defaultdict,
     ("numpy", "dtype"): np.dtype,
     ("numpy", "ndarray"): np.ndarray,

@@ -1,0 +1,55 @@
+"""Opening a file, gzipped or not, once its unpacked size is known to be within the limits."""
+
+import gzip
+import re
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from bgat_pyro.limits import check_limit
+
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+
+
+def extension(path: Path) -> str:
+    """Return ".csv" for both ``a.CSV`` and ``a.csv.gz``."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def open_file(path: Path, mode: str = "rb", **settings: Any) -> IO[Any]:
+    """Open `path`, through gzip if its name says so."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, mode, **settings)
+
+
+def check_size(path: Path, rows: str | None = None) -> None:
+    """Refuse a file that unpacks past the limit, or has more lines than the limit on `rows`."""
+    check_limit("unpacked bytes", path.stat().st_size, str(path))
+    size = lines = 0
+    try:
+        with open_file(path) as file:
+            while chunk := file.read(2**22):
+                size += len(chunk)
+                check_limit("unpacked bytes", size, str(path), partial=True)
+                if rows:
+                    lines += chunk.count(b"\n")
+                    check_limit(rows, lines - 1, str(path), partial=True)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{path} is truncated, or is not a gzip file: {error}") from None
+
+
+def text_lines(path: Path, encoding: str) -> Iterator[str]:
+    """Yield the lines of a text file, without a byte-order mark and with accents composed."""
+    advice = f"is not {encoding} text; name its encoding with --encoding, such as cp1252 or utf-16"
+    try:
+        with open_file(path, "rt", encoding=encoding, errors="surrogateescape") as file:
+            for number, line in enumerate(file, 1):
+                if "\0" in line or not line.isascii() and _NOT_TEXT.search(line):
+                    raise ValueError(f"{path}, line {number}, {advice}")
+                yield unicodedata.normalize("NFC", line.removeprefix("\ufeff"))
+    except UnicodeError:
+        raise ValueError(f"{path} {advice}") from None
+    except LookupError:
+        raise ValueError(f"--encoding {encoding!r} is not a known text encoding") from None

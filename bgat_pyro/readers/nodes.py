@@ -1,0 +1,157 @@
+"""Node ids: finding them, merging repeated rows, and matching edges to them."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from bgat_pyro.readers import columns
+from bgat_pyro.readers.labels import class_key
+from bgat_pyro.readers.options import Account, Options, Table, count, some
+
+_ID_SPACE = re.compile(r"_ID\((.*)\)")
+_ROUNDED = re.compile(r"\d([.,]\d+E\+1[1-9]|\.\d+[eE]\+(1[5-9]|[2-9]\d))")
+
+
+def edge_ends(table: Table, options: Options, account: Account) -> pd.DataFrame:
+    """Return the source and target columns, as they are typed."""
+    frame = table.frame
+    names = frame.columns.tolist()
+    if len(names) < 2:
+        raise ValueError(
+            f"{table.name} has one column, and edges need two; name its separator with --separator"
+        )
+    usual = columns.conventional_ends(names)
+    ends = [] if usual is None else [names[at] for at in usual]
+    if usual is None:
+        numbered = (
+            len(names) > 2 and names[1] != "column 2" and columns.is_row_number(frame[names[0]])
+        )
+        keyed = len(names) > 2 and bool(columns.spellings(names[0]) & {"id", "edgeid"})
+        ends = names[1:] if numbered or keyed and frame[names[0]].is_unique else names
+        if table.name.lower().removesuffix(".gz").endswith(".cites"):
+            ends = ends[1::-1]  # LINQS lists the cited paper first.
+    source, target = (
+        None if wanted is None else columns.find_column(table, wanted, flag)
+        for wanted, flag in ((options.source, "--source"), (options.target, "--target"))
+    )
+    source = source or next(name for name in ends if name != target)
+    target = target or next(name for name in ends if name != source)
+    if source == target:
+        raise ValueError(f"--source and --target both name the column {source!r}")
+    others = [name for name in names if name not in (source, target)]
+    if len(others) > 5 and len(frame) in (len(names), len(names) - 1) and usual is None:
+        raise ValueError(f"{table.name} looks like an adjacency matrix; give one edge a row")
+    if _ID_SPACE.findall(source) != _ID_SPACE.findall(target):
+        account.warnings.append(
+            f"{source!r} and {target!r} are in different id spaces, but equal ids are one node."
+        )
+    note = f"{table.name}: edges run from {source!r} to {target!r}"
+    if others:
+        note += f"; ignored {some(others, 10)} (edges have no weights or types here)"
+    account.notes.append(note + ".")
+    return frame[[source, target]]
+
+
+def id_column(table: Table, wanted: str | None, mentioned: Collection[str]) -> str:
+    """Return the id column: the named one, or else the one that the edges mention most."""
+    if wanted is not None:
+        return columns.find_column(table, wanted, "--id")
+    names = table.frame.columns.tolist()
+    if not names:
+        raise ValueError(f"{table.name} has no columns")
+
+    def overlap(name: str) -> int:
+        return sum(value in mentioned for value in set(columns.as_text(table.frame[name])))
+
+    usual = columns.conventional_id(names)
+    if usual is not None and overlap(names[usual]):
+        return names[usual]
+    numbered = (
+        len(names) > 2 and names[1] != "column 2" and columns.is_row_number(table.frame[names[0]])
+    )
+    candidates = names[:20]
+    if numbered:
+        candidates = candidates[1:] + candidates[:1]
+    return max(candidates, key=overlap)
+
+
+def drop_total(table: Table, key: str, mentioned: Collection[str], account: Account) -> None:
+    """Leave out the row of sums that ends a spreadsheet."""
+    for row, name in columns.as_text(table.frame[key].iloc[-1:]).items():
+        if re.fullmatch(r"(grand )?(totals?|sum):?", name.casefold()) and name not in mentioned:
+            account.notes.append(f"{table.name}: skipped row {row}, {name!r}, as a row of sums.")
+            table.frame = table.frame.iloc[:-1]
+
+
+def read_ids(column: pd.Series, table: str, filled: np.ndarray) -> pd.Series:
+    """Return a column of ids as text. Every row in `filled` must have one, with all its digits."""
+    text = columns.as_text(column)
+    if (blank := (text == "").to_numpy() & filled).any():
+        raise ValueError(
+            f"{table}, row {text.index[blank.argmax()]}, has no id in the column {column.name!r}"
+        )
+    for value in text.unique():
+        if "+" in value and _ROUNDED.fullmatch(value):
+            raise ValueError(
+                f"{table}, row {(text == value).idxmax()}: the id {value!r} has been rounded to a "
+                "number and has lost digits; keep the column as text and save it again"
+            )
+    return text
+
+
+def filled_rows(frame: pd.DataFrame) -> np.ndarray:
+    """Mark the rows that hold anything."""
+    filled = np.zeros(len(frame), bool)
+    for name in frame:
+        filled |= (columns.as_text(frame[name]) != "").to_numpy()
+        if filled.all():
+            break
+    return filled
+
+
+def merge_repeats(table: Table, ids: pd.Series, account: Account) -> pd.Series:
+    """Leave one row for each id, and return the ids. Rows that disagree are an error."""
+    repeated = ids.duplicated(keep=False)
+    if not repeated.any():
+        return ids
+    frame, first = table.frame.copy(), ~ids.duplicated()
+    first_row = pd.Series(ids.index[first], ids[first].to_numpy())
+    for name in frame:
+        text = columns.as_text(frame.loc[repeated, name])
+        if columns.is_row_number(frame[name]):
+            continue
+        given = pd.DataFrame({"id": ids[repeated], "text": text})[text != ""].drop_duplicates()
+        if (clashes := given["id"].duplicated()).any():
+            node = given["id"][clashes].iloc[0]
+            (row, one), (other_row, other) = given["text"][given["id"] == node].iloc[:2].items()
+            raise ValueError(
+                f"{table.name} lists the id {node!r} on rows {row} and {other_row}, "
+                f"with {one!r} and {other!r} in the column {name!r}"
+            )
+        frame.loc[first_row[given["id"]].to_numpy(), name] = frame.loc[given.index, name].to_numpy()
+    table.frame = frame[first]
+    account.notes.append(
+        f"{table.name}: merged {count(int((~first).sum()), 'repeated row')}, "
+        f"for {some(ids[~first].unique())}."
+    )
+    return ids[first]
+
+
+def note_unlisted(unlisted: list[str], listed: pd.Index, table: str, account: Account) -> None:
+    """Count the nodes that the node table lacks, and point out near misses."""
+
+    def loose(name: str) -> str:
+        return re.sub(r"^'?0*(?=.)|[.,]0+$", "", class_key(name))
+
+    account.notes.append(
+        f"Kept {count(len(unlisted), 'node')} not listed in {table}, so without features or "
+        f"labels from it: {some(unlisted)}."
+    )
+    similar = {loose(name): name for name in listed}
+    if near := [name for name in unlisted if loose(name) in similar]:
+        account.warnings.append(
+            f"Ids are text, so {near[0]!r} in the edges is not {similar[loose(near[0])]!r} in "
+            f"{table} ({count(len(near), 'such id')}). If they are one node, spell them alike."
+        )
