@@ -62,7 +62,7 @@ def run_chains(
     jobs: int | None,
     kind: str,
 ) -> Draws:
-    """Run ``chain(target, number)`` for each chain. A chain's seed does not depend on its worker."""
+    """Run ``chain(target, number)`` for each chain, with a seed that no worker affects."""
     tasks = [(chain, problem, child_seed(seed, number), number) for number in range(chains)]
     if chains == 1:
         results = [_run_chain(*tasks[0])]

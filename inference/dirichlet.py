@@ -3,19 +3,20 @@
 import math
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 from torch.distributions import Dirichlet, Gamma, kl_divergence
 
-from bgat_pyro.inference.target import LOG_FLOOR, shares
+from bgat_pyro.inference.simplex import LOG_FLOOR
+from bgat_pyro.models.fused import as_rows, kernel, with_gradients
 
 
 def plain_draw(concentration: Tensor) -> Tensor:
     """Draw π in logs, as Gamma(a) = Gamma(a + 1) · U^(1/a), which holds for the smallest a."""
     boosted = Gamma(concentration + 1, torch.ones_like(concentration)).rsample()
-    return shares(boosted.log() - torch.empty_like(concentration).exponential_() / concentration)
+    logs = boosted.log() - torch.empty_like(concentration).exponential_() / concentration
+    return logs.log_softmax(-1).clamp(min=LOG_FLOOR).exp()
 
 
 def plain_divergence(concentration: Tensor, prior: Tensor) -> Tensor:
@@ -31,45 +32,27 @@ def draw(concentration: Tensor) -> Tensor:
 def divergence(concentration: Tensor, prior: Tensor) -> Tensor:
     """Compute `plain_divergence`, fused on the CPU where the prior is fixed."""
     if concentration.is_cpu and not prior.requires_grad:
-        return _Divergence.apply(concentration, prior)
+        total, gradient = _divergence_rows(as_rows(concentration), as_rows(prior))
+        return with_gradients(total, [gradient], concentration)
     return plain_divergence(concentration, prior)
-
-
-def _rows(tensor: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(tensor.detach().numpy()).reshape(-1, tensor.shape[-1])
 
 
 class _Draw(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, concentration: Tensor) -> Tensor:
         generator = np.random.default_rng(int(torch.randint(2**62, ())))
-        drawn, slopes = map(torch.from_numpy, _draw_rows(_rows(concentration), generator))
+        drawn, slopes = map(torch.from_numpy, _draw_rows(as_rows(concentration), generator))
         drawn = drawn.view(concentration.shape)
         ctx.save_for_backward(drawn, slopes)
         return drawn
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> Any:
-        gradient = _pull_back(*map(_rows, ctx.saved_tensors + upstream))
+        gradient = _pull_back(*map(as_rows, ctx.saved_tensors + upstream))
         return torch.from_numpy(gradient).view(upstream[0].shape)
 
 
-class _Divergence(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, concentration: Tensor, prior: Tensor) -> Tensor:
-        total, gradient = _divergence_rows(_rows(concentration), _rows(prior))
-        ctx.gradient = torch.from_numpy(gradient).view(concentration.shape)
-        return concentration.new_tensor(total)
-
-    @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> Any:
-        return upstream[0] * ctx.gradient, None
-
-
-_kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-
-
-@_kernel
+@kernel
 def _stirling(x: float) -> tuple[float, float, float]:
     """Return log Γ, ψ and ψ′ at x ≥ 3, to about 1e-6."""
     log, r = math.log(x), 1 / x
@@ -81,7 +64,7 @@ def _stirling(x: float) -> tuple[float, float, float]:
     )
 
 
-@_kernel
+@kernel
 def _gamma_functions(x: float) -> tuple[float, float, float]:
     """Return log Γ, ψ and ψ′ at any x > 0, by three steps of their recurrences."""
     log_gamma, digamma, trigamma = _stirling(x + 3)
@@ -90,7 +73,7 @@ def _gamma_functions(x: float) -> tuple[float, float, float]:
     return log_gamma - math.log(product), digamma - a - b - c, trigamma + a * a + b * b + c * c
 
 
-@_kernel
+@kernel
 def _draw_rows(concentration: Any, generator: Any) -> Any:
     """Return the draws, and the slope of each log-weight with respect to its concentration.
 
@@ -120,7 +103,7 @@ def _draw_rows(concentration: Any, generator: Any) -> Any:
     return drawn, slopes
 
 
-@_kernel
+@kernel
 def _pull_back(drawn: Any, slopes: Any, upstream: Any) -> Any:
     gradient = np.empty_like(drawn)
     for i in range(len(drawn)):
@@ -132,7 +115,7 @@ def _pull_back(drawn: Any, slopes: Any, upstream: Any) -> Any:
     return gradient
 
 
-@_kernel
+@kernel
 def _divergence_rows(concentration: Any, prior: Any) -> Any:
     gradient, total = np.empty_like(concentration), 0.0
     for i in range(len(concentration)):

@@ -66,7 +66,7 @@ class SVI:
             raise ValueError(f"guide must be a Pyro guide or AutoGuide class, not {self.guide!r}")
 
     def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
-        """Fit ``model(data)``. The history holds ``elbo`` (NaN after the stop) and ``converged``."""
+        """Fit ``model(data)``. The history holds ``elbo``, NaN once stopped, and ``converged``."""
         problem = model, data, start
         return run_chains(self._restart, problem, seed, self.restarts, self.jobs, "variational")
 

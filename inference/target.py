@@ -12,13 +12,11 @@ from pyro.poutine.util import site_is_subsample
 from torch import Tensor
 from torch.distributions import Dirichlet, Distribution, Independent, biject_to
 
+from bgat_pyro.inference import simplex
 from bgat_pyro.models.protocols import Params
 
 Model = Callable[[Any], Any]
 Site = dict[str, Any]
-
-LOG_FLOOR = -25.0
-"""Shares are held above exp(this), since products of smaller ones are slow subnormal numbers."""
 
 
 @contextmanager
@@ -130,43 +128,41 @@ class Target:
         return values | {name: sites[name]["value"] for name in self.derived}
 
     def free_start(self) -> Params:
-        """Return the start in real coordinates.
-
-        A Dirichlet site becomes the logs of independent Gamma(α_k) weights, to be normalised.
-        Unlike stick-breaking, that treats all components alike and never takes log 0.
-        """
-        free = {}
-        for name, site in self.latent.items():
-            if name in self.transforms:
-                free[name] = self.transforms[name].inv(site["value"]).detach().clone()
-            else:
-                total = concentration(site).sum(-1, keepdim=True)
-                free[name] = (site["value"] * total).log().clamp(min=LOG_FLOOR)
-        return free
+        """Return the start in real coordinates. See `simplex` for those of Dirichlet sites."""
+        return {
+            name: self.transforms[name].inv(site["value"]).detach().clone()
+            if name in self.transforms
+            else simplex.coordinates(site["value"])
+            for name, site in self.latent.items()
+        }
 
     def constrain(self, free: Params) -> Params:
         """Map real coordinates to the sites' values."""
         return {
-            name: self.transforms[name](value) if name in self.transforms else shares(value)
+            name: self.transforms[name](value)
+            if name in self.transforms
+            else simplex.place(value)[0]
             for name, value in free.items()
         }
 
     def log_density(self, free: Params) -> Tensor:
         """Return the log-density of real coordinates, Jacobians included."""
-        values = self.constrain(free)
-        terms = []
-        for name, site in self.sites(values).items():
+        values, logs, terms = {}, {}, []
+        for name, value in free.items():
             if name in self.transforms:
-                jacobian = self.transforms[name].log_abs_det_jacobian(free[name], values[name])
-                terms += [log_prob(site), jacobian.sum()]
-            elif name in free:
+                values[name] = self.transforms[name](value)
+                terms.append(self.transforms[name].log_abs_det_jacobian(value, values[name]).sum())
+            else:
+                values[name], logs[name] = simplex.place(value)
+        for name, site in self.sites(values).items():
+            if name in logs:
                 alpha = concentration(site)
-                terms.append((alpha * free[name] - free[name].exp()).sum())
+                terms.append((alpha * logs[name]).sum())
                 if alpha.requires_grad:
-                    terms.append(-alpha.lgamma().sum())
+                    terms.append(alpha.sum(-1).lgamma().sum() - alpha.lgamma().sum())
             else:
                 terms.append(log_prob(site))
-        return torch.stack(terms).sum()
+        return sum(terms[1:], terms[0])
 
     def _run(self, replay: _Replay) -> dict[str, Site]:
         with replay:
@@ -179,9 +175,3 @@ def concentration(site: Site) -> Tensor:
     distribution = base_distribution(site)
     assert isinstance(distribution, Dirichlet)
     return distribution.concentration
-
-
-def shares(logs: Tensor) -> Tensor:
-    """Return the softmax of the last axis, with no share far below exp(`LOG_FLOOR`)."""
-    weights = (logs - logs.detach().amax(-1, keepdim=True)).clamp(min=LOG_FLOOR).exp()
-    return weights / weights.sum(-1, keepdim=True)

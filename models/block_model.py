@@ -160,8 +160,9 @@ class BlockModel:
     def _rate_prior(self, graph: Graph, size: int) -> tuple[Tensor, Tensor]:
         if self.rate_prior is None and self.beliefs is not None:
             # A flat prior adds an edge to each of K² blocks, which can outnumber the real ones.
-            means = (density(graph) * (1 + (size - 1) * torch.eye(size))).clamp(max=0.5)
-            second = self._free_entries(1 / means - 1, graph.directed)
+            between, within = (max(1 / (density(graph) * gain) - 1, 1) for gain in (1, size))
+            matrix = torch.full((size, size), float(between)).fill_diagonal_(within)
+            second = self._free_entries(matrix, graph.directed)
             return torch.ones_like(second), second
         full = (size, size) if graph.directed else (size * (size + 1) // 2,)
         shape = (size,) if self.assortative else full

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
+
+from bgat_pyro.models.fused import as_array, kernel
 
 
 def plain_pair_dots(left: Tensor, right: Tensor, source: Tensor, target: Tensor) -> Tensor:
@@ -24,19 +25,15 @@ class _PairDots(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *tensors: Tensor) -> Tensor:
         ctx.save_for_backward(*tensors)
-        return torch.from_numpy(_gather(*map(_array, tensors)))
+        return torch.from_numpy(_gather(*map(as_array, tensors)))
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> Any:
-        left, right = _scatter(*map(_array, ctx.saved_tensors + upstream))
+        left, right = _scatter(*map(as_array, ctx.saved_tensors + upstream))
         return torch.from_numpy(left), torch.from_numpy(right), None, None
 
 
-def _array(tensor: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(tensor.detach().numpy())
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _gather(left: Any, right: Any, source: Any, target: Any) -> Any:
     dots = np.empty(len(source), left.dtype)
     for pair in range(len(source)):
@@ -50,7 +47,7 @@ def _gather(left: Any, right: Any, source: Any, target: Any) -> Any:
     return dots
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _scatter(left: Any, right: Any, source: Any, target: Any, upstream: Any) -> Any:
     to_left, to_right = np.zeros_like(left), np.zeros_like(right)
     for pair in range(len(source)):

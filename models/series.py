@@ -4,9 +4,14 @@ Over the non-edges, Σ log(1 − p) = −Σp − Σp²/2 − R. Both sums are tr
 the listed pairs, and 0 ≤ R ≤ p_max · Σp² / (3 (1 − p_max)).
 """
 
+import math
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor
 
+from bgat_pyro.models.fused import as_array, kernel, with_gradients
 from bgat_pyro.models.likelihood import ObservedPairs, log_absent
 from bgat_pyro.models.pair_dots import pair_dots
 
@@ -14,7 +19,7 @@ TOLERANCE = 1e-3
 """The series stands alone while its error is at most this share of the non-edges' term."""
 
 
-def series(left: Tensor, right: Tensor, pairs: ObservedPairs) -> tuple[Tensor, float]:
+def plain_series(left: Tensor, right: Tensor, pairs: ObservedPairs) -> tuple[Tensor, float]:
     """Return the two-term log-likelihood, and a bound on the non-edge term's relative error.
 
     Each row of `right` must sum to 1, so that no p_ij exceeds the largest entry of `left`.
@@ -25,9 +30,23 @@ def series(left: Tensor, right: Tensor, pairs: ObservedPairs) -> tuple[Tensor, f
     first = share * (left.sum(0) @ right.sum(0) - loops.sum()) - listed.sum()
     second = share * (((left.T @ left) * (right.T @ right)).sum() - loops @ loops) - listed @ listed
     present = listed[: pairs.graph.num_edges].clamp(min=1e-30).log().sum()
-    largest = left.detach().max().item()
-    error = largest * second.item() / (3 * max(1 - largest, 1e-12))
-    return present - first - second / 2, error / max(first.item(), 1e-30)
+    return present - first - second / 2, _error(left.max().item(), first.item(), second.item())
+
+
+def series(left: Tensor, right: Tensor, pairs: ObservedPairs) -> tuple[Tensor, float]:
+    """Compute `plain_series`; on the CPU, with its gradient in one pass over the edges."""
+    if not left.is_cpu:
+        return plain_series(left, right, pairs)
+    share = 1.0 if pairs.graph.directed else 0.5
+    a, b, source, target = map(as_array, (left, right, pairs.source, pairs.target))
+    ones = np.ones(len(a), a.dtype)
+    sum_a, sum_b, moment_a, moment_b = ones @ a, ones @ b, a.T @ a, b.T @ b
+    to_a, to_b = a @ (-share * moment_b) - share * sum_b, b @ (-share * moment_a) - share * sum_a
+    present, first, second = _listed(a, b, source, target, pairs.graph.num_edges, share, to_a, to_b)
+    first = share * float(sum_a @ sum_b) - first
+    second = share * float((moment_a * moment_b).sum()) - second
+    value = with_gradients(present - first - second / 2, [to_a, to_b], left, right)
+    return value, _error(float(a.max()), first, second)
 
 
 def sampled_remainder(left: Tensor, right: Tensor, pairs: ObservedPairs) -> Tensor:
@@ -35,3 +54,38 @@ def sampled_remainder(left: Tensor, right: Tensor, pairs: ObservedPairs) -> Tens
     source, target, weight = pairs.sample_non_edges()
     chance = pair_dots(left, right, source, target)
     return weight * torch.sum(log_absent(chance) + chance + chance * chance / 2)
+
+
+def _error(largest: float, first: float, second: float) -> float:
+    return largest * second / (3 * max(1 - largest, 1e-12) * max(first, 1e-30))
+
+
+@kernel
+def _listed(
+    left: Any, right: Any, source: Any, target: Any, edges: int, share: float, *gradients: Any
+) -> tuple[float, float, float]:
+    """Return Σ log p on the edges, and Σp and Σp² on what the moments must not count.
+
+    That is the listed pairs and each node with itself. Their terms are added to `gradients`.
+    """
+    to_left, to_right = gradients
+    present = first = second = 0.0
+    for pair in range(-len(left), len(source)):
+        if pair < 0:
+            i, j, weight = pair + len(left), pair + len(left), share
+        else:
+            i, j, weight = source[pair], target[pair], 1.0
+        chance = left.dtype.type(0)
+        for k in range(left.shape[1]):
+            chance += left[i, k] * right[j, k]
+        first += weight * chance
+        second += weight * chance * chance
+        slope = weight * (1 + chance)
+        if 0 <= pair < edges:
+            present += math.log(max(chance, 1e-30))
+            slope += 1 / chance if chance > 1e-30 else 0
+        step = left.dtype.type(slope)
+        for k in range(left.shape[1]):
+            to_left[i, k] += step * right[j, k]
+            to_right[j, k] += step * left[i, k]
+    return present, first, second

@@ -1,0 +1,39 @@
+"""Passing tensors to the priors' and engines' Numba kernels, and their gradients back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+# These kernels are serial: their sums cannot depend on a thread count, and cores go to chains.
+kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+def as_array(tensor: Tensor) -> np.ndarray:
+    """Return a CPU tensor's values in C order, without a copy if they are already."""
+    return np.ascontiguousarray(tensor.detach().numpy())
+
+
+def as_rows(tensor: Tensor) -> np.ndarray:
+    """Return `as_array`, with all axes but the last merged."""
+    return as_array(tensor).reshape(-1, tensor.shape[-1])
+
+
+def with_gradients(value: float, gradients: Sequence[np.ndarray], *inputs: Tensor) -> Tensor:
+    """Return `value` as a scalar tensor whose gradients in `inputs` are `gradients`."""
+    return _Known.apply(value, gradients, *inputs)
+
+
+class _Known(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, value: float, gradients: Sequence[np.ndarray], *inputs: Tensor) -> Tensor:
+        ctx.gradients = [g.reshape(x.shape) for g, x in zip(gradients, inputs, strict=True)]
+        return inputs[0].new_tensor(value)
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> Any:
+        weight = upstream[0].item()
+        return None, None, *(torch.from_numpy(weight * gradient) for gradient in ctx.gradients)
