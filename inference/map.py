@@ -6,11 +6,19 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.distributions import Beta, Dirichlet
+from torch.distributions import Beta
 
 from bgat_pyro.inference.adam import Ascent
 from bgat_pyro.inference.chains import Chain, progress, run_chains
-from bgat_pyro.inference.target import Model, Site, Target, base_distribution, has_family, log_prob
+from bgat_pyro.inference.target import (
+    Model,
+    Site,
+    Target,
+    as_shares,
+    concentration,
+    has_family,
+    log_prob,
+)
 from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
@@ -69,13 +77,8 @@ class MAP:
         return run_chains(self._climb, (model, data, start), seed, 1, None, "point")
 
     def _climb(self, target: Target, number: int) -> Chain:
-        weights, free = {}, target.free_start()
-        for name, site in target.latent.items():
-            if has_family(site, Dirichlet) or has_family(site, Beta):
-                del free[name]
-                value = site["value"]
-                rows = torch.stack([value, 1 - value], -1) if has_family(site, Beta) else value
-                weights[name] = rows.clamp(min=1e-10)
+        weights = {name: as_shares(target.latent[name]).clamp(min=1e-10) for name in target.sticks}
+        free = {name: value for name, value in target.free_start().items() if name not in weights}
         ascent = Ascent([value.requires_grad_() for value in free.values()])
         objectives = np.empty(self.steps)
         for step in progress(self.steps, "MAP"):
@@ -91,7 +94,7 @@ class MAP:
             terms += [
                 sites[name]["fn"].log_prob(values[name].detach()).sum()
                 for name in weights
-                if _concentration(sites[name]).requires_grad
+                if concentration(sites[name]).requires_grad
             ]
             objective = torch.stack(terms).sum()
             objectives[step] = objective.item()
@@ -114,7 +117,7 @@ class MAP:
     def _update(self, weights: Tensor, gradient: Tensor, site: Site, size: float) -> Tensor:
         is_beta = has_family(site, Beta)
         fixed = self.eta if is_beta else self.alpha
-        shape = fixed or _concentration(site).detach().clamp(min=1)
+        shape = fixed or concentration(site).detach().clamp(min=1)
         change = size * (shape - 1 + weights * (gradient - self.rho))
         if self.batch and not is_beta and weights.ndim > 1 and len(weights) > self.batch:
             change[torch.randperm(len(weights))[self.batch :]] = 0
@@ -126,16 +129,8 @@ class MAP:
         return torch.maximum(weights, 1e-10 * weights.amax(-1, keepdim=True))
 
 
-def _concentration(site: Site) -> Tensor:
-    distribution: Any = base_distribution(site)
-    if isinstance(distribution, Beta):
-        return torch.stack([distribution.concentration1, distribution.concentration0], -1)
-    return distribution.concentration
-
-
 def _values(target: Target, weights: Params, free: Params) -> Params:
-    values = target.constrain(free)
-    for name, rows in weights.items():
-        shares = rows / rows.sum(-1, keepdim=True)
-        values[name] = shares[..., 0].clamp(max=1 - 1e-6) if name in target.transforms else shares
-    return values
+    shares = {name: rows / rows.sum(-1, keepdim=True) for name, rows in weights.items()}
+    return target.constrain(free) | {
+        name: target.from_shares(name, shares[name]) for name in shares
+    }

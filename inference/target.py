@@ -10,7 +10,7 @@ from pyro.distributions.util import scale_and_mask
 from pyro.poutine.messenger import Messenger
 from pyro.poutine.util import site_is_subsample
 from torch import Tensor
-from torch.distributions import Dirichlet, Distribution, Independent, biject_to
+from torch.distributions import Beta, Dirichlet, Distribution, Independent, biject_to
 
 from bgat_pyro.inference import simplex
 from bgat_pyro.models.protocols import Params
@@ -38,10 +38,10 @@ def base_distribution(site: Site) -> Distribution:
     return distribution
 
 
-def has_family(site: Site, family: type) -> bool:
-    """Return whether a site is drawn from `family`, unscaled and unmasked."""
+def has_family(site: Site, *families: type) -> bool:
+    """Return whether a site is drawn from one of `families`, unscaled and unmasked."""
     plain = site["mask"] is None and not torch.is_tensor(site["scale"]) and site["scale"] == 1
-    return plain and isinstance(base_distribution(site), family)
+    return plain and isinstance(base_distribution(site), families)
 
 
 def log_prob(site: Site) -> Tensor:
@@ -97,6 +97,8 @@ class Target:
         Each latent site as it stood at the start.
     transforms : dict
         For each latent site but the Dirichlet ones, the map from real numbers to its support.
+    sticks : list
+        The names of the Dirichlet and Beta sites.
     """
 
     def __init__(self, model: Model, data: Any, start: Params) -> None:
@@ -108,6 +110,7 @@ class Target:
                     raise ValueError(f"the log-probability of {name!r} is not finite at the start")
         self.latent = {name: site for name, site in sites.items() if not site["is_observed"]}
         self.derived = [name for name, site in sites.items() if site["infer"].get("_deterministic")]
+        self.sticks = [name for name in self.latent if has_family(sites[name], Dirichlet, Beta)]
         self.transforms = {
             name: biject_to(site["fn"].support)
             for name, site in self.latent.items()
@@ -128,32 +131,21 @@ class Target:
         return values | {name: sites[name]["value"] for name in self.derived}
 
     def free_start(self) -> Params:
-        """Return the start in real coordinates. See `simplex` for those of Dirichlet sites."""
+        """Return the start in real coordinates, which for `sticks` are those of `simplex`."""
         return {
-            name: self.transforms[name].inv(site["value"]).detach().clone()
-            if name in self.transforms
-            else simplex.coordinates(site["value"])
+            name: simplex.coordinates(as_shares(site))
+            if name in self.sticks
+            else self.transforms[name].inv(site["value"]).detach().clone()
             for name, site in self.latent.items()
         }
 
     def constrain(self, free: Params) -> Params:
         """Map real coordinates to the sites' values."""
-        return {
-            name: self.transforms[name](value)
-            if name in self.transforms
-            else simplex.place(value)[0]
-            for name, value in free.items()
-        }
+        return self._place(free)[0]
 
     def log_density(self, free: Params) -> Tensor:
-        """Return the log-density of real coordinates, Jacobians included."""
-        values, logs, terms = {}, {}, []
-        for name, value in free.items():
-            if name in self.transforms:
-                values[name] = self.transforms[name](value)
-                terms.append(self.transforms[name].log_abs_det_jacobian(value, values[name]).sum())
-            else:
-                values[name], logs[name] = simplex.place(value)
+        """Return the log-density of real coordinates, up to a constant."""
+        values, logs, terms = self._place(free)
         for name, site in self.sites(values).items():
             if name in logs:
                 alpha = concentration(site)
@@ -164,6 +156,22 @@ class Target:
                 terms.append(log_prob(site))
         return sum(terms[1:], terms[0])
 
+    def from_shares(self, name: str, shares: Tensor) -> Tensor:
+        """Undo `as_shares` for the site `name`."""
+        return shares[..., 0].clamp(max=1 - 1e-7) if name in self.transforms else shares
+
+    def _place(self, free: Params) -> tuple[Params, Params, list[Tensor]]:
+        values, logs, jacobians = {}, {}, []
+        for name, value in free.items():
+            if name in self.sticks:
+                shares, logs[name], jacobian = simplex.place(value)
+                values[name] = self.from_shares(name, shares)
+            else:
+                values[name] = self.transforms[name](value)
+                jacobian = self.transforms[name].log_abs_det_jacobian(value, values[name]).sum()
+            jacobians.append(jacobian)
+        return values, logs, jacobians
+
     def _run(self, replay: _Replay) -> dict[str, Site]:
         with replay:
             self.model(self.data)
@@ -171,7 +179,14 @@ class Target:
 
 
 def concentration(site: Site) -> Tensor:
-    """Return α of a Dirichlet site."""
-    distribution = base_distribution(site)
-    assert isinstance(distribution, Dirichlet)
+    """Return α of a Dirichlet site, or (a, b) of a Beta site along a last axis."""
+    distribution: Any = base_distribution(site)
+    if isinstance(distribution, Beta):
+        return torch.stack([distribution.concentration1, distribution.concentration0], -1)
     return distribution.concentration
+
+
+def as_shares(site: Site) -> Tensor:
+    """Return the value of a Dirichlet site, or (x, 1 − x) of a Beta site along a last axis."""
+    value = site["value"]
+    return torch.stack([value, 1 - value], -1) if has_family(site, Beta) else value

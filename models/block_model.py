@@ -88,7 +88,7 @@ class BlockModel:
         """Draw π_i ~ Dirichlet(α) for each node, and each free entry of B from its Beta."""
         size = self.num_communities(graph)
         if self.beliefs is None:
-            alpha = self.concentration or max(1 / size, SMALLEST_CONCENTRATION)
+            alpha = self.concentration or min(max(1 / size, SMALLEST_CONCENTRATION), 0.2)
             concentration = torch.full((size,), float(alpha)).expand(graph.num_nodes, size)
         else:
             shared.check_rows(self.beliefs, graph)

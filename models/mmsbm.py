@@ -26,8 +26,8 @@ class MMSBM(BlockModel):
     communities
         K. By default, the graph's number of classes.
     concentration
-        α of each node's Dirichlet, at least 0.05. By default 1/K, so that most nodes lie mostly
-        in one community.
+        α of each node's Dirichlet, at least 0.05. By default 1/K, kept between 0.05 and 0.2:
+        with more mixing, communities stand for hubs rather than groups.
     rate_prior
         (a, b) of each block rate's Beta. By default (1, 1). With `beliefs`, the default has a = 1
         and a mean of the graph's density between communities, and K times that within one.
