@@ -13,15 +13,32 @@ if (_root / "setup.cfg").is_file() and (_root / "models" / "protocols.py").is_fi
 
 # Names load on first use, so that the command line starts without importing torch.
 _HOMES = {
+    "Averaging": "inference.averaging",
+    "BGAT": "bgat",
+    "DiffusedGAT": "models.networks",
+    "EdgeNoise": "models.edge_noise",
+    "Fit": "fit",
+    "GAT": "models.networks",
+    "Guidance": "inference.training",
+    "Redraw": "models.samplers",
+    "Training": "inference.training",
+    "cross_validate": "validation",
+    "DegreeCorrected": "models.degree_corrected",
     "Graph": "graph",
+    "Langevin": "inference.langevin",
+    "LatentSpace": "models.latent_space",
     "MAP": "inference.map",
     "MMSBM": "models.mmsbm",
     "NUTS": "inference.nuts",
+    "NodeCopying": "models.copying",
     "Posterior": "posterior",
     "SVI": "inference.svi",
+    "check_prior": "contract",
+    "compare_priors": "comparison",
     "fit_prior": "posterior",
     "load_dataset": "datasets",
     "read_graph": "readers.reading",
+    "simulate_graph": "inference.simulation",
 }
 
 __all__ = sorted(_HOMES)

@@ -1,18 +1,25 @@
 """Fitting a graph prior on its own, and what can be asked of the result."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from typing import Any
 
 import numpy as np
 
+from bgat_pyro.convergence import diagnose
+from bgat_pyro.diagnosis import Diagnosis
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.fitting import count, infer, params_at, shape, spread
-from bgat_pyro.inference.isolation import isolated
+from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
-from bgat_pyro.models.protocols import Draws, Engine, HasMemberships, Prior
+from bgat_pyro.inference.simulation import simulate
+from bgat_pyro.models.pairs import as_modelled
+from bgat_pyro.models.protocols import Draws, Engine, HasMemberships, Prior, has_likelihood
 from bgat_pyro.models.redraw import pair_probabilities, redraw_edges
-from bgat_pyro.models.settings import check_count
+from bgat_pyro.models.settings import check_count, label
+from bgat_pyro.predictive import PredictiveCheck, compare_graphs
 
 
 def fit_prior(
@@ -93,20 +100,85 @@ class Posterior:
     def sample_graphs(self, n: int, seed: int = 0) -> list[Graph]:
         """Return `n` graphs redrawn whole from the posterior predictive, on the same nodes."""
         check_count("n", n, least=0)
+        return list(self._graphs(n, seed))
+
+    def predictive_check(
+        self, draws: int = 100, seed: int = 0, *, kind: str = "posterior"
+    ) -> PredictiveCheck:
+        """Compare the graph's density, degrees, triangles and more with those of drawn graphs.
+
+        Parameters
+        ----------
+        draws
+            The number of graphs to draw.
+        kind
+            ``"posterior"``, or ``"prior"`` for graphs drawn without regard to the observed edges.
+        """
+        check_count("draws", draws, least=2)
+        check_count("seed", seed, least=0)
+        if kind not in ("posterior", "prior"):
+            raise ValueError(f'kind must be "posterior" or "prior", not {kind!r}')
+        seen = as_modelled(self.prior, self.graph)
+        forwards = (simulate(self.prior, seen, child_seed(seed, n))[1] for n in range(draws))
+        return compare_graphs(
+            kind, seen, forwards if kind == "prior" else self._graphs(draws, seed)
+        )
+
+    def diagnose(self) -> Diagnosis:
+        """Check the fit, and say in plain words what is wrong and what to change."""
+        return diagnose(self)
+
+    def to_arviz(
+        self,
+        extra: Mapping[str, tuple[np.ndarray, Sequence[str]]] | None = None,
+        coords: Mapping[str, Sequence[Any]] | None = None,
+    ) -> Any:
+        """Return the draws as an ``InferenceData`` on ArviZ 0.23, or a ``DataTree`` on 1.x.
+
+        Parameters
+        ----------
+        extra
+            More variables, as ``name: (values, dims)``. `values` has shape (chains, draws, ...),
+            and `dims` names the axes after those two, such as ``("node", "class")``. With the
+            posterior's chains and draws a variable joins its group; otherwise it gets a group of
+            its own name.
+        coords
+            Labels for the axes of `extra`. "node" and "class" come from the graph.
+        """
+        from bgat_pyro.export import export  # ArviZ takes seconds to import
+
+        return export(self, extra or {}, coords or {})
+
+    def _graphs(self, n: int, seed: int) -> Iterator[Graph]:
         check_count("seed", seed, least=0)
         generator = np.random.default_rng(seed)
-        order = np.resize(generator.permutation(count(self.draws)), n)
-        with isolated(seed):
-            return [
-                self.graph.with_edges(
-                    redraw_edges(self.prior, params_at(self.draws, index), self.graph, generator)
+        for number, index in enumerate(np.resize(generator.permutation(count(self.draws)), n)):
+            with isolated(child_seed(seed, number)):
+                edges = redraw_edges(
+                    self.prior, params_at(self.draws, index), self.graph, generator
                 )
-                for index in order
-            ]
+            yield self.graph.with_edges(edges)
+
+    def _summary(self) -> dict[str, str]:
+        chains, length = shape(self.draws)
+        fitted = has_likelihood(self.prior)
+        return {
+            "prior": label(self.prior),
+            "engine": label(self.engine) if fitted else "no engine",
+            "draws": f"{chains} × {length:,} draws" if fitted else "nothing to fit",
+        }
 
     def __repr__(self) -> str:
-        chains, length = shape(self.draws)
-        return f"Posterior({self.prior!r}, {self.engine!r}, {chains} × {length:,} draws)"
+        return f"Posterior({', '.join(self._summary().values())})"
+
+    def _repr_html_(self) -> str:
+        rows = self._summary() | {"graph": repr(self.graph)}
+        if isinstance(self.prior, HasMemberships):
+            sizes = np.sort(self.memberships.sum(0))[::-1]
+            shown = ", ".join(f"{size:,.1f}" for size in sizes[:10])
+            rows["community sizes"] = shown + (", …" if len(sizes) > 10 else "")
+        cells = (f"<tr><th>{name}</th><td>{escape(text)}</td></tr>" for name, text in rows.items())
+        return f"<table><caption>Posterior</caption>{''.join(cells)}</table>"
 
 
 def _read_rows(pairs: Any, graph: Graph) -> np.ndarray:

@@ -1,5 +1,8 @@
 """p(ζ | G_obs): any prior, fitted by any engine."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -72,6 +75,13 @@ def params_at(draws: Draws, index: int) -> Params:
 def spread(draws: Draws, size: int) -> list[int]:
     """Return `size` indices for `params_at`, evenly spaced over all chains."""
     return [index * count(draws) // size for index in range(size)]
+
+
+def over_draws(draws: Draws, function: Callable[[Params], Any]) -> np.ndarray:
+    """Return ``function(params)`` for every draw, of shape (chains, draws, ...)."""
+    with isolated(0), torch.no_grad():
+        values = [np.asarray(function(params_at(draws, index))) for index in range(count(draws))]
+    return np.stack(values).reshape(*shape(draws), *values[0].shape)
 
 
 def _last_state(draws: Draws) -> Params:

@@ -1,6 +1,5 @@
 """Variational families: the default mean-field one, and a wrapper for a user's Pyro guide."""
 
-import copy
 import math
 from collections.abc import Callable
 from functools import partial
@@ -80,8 +79,7 @@ class OwnGuide:
             start = {name: site["value"] for name, site in target.latent.items()}
             self.guide = guide(target.model, init_loc_fn=init_to_value(values=start))
         else:
-            # A module keeps its parameters, which would carry over to the next fit.
-            self.guide = copy.deepcopy(guide)
+            self.guide = guide
         self.sample()
         self.elbo()
         self.tensors = [tensor for _, tensor in pyro.get_param_store().named_parameters()]

@@ -4,17 +4,25 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from bgat_pyro.inference.langevin import Langevin
 from bgat_pyro.inference.map import MAP
 from bgat_pyro.inference.nuts import NUTS
 from bgat_pyro.inference.svi import SVI
+from bgat_pyro.models.copying import NodeCopying, ObservedGraph
+from bgat_pyro.models.degree_corrected import DegreeCorrected
+from bgat_pyro.models.latent_space import LatentSpace
 from bgat_pyro.models.mmsbm import MMSBM
 from bgat_pyro.models.protocols import Engine, Prior
 
 PRIORS: dict[str, Prior] = {
     "mmsbm": MMSBM(),
+    "degree-corrected": DegreeCorrected(),
+    "latent-space": LatentSpace(),
+    "node-copying": NodeCopying(),
     "directed": MMSBM(assortative=False, directed=True),
+    "observed": ObservedGraph(),
 }
-ENGINES: dict[str, Engine] = {"svi": SVI(), "nuts": NUTS(), "map": MAP()}
+ENGINES: dict[str, Engine] = {"svi": SVI(), "nuts": NUTS(), "langevin": Langevin(), "map": MAP()}
 
 
 def resolve_prior(prior: str | Prior) -> Prior:

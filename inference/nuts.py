@@ -5,11 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pyro.infer
-import torch
 from torch import Tensor
 
 from bgat_pyro.inference.chains import Chain, affordable_draws, progress, run_chains
-from bgat_pyro.inference.target import Model, Target
+from bgat_pyro.inference.target import FlatTarget, Model, Target
 from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
@@ -53,45 +52,30 @@ class NUTS:
 
     def _chain(self, target: Target, number: int) -> Chain:
         affordable_draws(target, self.chains, self.draws, self.draws)
-        potential = _Potential(target)
+        flat, gradients = FlatTarget(target), 0
+
+        def potential(state: Params) -> Tensor:
+            nonlocal gradients
+            gradients += 1
+            return -flat.log_density(state["all"])
+
         kernel = pyro.infer.NUTS(
             potential_fn=potential,
             step_size=0.1,
             target_accept_prob=self.target_accept,
             max_tree_depth=self.max_depth,
         )
-        flat = torch.cat([value.reshape(-1) for value in potential.start.values()])
-        state = kernel.initial_params = {"all": flat + torch.rand_like(flat) - 0.5}
+        state = kernel.initial_params = {"all": flat.displaced_start()}
         kernel.setup(self.warmup)
         chain = Chain(stats={"lp": np.empty(self.draws), "n_steps": np.empty(self.draws, np.int64)})
         for step in progress(self.warmup + self.draws, f"NUTS chain {number}"):
-            potential.calls = 0
+            gradients = 0
             state = kernel.sample(state)
             if (index := step - self.warmup) >= 0:
-                chain.stats["n_steps"][index] = potential.calls
-                with torch.no_grad():
-                    chain.stats["lp"][index] = -potential(state).item()
-                    values = target.constrain(potential.unpack(state))
-                chain.store(index, self.draws, target.completed(values))
+                chain.stats["n_steps"][index] = gradients
+                chain.stats["lp"][index] = flat.log_density(state["all"].detach()).item()
+                chain.store(index, self.draws, flat.values(state["all"]))
         divergences = kernel.diagnostics()["divergences"]
         chain.stats["diverging"] = np.isin(np.arange(self.draws), divergences)
         chain.stats["step_size"] = np.full(self.draws, kernel.step_size)
         return chain
-
-
-class _Potential:
-    """The negative log-density of one flat vector, which spares Pyro a loop over the sites."""
-
-    def __init__(self, target: Target) -> None:
-        self.target, self.start, self.calls = target, target.free_start(), 0
-
-    def unpack(self, state: Params) -> Params:
-        parts = state["all"].split([value.numel() for value in self.start.values()])
-        return {
-            name: part.view(value.shape)
-            for (name, value), part in zip(self.start.items(), parts, strict=True)
-        }
-
-    def __call__(self, state: Params) -> Tensor:
-        self.calls += 1
-        return -self.target.log_density(self.unpack(state))

@@ -15,15 +15,15 @@ from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
 WINDOW = 50
-PLATEAUS = 3
+PLATEAUS = 4
 
 
 @dataclass(frozen=True, repr=False)
 class SVI:
     """Fit a guide by gradient ascent on the ELBO, and draw from it.
 
-    Whenever 50 steps fail to raise the mean ELBO, the learning rate is halved. The third such
-    plateau ends the run.
+    Whenever 50 steps fail to raise the mean ELBO, the learning rate falls to a third. The fourth
+    such plateau ends the run.
 
     Parameters
     ----------
@@ -72,11 +72,18 @@ class SVI:
 
     def _restart(self, target: Target, number: int) -> Chain:
         draws = affordable_draws(target, self.restarts, self.draws, 200)
-        guide: MeanField | OwnGuide
         if self.guide is None:
-            guide = MeanField(target, jitter=0.5 if number else 0.0)
-        else:
-            guide = OwnGuide(target, self.guide)
+            return self._fit(target, MeanField(target, jitter=0.5 if number else 0.0), draws)
+        guide = OwnGuide(target, self.guide)
+        initial = [tensor.detach().clone() for tensor in guide.tensors]
+        try:
+            return self._fit(target, guide, draws)
+        finally:
+            # The tensors may be the user's own, and the next fit must not start from this one.
+            for tensor, value in zip(guide.tensors, initial, strict=True):
+                tensor.detach().copy_(value)
+
+    def _fit(self, target: Target, guide: MeanField | OwnGuide, draws: int) -> Chain:
         chain = Chain(history=self._climb(guide))
         with torch.no_grad():
             for index in range(draws):
@@ -95,7 +102,7 @@ class SVI:
                     f"the ELBO is {elbos[step]} at step {step}: lower SVI's learning_rate, "
                     "or look for a fault in the prior with check_prior"
                 )
-            rate = self.learning_rate / 2**plateaus * min(1, 3 * (1 - step / self.steps))
+            rate = self.learning_rate / 3**plateaus * min(1, 3 * (1 - step / self.steps))
             ascent.step(torch.autograd.grad(elbo, guide.tensors, allow_unused=True), rate)
             if (step + 1) % WINDOW == 0 and step > WINDOW:
                 earlier, later = elbos[step + 1 - 2 * WINDOW : step + 1].reshape(2, -1).mean(1)

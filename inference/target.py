@@ -178,6 +178,33 @@ class Target:
         return replay.sites
 
 
+class FlatTarget:
+    """A `Target` as a function of one vector, which spares a sampler its loops over the sites."""
+
+    def __init__(self, target: Target) -> None:
+        self.target, self.start = target, target.free_start()
+
+    def displaced_start(self) -> Tensor:
+        """Return the start, moved by up to a half in each coordinate, so that chains differ."""
+        flat = torch.cat([value.reshape(-1) for value in self.start.values()])
+        return flat + torch.rand_like(flat) - 0.5
+
+    def log_density(self, position: Tensor) -> Tensor:
+        """Return `Target.log_density`."""
+        return self.target.log_density(self._unpack(position))
+
+    def values(self, position: Tensor) -> Params:
+        """Return the value of every latent and deterministic site."""
+        return self.target.completed(self.target.constrain(self._unpack(position.detach())))
+
+    def _unpack(self, position: Tensor) -> Params:
+        parts = position.split([value.numel() for value in self.start.values()])
+        return {
+            name: part.view(value.shape)
+            for (name, value), part in zip(self.start.items(), parts, strict=True)
+        }
+
+
 def concentration(site: Site) -> Tensor:
     """Return α of a Dirichlet site, or (a, b) of a Beta site along a last axis."""
     distribution: Any = base_distribution(site)

@@ -9,16 +9,23 @@ from bgat_pyro.models.pair_dots import pair_dots
 
 
 def poisson_edges(
-    weights: np.ndarray, rates: np.ndarray, directed: bool, generator: np.random.Generator
+    weights: tuple[np.ndarray, np.ndarray],
+    rates: np.ndarray,
+    directed: bool,
+    generator: np.random.Generator,
 ) -> np.ndarray:
-    """Link each pair independently with probability 1 − exp(−w_iᵀ · rates · w_j)."""
-    sizes = weights.sum(0, dtype=np.float64)
-    expected = rates * np.outer(sizes, sizes) / (1 if directed else 2)
+    """Link each pair independently with probability 1 − exp(−u_iᵀ · rates · v_j).
+
+    `weights` holds u and v, each (N, K). They must be equal unless `directed`.
+    """
+    nodes, size = weights[0].shape
+    totals = [side.sum(0, dtype=np.float64) for side in weights]
+    expected = rates * np.outer(totals[0], totals[1]) / (1 if directed else 2)
     check_limit("edges", int(expected.sum()), "a graph drawn from these block rates")
     counts = generator.poisson(expected)
-    blocks = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), len(sizes))
-    ends = np.column_stack([_members(weights, block, generator) for block in blocks])
-    return key_pairs(pair_keys(ends, len(weights), directed), len(weights))
+    blocks = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), size)
+    ends = np.column_stack([_members(weights[end], blocks[end], generator) for end in (0, 1)])
+    return key_pairs(pair_keys(ends, nodes, directed), nodes)
 
 
 def bernoulli_edges(
@@ -32,7 +39,7 @@ def bernoulli_edges(
     left = memberships @ rates
     largest = np.clip(float(left.max()), 1e-12, 1 - 1e-9)
     excess = -np.log1p(-largest) / largest
-    edges = poisson_edges(memberships, excess * rates, directed, generator)
+    edges = poisson_edges((memberships, memberships), excess * rates, directed, generator)
     chance = pair_dots(*map(torch.from_numpy, (left, memberships, *edges.T))).double().numpy()
     return edges[generator.random(len(edges)) * -np.expm1(-excess * chance) < chance]
 

@@ -1,5 +1,7 @@
 """What the block models share: starts, beliefs, block densities and matching of labels."""
 
+from operator import itemgetter
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -61,31 +63,36 @@ def block_densities(graph: Graph, memberships: np.ndarray) -> np.ndarray:
     return np.clip((links + 1) / (pairs + 1 / density(graph)), 1e-12, 0.95)
 
 
-def spectral_memberships(
-    graph: Graph, communities: int, assortative: bool, generator: np.random.Generator
+def spectral_points(
+    graph: Graph, size: int, assortative: bool, generator: np.random.Generator
 ) -> np.ndarray:
-    """Return soft memberships from regularised spectral clustering of the edges alone."""
+    """Return a unit vector for each node, from up to `size` eigenvectors of the adjacency."""
     links = adjacency(graph)
     links = links + links.T if graph.directed else links
     degrees = links.sum(1)
     # Adding the mean degree keeps dangling chains from taking the leading directions.
     scale = ((degrees + degrees.mean() + 1e-6) ** -0.5)[:, None]
-    shape = graph.num_nodes, min(communities + 4, graph.num_nodes)
+    shape = graph.num_nodes, min(size + 4, graph.num_nodes)
     basis = generator.standard_normal(shape, np.float32)
     for _ in range(12):
         for _ in range(5):
             basis = scale * (links @ (scale * basis)) + (0.5 if assortative else 0) * basis
         basis = np.linalg.qr(basis).Q
     values, vectors = np.linalg.eigh(basis.T @ (scale * (links @ (scale * basis))))
-    leading = np.argsort(-values if assortative else -abs(values))[:communities]
+    leading = np.argsort(-values if assortative else -abs(values))[:size]
     points = basis @ vectors[:, leading]
-    points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-12
-    _, nearest = min((_k_means(points, communities, generator) for _ in range(4)), key=_first)
+    return points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)
+
+
+def spectral_memberships(
+    graph: Graph, communities: int, assortative: bool, generator: np.random.Generator
+) -> np.ndarray:
+    """Return soft memberships from regularised spectral clustering of the edges alone."""
+    points = spectral_points(graph, communities, assortative, generator)
+    _, nearest = min(
+        (_k_means(points, communities, generator) for _ in range(4)), key=itemgetter(0)
+    )
     return 0.9 * np.eye(communities, dtype=np.float32)[nearest] + 0.1 / communities
-
-
-def _first(result: tuple[float, np.ndarray]) -> float:
-    return result[0]
 
 
 def _k_means(

@@ -31,3 +31,8 @@ def describe(settings: Any) -> str:
         elif value != field.default:
             shown.append(f"{field.name}={value!r}")
     return f"{type(settings).__name__}({', '.join(shown)})"
+
+
+def label(part: Any) -> str:
+    """Return a prior's or engine's repr, or its class's name if the repr is only an address."""
+    return type(part).__name__ if type(part).__repr__ is object.__repr__ else repr(part)
