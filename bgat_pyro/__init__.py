@@ -36,7 +36,9 @@ _HOMES = {
     "check_prior": "contract",
     "compare_priors": "comparison",
     "fit_prior": "posterior",
+    "load": "output.archive",
     "load_dataset": "datasets",
+    "plots": "plots",
     "read_graph": "readers.reading",
     "simulate_graph": "inference.simulation",
 }
