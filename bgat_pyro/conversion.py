@@ -69,7 +69,7 @@ def _from_pyg(data: Any, features: Any, labels: Any, ids: Any) -> tuple[Any, ...
             labels = np.where(mask, labels, -1)
         if "class_names" in data:
             labels = [None if code < 0 else data.class_names[code] for code in labels]
-    edges = [] if data.edge_index is None else as_array(data.edge_index).T
+    edges: Any = [] if data.edge_index is None else as_array(data.edge_index).T
     features = data.x if features is None else features
     ids = getattr(data, "node_ids", None) if ids is None else ids
     return edges, features, labels, ids, data.num_nodes

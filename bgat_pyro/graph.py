@@ -208,7 +208,7 @@ def _read_pairs(pairs: Any, name: str) -> np.ndarray:
 def _read_features(features: Any) -> np.ndarray | sp.csr_array | None:
     if features is None:
         return None
-    matrix = features if sp.issparse(features) else as_array(features)
+    matrix: Any = features if sp.issparse(features) else as_array(features)
     if matrix.ndim != 2:
         raise ValueError(f"features must have shape (N, F), not {matrix.shape}")
     check_limit("nodes", matrix.shape[0])

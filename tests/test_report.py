@@ -33,6 +33,7 @@ def simulated_results(size):
         probabilities=probabilities,
         predictions=nodes,
         edges=edges,
+        doubted=edges["p_real"].to_numpy() < 0.5,
         doubts={
             "doubted_labels": nodes.head(3),
             "doubted_edges": edges.head(50),
@@ -139,6 +140,7 @@ def test_the_verdict_follows_the_evidence():
 
     assert "the model was 75% right (plausibly 50% to 90%)" in said()
     assert "more likely spurious than real: 5 of" in said()
+    assert "does not judge edges" in said(doubted=None)
     assert "1 problem" in said()
     assert "simpler" not in said()
     assert "Do not rely" in said(scores=results.scores.assign(low=0.3))

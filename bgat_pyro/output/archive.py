@@ -29,12 +29,44 @@ VERSION = 1
 
 # The only classes that a file can ask for, and their modules. A name here is part of the format.
 CLASSES = {
+    "Average": "inference.averaging",
+    "Averaging": "inference.averaging",
+    "BGAT": "bgat",
+    "DegreeCorrected": "models.degree_corrected",
+    "DiffusedGAT": "models.networks",
+    "Draws": "models.protocols",
+    "EdgeNoise": "models.edge_noise",
     "Fit": "fit",
+    "GAT": "models.networks",
+    "GCN": "models.networks",
+    "Guidance": "inference.training",
+    "Langevin": "inference.langevin",
+    "LatentSpace": "models.latent_space",
+    "MAP": "inference.map",
+    "MMSBM": "models.mmsbm",
+    "NUTS": "inference.nuts",
+    "NodeCopying": "models.copying",
+    "ObservedGraph": "models.copying",
+    "PairEvidence": "models.samplers",
+    "Redraw": "models.samplers",
+    "SVI": "inference.svi",
+    "State": "inference.recipe",
+    "Survey": "inference.survey",
+    "Training": "inference.training",
+    "Trust": "inference.survey",
 }
 
 _DOCUMENT = "fit.json"
-_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError)
-_DAMAGED += (AttributeError, RecursionError, NotImplementedError)
+_DAMAGED = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    RuntimeError,
+)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -135,6 +167,8 @@ class _Writer:
     def encode(self, value: Any, role: str) -> Any:
         """Return `value` as JSON. `role` is the name of the field that holds it."""
         kind = type(value)
+        if role == "device":
+            return str(value)
         if isinstance(value, np.generic):
             return self.encode(value.item(), role)
         if isinstance(value, float) and not math.isfinite(value):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bgat_pyro import __version__
 from bgat_pyro.output.drawing import colours, layout
-from bgat_pyro.output.verdict import DOUBTED_BELOW, verdict
+from bgat_pyro.output.verdict import verdict
 from bgat_pyro.readers.options import count
 
 if TYPE_CHECKING:
@@ -58,11 +58,18 @@ def render(results: Results) -> str:
     )
 
 
+def _percent(value: float) -> str:
+    return "not checked" if np.isnan(value) else f"{value:.1%}"
+
+
 def _table(frame: pd.DataFrame) -> dict[str, Any]:
     numeric = [dtype.kind == "f" for dtype in frame.dtypes]
     headings = [_HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in frame]
     rows = [
-        [f"{cell:.1%}" if is_number else cell for cell, is_number in zip(row, numeric, strict=True)]
+        [
+            _percent(cell) if is_number else cell
+            for cell, is_number in zip(row, numeric, strict=True)
+        ]
         for row in frame.head(_MOST_ROWS).itertuples(index=False)
     ]
     return {"columns": list(zip(headings, numeric, strict=True)), "rows": rows, "total": len(frame)}
@@ -74,7 +81,7 @@ def _data(results: Results) -> dict[str, Any]:
     first, second = np.argsort(-probabilities, axis=1, kind="stable")[:, :2].T
     x, y = layout(graph, first).round(4).T
     drawn = np.sort(np.random.default_rng(0).permutation(graph.num_edges)[:_MOST_EDGES])
-    doubted = results.edges["p_real"].to_numpy()[drawn] < DOUBTED_BELOW
+    doubted = np.zeros(len(drawn), bool) if results.doubted is None else results.doubted[drawn]
     arrays = {
         "label": first,
         "confidence": probabilities[nodes, first].astype(float).round(4),

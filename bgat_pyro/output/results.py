@@ -12,7 +12,7 @@ import pandas as pd
 from bgat_pyro.graph import Graph
 from bgat_pyro.output import report
 from bgat_pyro.output.tables import write_csv, write_gexf
-from bgat_pyro.output.verdict import DOUBTED_BELOW
+from bgat_pyro.output.verdict import doubted_edges
 from bgat_pyro.readers.reading import describe
 
 if TYPE_CHECKING:
@@ -37,13 +37,14 @@ _SUGGESTIONS = 10
 
 @dataclass(frozen=True)
 class Results:
-    """A fit's tables and texts. `edges` has a row for each edge of `graph`, in its order."""
+    """A fit's tables and texts. `edges` and `doubted` follow the order of `graph`'s edges."""
 
     title: str
     graph: Graph
     probabilities: np.ndarray
     predictions: pd.DataFrame
     edges: pd.DataFrame
+    doubted: np.ndarray | None
     doubts: dict[str, pd.DataFrame]
     model: str
     trust: str
@@ -58,7 +59,8 @@ class Results:
 def collect(fit: Fit, title: str) -> Results:
     """Ask a fit for everything that is written out."""
     graph, predictions, edges = fit.graph, fit.to_frame(), fit.observed_edges()
-    listed = max(_EDGES_LISTED, int((edges["p_real"] < DOUBTED_BELOW).sum()))
+    doubted = doubted_edges(fit)
+    listed = max(_EDGES_LISTED, 0 if doubted is None else int(doubted.sum()))
     suggested = fit.suggest_labels(min(_SUGGESTIONS, int((graph.labels < 0).sum())))
     rows = graph.ids.get_indexer(pd.Index(suggested, tupleize_cols=False))
     diagnosis = fit.diagnose()
@@ -68,6 +70,7 @@ def collect(fit: Fit, title: str) -> Results:
         probabilities=fit.probabilities,
         predictions=predictions,
         edges=edges,
+        doubted=doubted,
         doubts={
             "doubted_labels": fit.doubted_labels(),
             "doubted_edges": edges.sort_values("p_real", kind="stable").head(listed),
@@ -77,7 +80,7 @@ def collect(fit: Fit, title: str) -> Results:
         model=f"{fit.model!r}\nseed {fit.seed}",
         trust=str(fit.trust),
         diagnosis=str(diagnosis),
-        problems=len(diagnosis.problems),
+        problems=len(diagnosis),
         account=graph.account or describe(graph),
     )
 

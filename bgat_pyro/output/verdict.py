@@ -9,11 +9,18 @@ import numpy as np
 from bgat_pyro.readers.options import count, some
 
 if TYPE_CHECKING:
+    from bgat_pyro.fit import Fit
     from bgat_pyro.output.results import Results
 
-DOUBTED_BELOW = 0.5
 _CONFIDENT = 0.9
 _FEW_LABELS = 3
+
+
+def doubted_edges(fit: Fit) -> np.ndarray | None:
+    """Mark the edges more likely spurious than real, if the model has a notion of spurious."""
+    from bgat_pyro.inference.recipe import noise_of
+
+    return None if noise_of(fit.model) is None else fit.observed_edges()["p_real"].to_numpy() < 0.5
 
 
 def verdict(results: Results) -> list[str]:
@@ -36,10 +43,15 @@ def verdict(results: Results) -> list[str]:
             f"Fewer than {_FEW_LABELS} labels stand for {some(graph.classes[scarce])}; "
             "more would help most there."
         )
-    if graph.num_edges:
-        doubted = int((results.edges["p_real"] < DOUBTED_BELOW).sum())
+    if results.doubted is None:
         sentences.append(
-            f"Edges more likely spurious than real: {doubted:,} of {graph.num_edges:,}."
+            "This model does not judge edges: its p_real is only the chance that a drawn graph "
+            "holds the edge."
+        )
+    elif graph.num_edges:
+        sentences.append(
+            f"Edges more likely spurious than real: {results.doubted.sum():,} of "
+            f"{graph.num_edges:,}."
         )
     if results.problems:
         sentences.append(

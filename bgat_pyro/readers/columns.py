@@ -119,7 +119,7 @@ def cell_text(value: Any) -> str:
         return f"[{', '.join(map(cell_text, value))}]" if len(value) else ""
     if pd.isna(value) is True:
         return ""
-    if isinstance(value, float | np.floating) and abs(value) < 1e15 and value % 1 == 0:
+    if isinstance(value, float | np.floating) and abs(float(value)) < 1e15 and value % 1 == 0:
         return str(int(value))
     return str(value)
 

@@ -110,7 +110,7 @@ def _encode(column: _Column, decimal: str | None, usual: str | None, account: Ac
         return _categories(column)
     if column.readings:
         return _numeric(column, decimal, usual, account)
-    if dates := numbers.date_readings(column.values):
+    if dates := numbers.date_readings(column.values.tolist()):
         if len(dates) > 1:
             account.warnings.append(
                 f"{column.place(0)}: dates such as {column.values[0]!r} could start with the day "

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,11 +19,11 @@ from bgat_pyro.readers.files import check_size, extension, text_lines
 from bgat_pyro.readers.options import Account, Options, Table, count, some
 from bgat_pyro.readers.rows import COMMENT, SAMPLE_ROWS, Row, sheet_rows, split_lines, split_text
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
-_UNREAD = (".xls", ".ods", ".numbers", ".zip", ".bz2", ".xz", ".json", ".pkl", ".pickle", ".pt")
-_UNREAD += (".npy", ".mtx", ".net", ".dot", ".gephi")
+_UNREAD = {".xls", ".ods", ".numbers", ".zip", ".bz2", ".xz", ".json", ".pkl", ".pickle", ".pt"}
+_UNREAD |= {".npy", ".mtx", ".net", ".dot", ".gephi"}
 
 
 @dataclass
@@ -47,8 +48,8 @@ def read_table(
         return Draft(table, True)
     if kind in _UNREAD:
         raise ValueError(f"{path}: {kind} files are not read; save the table as CSV or xlsx")
-    named = [options.source, options.target] if role == "edge" else [options.id, label]
-    named = [name for name in named if isinstance(name, str) and not name.isdecimal()]
+    wanted = (options.source, options.target) if role == "edge" else (options.id, label)
+    named = [name for name in wanted if isinstance(name, str) and not name.isdecimal()]
 
     def is_header(cells: list[str]) -> bool:
         usual = columns.conventional_ends if role == "edge" else columns.conventional_id
@@ -183,7 +184,8 @@ def _gather(
 
 
 def _rectangle(rows: Iterator[Row], width: int, table: Table, account: Account) -> pd.DataFrame:
-    numbers, short = [], []
+    numbers: list[int] = []
+    short: list[int] = []
     flat: list[str] = []
     for number, cells in rows:
         if len(cells) != width:
