@@ -24,6 +24,7 @@ LEAST_ESS = 100
 RISE_LIMIT = 0.01
 LEAST_STEPS = 30
 LEAST_AGREEMENT = 0.9
+LEAST_CONTRAST = 0.05
 CHECKED_ELEMENTS = 300
 
 
@@ -164,10 +165,11 @@ def _communities(memberships: np.ndarray) -> Diagnosis:
     size = memberships.shape[1]
     if size == 1:
         return Diagnosis()
-    contrast = np.abs(memberships - memberships.mean(0)).sum(1).mean() / 2
+    # 1 if each node lies wholly in one community, and 0 if all nodes are alike.
+    contrast = memberships.var(0).sum() / max(1 - np.square(memberships.mean(0)).sum(), 1e-3)
     empty = size - len(np.unique(memberships.argmax(1)))
     measures = {"empty_communities": float(empty), "membership_contrast": float(contrast)}
-    if contrast < 0.15 and np.ptp(memberships, axis=0).max() < 0.6:
+    if contrast < LEAST_CONTRAST:
         message = "All nodes have nearly the same memberships, so the communities say nothing."
         advice = "Lower the concentration, or use fewer communities. The graph may have none."
         return Diagnosis((Finding("collapsed", message, advice),), measures)

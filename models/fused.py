@@ -6,10 +6,36 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from llvmlite import ir
+from numba.extending import intrinsic
 from torch import Tensor
 
 # These kernels are serial: their sums cannot depend on a thread count, and cores go to chains.
 kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+AHEAD = 16
+"""How many pairs ahead a kernel asks for its rows."""
+
+
+@intrinsic
+def _prefetch(typing: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(function, [builder.inttoptr(args[0], pointer), word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return numba.types.none(numba.types.intp), emit
+
+
+@numba.njit(inline="always")
+def fetch_row(array: Any, row: int) -> None:
+    """Start loading a short row. On a large graph, a kernel otherwise waits for each in turn."""
+    first = np.intp(array.ctypes.data) + row * array.strides[0]
+    _prefetch(first)
+    _prefetch(first + array.strides[0] - 1)
 
 
 def as_array(tensor: Tensor) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bgat_pyro.models.fused import as_array, kernel
+from bgat_pyro.models.fused import AHEAD, as_array, fetch_row, kernel
 
 
 def plain_pair_dots(left: Tensor, right: Tensor, source: Tensor, target: Tensor) -> Tensor:
@@ -37,6 +37,9 @@ class _PairDots(torch.autograd.Function):
 def _gather(left: Any, right: Any, source: Any, target: Any) -> Any:
     dots = np.empty(len(source), left.dtype)
     for pair in range(len(source)):
+        soon = min(pair + AHEAD, len(source) - 1)
+        fetch_row(left, source[soon])
+        fetch_row(right, target[soon])
         i, j = source[pair], target[pair]
         if not (0 <= i < len(left) and 0 <= j < len(right)):
             raise IndexError("a pair names a node that is out of range")
@@ -51,6 +54,11 @@ def _gather(left: Any, right: Any, source: Any, target: Any) -> Any:
 def _scatter(left: Any, right: Any, source: Any, target: Any, upstream: Any) -> Any:
     to_left, to_right = np.zeros_like(left), np.zeros_like(right)
     for pair in range(len(source)):
+        soon = min(pair + AHEAD, len(source) - 1)
+        fetch_row(left, source[soon])
+        fetch_row(to_left, source[soon])
+        fetch_row(right, target[soon])
+        fetch_row(to_right, target[soon])
         i, j, weight = source[pair], target[pair], upstream[pair]
         for k in range(left.shape[1]):
             to_left[i, k] += weight * right[j, k]

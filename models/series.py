@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bgat_pyro.models.fused import as_array, kernel, with_gradients
+from bgat_pyro.models.fused import AHEAD, as_array, fetch_row, kernel, with_gradients
 from bgat_pyro.models.likelihood import ObservedPairs, log_absent
 from bgat_pyro.models.pair_dots import pair_dots
 
@@ -75,6 +75,9 @@ def _listed(
             i, j, weight = pair + len(left), pair + len(left), share
         else:
             i, j, weight = source[pair], target[pair], 1.0
+            soon = target[min(pair + AHEAD, len(target) - 1)]
+            fetch_row(right, soon)
+            fetch_row(to_right, soon)
         chance = left.dtype.type(0)
         for k in range(left.shape[1]):
             chance += left[i, k] * right[j, k]

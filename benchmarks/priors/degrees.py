@@ -1,0 +1,15 @@
+"""Posterior predictive checks on the political blogs, whose degrees are heavy-tailed."""
+
+import bgat_pyro as bp
+from bgat_pyro.datasets import load_dataset
+
+
+def main() -> None:
+    blogs = load_dataset("polblogs")
+    for prior in ("mmsbm", "degree-corrected"):
+        check = bp.fit_prior(prior, blogs, seed=100).predictive_check(200, seed=100)
+        print(f"{prior}\n{check}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

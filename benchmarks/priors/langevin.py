@@ -1,0 +1,35 @@
+"""Four Langevin chains on DBLP, with R-hat across them."""
+
+import argparse
+import time
+
+import numpy as np
+
+import bgat_pyro as bp
+from bgat_pyro.convergence import mixing_statistics
+from bgat_pyro.datasets import load_dataset
+from bgat_pyro.inference.fitting import over_draws
+from bgat_pyro.models.redraw import pair_probabilities
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=2)
+    graph, began = load_dataset("dblp"), time.perf_counter()
+    posterior = bp.fit_prior("mmsbm", graph, bp.Langevin(jobs=parser.parse_args().jobs), seed=100)
+    print(f"{graph}\n{posterior}: {time.perf_counter() - began:.0f} s")
+
+    draws = posterior.draws
+    edges = np.random.default_rng(0).permutation(graph.edges)[:300]
+    chances = over_draws(draws, lambda params: pair_probabilities(posterior.prior, params, edges))
+    for name, values in (draws.samples | {"p_ij of edges": chances} | draws.stats).items():
+        r_hat, ess, _ = mixing_statistics({name: values})
+        print(
+            f"{name:14} R-hat median {np.median(r_hat):.2f}, largest {r_hat.max():.2f}, "
+            f"{np.mean(r_hat > 1.05):.0%} above 1.05; median ESS {np.median(ess):.0f}"
+        )
+    print(posterior.diagnose())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""One SVI step on Cora, against the same Pyro model with a dense N × N likelihood."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyro.distributions as dist
+import torch
+
+import bgat_pyro as bp
+from bgat_pyro.datasets import load_dataset
+from bgat_pyro.models.communities import adjacency
+from bgat_pyro.models.likelihood import ObservedPairs
+from bgat_pyro.models.protocols import Params
+
+CORA = load_dataset("cora")
+LINKS = torch.from_numpy(adjacency(CORA).toarray())
+UPPER = torch.ones_like(LINKS, dtype=torch.bool).triu(1)
+
+
+@dataclass(frozen=True, repr=False)
+class Dense(bp.MMSBM):
+    """The likelihood as one would first write it. The guide and the optimiser stay the same."""
+
+    def log_likelihood(self, params: Params, pairs: ObservedPairs) -> torch.Tensor:
+        memberships = params["memberships"]
+        chance = memberships @ self.block_matrix(params) @ memberships.T
+        return dist.Bernoulli(chance).mask(UPPER).log_prob(LINKS).sum()
+
+
+def seconds_per_step(make: Callable[[], bp.MMSBM], steps: int) -> float:
+    """Time two fits that differ by `steps`, so that the start and the draws cancel."""
+    times = []
+    for total in (1, 1 + steps):
+        began = time.process_time()
+        bp.fit_prior(make(), CORA, bp.SVI(steps=total, draws=1))
+        times.append(time.process_time() - began)
+    return (times[1] - times[0]) / steps
+
+
+def main() -> None:
+    seconds_per_step(bp.MMSBM, 1)
+    rounds = [(seconds_per_step(bp.MMSBM, 200), seconds_per_step(Dense, 8)) for _ in range(3)]
+    series, dense = np.median(rounds, axis=0)
+    print(f"series {series * 1e3:.1f} ms, dense {dense * 1e3:.0f} ms, ratio {dense / series:.0f}")
+
+
+if __name__ == "__main__":
+    main()
