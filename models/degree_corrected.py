@@ -55,7 +55,7 @@ class DegreeCorrected(BlockModel):
     def draw_edges(
         self, params: Params, graph: Graph, generator: np.random.Generator
     ) -> np.ndarray:
-        """Draw one graph's edges in O(N + E), by thinning Poisson edges whose rates are the odds."""
+        """Draw one graph's edges in O(N + E), by thinning Poisson edges drawn at the odds."""
         senders, receivers = self._weighted(params)
         rates = self.block_matrix(params)
         weights = senders.numpy(force=True), receivers.numpy(force=True)

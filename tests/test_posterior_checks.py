@@ -1,0 +1,196 @@
+"""Diagnoses, predictive checks and the comparison of priors."""
+
+from dataclasses import replace
+
+import networkx as nx
+import numpy as np
+import pytest
+from own_prior import Coin, planted
+from sklearn.metrics import roc_auc_score
+
+import bgat_pyro as bp
+from bgat_pyro.comparison import HeldOut
+from bgat_pyro.datasets import load_dataset
+from bgat_pyro.diagnosis import Diagnosis, Finding
+from bgat_pyro.models.pairs import among
+from bgat_pyro.models.protocols import Draws
+from bgat_pyro.predictive import statistics
+
+GRAPH = planted(40, 0.5 * np.eye(2) + 0.02)
+
+
+@pytest.fixture(scope="module")
+def good():
+    return bp.fit_prior("mmsbm", GRAPH, bp.SVI(restarts=2))
+
+
+def as_chains(posterior, samples, **stats):
+    return replace(posterior, draws=Draws(samples, "mcmc", stats))
+
+
+def test_a_good_fit_is_silent_and_a_guide_gets_no_r_hat(good):
+    diagnosis = good.diagnose()
+    assert diagnosis.ok and not diagnosis
+    assert str(diagnosis) == "No problems found."
+    assert "r_hat" not in diagnosis.measures
+    assert diagnosis.measures["restart_agreement"] > 0.95
+    assert bp.fit_prior("mmsbm", GRAPH, "map").diagnose().ok
+
+
+def test_unaligned_chains_are_named(good):
+    samples = {name: np.stack([a[0], a[1, ..., ::-1]]) for name, a in good.draws.samples.items()}
+    assert "unaligned" in as_chains(good, samples).diagnose().names
+
+
+def test_chains_that_disagree_or_diverge_are_named(good):
+    samples = {name: array.copy() for name, array in good.draws.samples.items()}
+    samples["block_rates"][1] /= 2
+    diagnosis = as_chains(good, samples, diverging=np.eye(2, 200, dtype=bool)).diagnose()
+    assert diagnosis.names == ["r_hat", "ess", "divergences"]
+    assert "'block_rates'" in diagnosis.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("engine", "name"),
+    [
+        (bp.SVI(steps=5), "not_converged"),
+        (bp.SVI(steps=200, learning_rate=0.01), "not_converged"),
+        (bp.MAP(steps=5), "not_converged"),
+        (bp.Langevin(40, 40, chains=1), "ess"),
+        (bp.NUTS(3, 3, max_depth=2), "ess"),
+    ],
+    ids=repr,
+)
+def test_a_run_cut_short_is_named(engine, name):
+    assert name in bp.fit_prior("latent-space", GRAPH, engine).diagnose().names
+
+
+def test_collapsed_fits_and_empty_communities_are_named():
+    vague = bp.fit_prior(bp.MMSBM(concentration=20), GRAPH, bp.SVI(200))
+    assert vague.diagnose().names == ["collapsed"]
+    beliefs = np.eye(3)[GRAPH.labels]
+    spare = bp.fit_prior(bp.MMSBM().informed_by(beliefs), GRAPH, bp.SVI(200))
+    assert spare.diagnose().names == ["empty_communities"]
+    assert "communities=2" in str(spare.diagnose())
+
+
+def test_restarts_at_different_modes_are_named(good):
+    memberships = good.draws.samples["memberships"].copy()
+    memberships[1, :, :20] = memberships[1, :, :20, ::-1]
+    draws = replace(good.draws, samples=good.draws.samples | {"memberships": memberships})
+    assert "restarts_disagree" in replace(good, draws=draws).diagnose().names
+
+
+def test_diagnoses_add_up():
+    total = Diagnosis((), {"a": 1}) + Diagnosis((Finding("noise", "Too much.", "Draw more."),))
+    assert total and not total.ok
+    assert (str(total), total.measures) == ("- noise: Too much. Draw more.", {"a": 1})
+
+
+def test_statistics_equal_those_of_networkx():
+    network = nx.gnp_random_graph(80, 0.04, seed=1)
+    found, counts = statistics(bp.Graph(network))
+    degrees = [degree for _, degree in network.degree]
+    assert list(counts) == nx.degree_histogram(network)
+    assert found == pytest.approx(
+        {
+            "density": nx.density(network),
+            "degree_sd": np.std(degrees),
+            "max_degree": max(degrees),
+            "isolated_nodes": nx.number_of_isolates(network),
+            "triangles": sum(nx.triangles(network).values()) / 3,
+            "assortativity": nx.degree_assortativity_coefficient(network),
+            "components": nx.number_connected_components(network),
+        }
+    )
+
+
+def test_predictive_checks_pass_the_true_family_and_flag_another(good):
+    assert not {"density", "triangles"} & set(good.predictive_check().flagged)
+    coin = bp.fit_prior(Coin(), GRAPH, "map")
+    assert "triangles" in coin.predictive_check().flagged
+    # Beta(2, 3) has mean 0.4 and standard deviation 0.2, whatever the graph.
+    densities = coin.predictive_check(100, kind="prior").replicates["density"]
+    assert densities.mean() == pytest.approx(0.4, abs=4 * 0.2 / 10)
+    assert bp.fit_prior("observed", bp.Graph([], ids=range(3))).predictive_check(2).flagged == []
+
+
+def test_only_degree_correction_fits_the_blogs_degrees(data_dir):
+    blogs, degrees = load_dataset("polblogs", data_dir), {"degree_sd", "max_degree"}
+    plain, corrected = (
+        set(bp.fit_prior(prior, blogs, bp.SVI(300, 50)).predictive_check(50).flagged)
+        for prior in ("mmsbm", "degree-corrected")
+    )
+    assert degrees <= plain
+    assert not degrees & corrected
+
+
+def test_held_out_scores_are_unbiased_and_hidden_from_the_fit():
+    graph = planted(300, 0.04 * np.eye(2) + 0.005)
+    truth = np.where(graph.labels[:, None] == graph.labels, 0.045, 0.005)
+    edges = tuple(graph.edges.T)
+    total = np.log(truth[edges] / (1 - truth[edges])).sum() + np.triu(np.log1p(-truth), 1).sum()
+    scores = []
+    for seed in range(100):
+        split = HeldOut.of(graph, 0.1, np.random.default_rng(seed))
+        chance = truth[tuple(split.pairs.T)]
+        # What a perfect fit to the masked graph would believe.
+        odds = chance / (1 - chance) * (1 - split.edge_share) / (1 - split.non_edge_share)
+        scores.append(split.total(split.log_terms(odds / (1 + odds))))
+    values, errors = np.transpose(scores)
+    assert abs(values.mean() - total / graph.num_edges) < 4 * values.std() / 10
+    assert errors.mean() == pytest.approx(values.std(), rel=0.3)
+    assert split.auc(chance)[0] == pytest.approx(roc_auc_score(split.linked, chance))
+    assert not among(split.pairs, split.training.edges, 300).any()
+    assert among(split.pairs, split.training.unobserved, 300).all()
+
+
+FAMILIES = {
+    "mmsbm": bp.MMSBM(4, concentration=0.05, rate_prior=(10, 10)),
+    "degree-corrected": bp.DegreeCorrected(4, 0.05, (10, 10), degree_spread=1),
+    "latent-space": bp.LatentSpace(dimensions=2, spread=1.5),
+}
+
+
+@pytest.mark.parametrize("truth", FAMILIES)
+def test_the_true_prior_ranks_first_or_within_error(truth):
+    graph = bp.simulate_graph(FAMILIES[truth], 120, seed=1)
+    table = bp.compare_priors(FAMILIES | {"coin": Coin()}, graph, bp.SVI(250, 50), held_out=0.2)
+    assert table.behind[truth] <= 2 * table.behind_se[truth]
+    assert table.behind["coin"] > 2 * table.behind_se["coin"]
+
+
+def test_the_directed_prior_ranks_first_on_its_own_graph():
+    true = bp.MMSBM(3, 0.05, (0.5, 1), assortative=False, directed=True)
+    graph = bp.simulate_graph(true, 110, seed=1)
+    table = bp.compare_priors([bp.MMSBM(3), true], graph, bp.SVI(250, 50))
+    assert table.index[0] == repr(true)
+    with pytest.raises(ValueError, match="cannot be ranked together"):
+        bp.compare_priors([true, bp.MMSBM(3, directed=False)], graph)
+
+
+def test_priors_without_a_likelihood_have_no_log_score_or_loo():
+    priors = ["observed", "node-copying", "mmsbm"]
+    table = bp.compare_priors(priors, GRAPH, bp.SVI(100), classify=False)
+    assert list(table.index) == priors[::-1]
+    assert (table.loc[priors[:2], ["log_score", "loo"]] == "not applicable").all(axis=None)
+    assert table.auc["observed"] == 0.5
+    assert table.loo["mmsbm"] < 0
+
+
+def test_comparison_refuses_leaks_and_tiny_graphs():
+    with pytest.raises(ValueError, match="would leak"):
+        bp.compare_priors([bp.MMSBM().informed_by(np.eye(2)[GRAPH.labels])], GRAPH)
+    with pytest.raises(ValueError, match="masks 0 of 1 edges"):
+        bp.compare_priors(["observed"], bp.Graph([[0, 1]]))
+
+
+def test_comparison_classifies_hidden_labels():
+    table = bp.compare_priors(["mmsbm", "observed"], GRAPH, bp.MAP(50))
+    assert (table.accuracy > 0.9).all()
+
+
+def test_features_carry_link_prediction_on_cora(data_dir):
+    cora = load_dataset("cora", data_dir)
+    table = bp.compare_priors(["latent-space"], cora, bp.SVI(200, 30), classify=False)
+    assert table.auc.item() >= 0.92
