@@ -127,6 +127,32 @@ def test_a_first_row_that_could_be_either_is_refused_until_a_flag_says(read):
     assert read(text, edge_header=True).num_edges == 2
 
 
+@pytest.mark.parametrize("title", ["My own graph\n", "#my own graph\n"])
+def test_a_title_above_spaced_columns(read, title):
+    assert pairs(read(title + "1 2\n2 3")) == {("1", "2"), ("2", "3")}
+
+
+def test_two_rows_that_could_be_the_header_are_refused_until_a_flag_says(read):
+    nodes = "Staff, spring\nwho,team\na,x\nb,\nc,\nd,y"
+    with pytest.raises(ValueError, match="row 1 .* or row 2 .*--id"):
+        read(EDGES, nodes)
+    assert_clean(read(EDGES, nodes, id="who"), features=False)
+
+
+def test_a_data_frame_may_hold_its_ids_in_its_index():
+    edges = pd.DataFrame({"u": [10, 20], "v": [20, 30]})
+    for index in ([10, 20, 30], ["10", "20", "30"]):
+        graph = read_graph(edges, pd.DataFrame({"y": ["a", None, "b"]}, index))
+        assert labels(graph) == {index[0]: "a", index[2]: "b"}
+
+
+def test_repeated_edges_in_gml(tmp_path):
+    edge = "edge [ source 1 target 2 ]"
+    text = f'Creator "graph [x]" graph [ node [ id 1 ] node [ id 2 ] {edge} {edge} ]'
+    (path := tmp_path / "g.gml").write_text(text)
+    assert pairs(read_graph(path)) == {("1", "2")}
+
+
 def test_flags_name_columns(read):
     edges = "w,p:string,q\n1,a,b\n1,b,c\n1,c,d"
     nodes = "topic,size,junk,key\nx,1.5,1,a\n,2.25,5,b\n,1000,2,c\ny,-4,2,d"
@@ -205,6 +231,7 @@ def test_placeholders_among_labels(read):
         (EDGES, NODES.replace("b,,", 'b,"x,'), r"row 3: a quoted cell is not closed"),
         (EDGES + "1.23457E+18,a", NODES, r"row 5.*lost digits"),
         ("source,target\n1,2", NODES, r"no id in edges.csv \('1', '2'\) is in nodes.csv"),
+        (",a,b\na,0,1\nb,1,0", NODES, "adjacency matrix"),
         ("", NODES, "edges.csv is empty"),
         ("a\nb\n", NODES, "one column"),
         (EDGES, NODES.replace("topic", "kind"), "no column 'topic'.*'kind'"),

@@ -17,6 +17,7 @@ from bgat_pyro.readers.options import Account, Table, some
 from bgat_pyro.readers.tables import from_frame
 
 EXTENSIONS = (".graphml", ".gexf", ".gml")
+_GML_OPENING = re.compile(r'\A(?:"[^"]*"|#.*+|[^"#\[])*+\[')
 
 
 def parse_network(path: Path, encoding: str) -> Any:
@@ -27,7 +28,7 @@ def parse_network(path: Path, encoding: str) -> Any:
     try:
         if kind == ".gml":
             # NetworkX refuses a repeated edge unless the file declares a multigraph.
-            text = re.sub(r"(?m)^\s*graph\s*\[", "graph [ multigraph 1 ", text, count=1)
+            text = _GML_OPENING.sub(r"\g<0> multigraph 1 ", text)
             return nx.parse_gml(text.split("\n"), label=None)
         declared = _declared_nodes(path)
         with open_file(path) as file, warnings.catch_warnings(action="ignore"):

@@ -41,7 +41,8 @@ def edge_ends(table: Table, options: Options, account: Account) -> pd.DataFrame:
     if source == target:
         raise ValueError(f"--source and --target both name the column {source!r}")
     others = [name for name in names if name not in (source, target)]
-    if len(others) > 5 and len(frame) in (len(names), len(names) - 1) and usual is None:
+    square = len(others) > 0 and len(frame) in (len(names), len(names) - 1) and usual is None
+    if square and (len(others) > 5 or columns.as_text(frame[names[0]]).tolist() == names[1:]):
         raise ValueError(f"{table.name} looks like an adjacency matrix; give one edge a row")
     if _ID_SPACE.findall(source) != _ID_SPACE.findall(target):
         account.warnings.append(
@@ -75,6 +76,18 @@ def id_column(table: Table, wanted: str | None, mentioned: Collection[str]) -> s
     if numbered:
         candidates = candidates[1:] + candidates[:1]
     return max(candidates, key=overlap)
+
+
+def prefer_index(table: Table, key: str, index: pd.Index, mentioned: Collection[str]) -> str:
+    """Use a DataFrame's integer index as the ids if the edges mention it far more than `key`."""
+    ours, theirs = (
+        len(set(columns.as_text(values)) & set(mentioned))
+        for values in (index.to_series(), table.frame[key])
+    )
+    if "index" in table.frame or ours < max(2 * theirs, 1):
+        return key
+    table.frame = table.frame.assign(index=index.to_numpy())
+    return "index"
 
 
 def drop_total(table: Table, key: str, mentioned: Collection[str], account: Account) -> None:

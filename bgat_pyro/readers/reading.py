@@ -17,7 +17,7 @@ from bgat_pyro.graph import Graph
 from bgat_pyro.limits import check_limit
 from bgat_pyro.readers import networks
 from bgat_pyro.readers import nodes as node_ids
-from bgat_pyro.readers.columns import as_text, cell_text, find_column, matches
+from bgat_pyro.readers.columns import as_text, cell_text, conventional_id, find_column, matches
 from bgat_pyro.readers.features import encode_features
 from bgat_pyro.readers.files import check_size, extension, text_lines
 from bgat_pyro.readers.labels import check_classes, clean_labels, guess_label, natural_order
@@ -158,6 +158,9 @@ def _read_tables(
     if nodes is not None:
         table = settle_nodes(read_table(nodes, "node", label, options, account), mentioned, account)
         key = node_ids.id_column(table, options.id, mentioned)
+        if isinstance(nodes, pd.DataFrame) and nodes.index.dtype.kind in "iu":
+            named = options.id is not None or conventional_id(list(table.frame)) is not None
+            key = key if named else node_ids.prefer_index(table, key, nodes.index, mentioned)
         node_ids.drop_total(table, key, mentioned, account)
         tables, listed = [(table, key)], set(as_text(table.frame[key]))
     if path is None or network is None:

@@ -121,7 +121,9 @@ def _find_start(sample: list[Row], is_header: Callable[[list[str]], bool]) -> tu
         if (_filled(cells) > 1 or at == len(sample) - 1 or width == 1) and is_header(cells):
             narrower = all(_filled(above) < _filled(cells) for _, above in sample[:at])
             apart = at > 0 and number > sample[at - 1][0] + 1
-            if len(cells) >= width and (narrower or apart or columns.conventional_ends(cells)):
+            # A lone "id" or "node" among the data is only a word; any other match is deliberate.
+            sure = columns.conventional_ends(cells) or columns.conventional_id(cells) in (None, 0)
+            if len(cells) >= width and (narrower or apart or sure and at < 3):
                 return at, True
     if width == 1:
         return 0, is_header(sample[0][1])
@@ -135,6 +137,14 @@ def _find_start(sample: list[Row], is_header: Callable[[list[str]], bool]) -> tu
     if start and _filled(sample[start - 1][1]) > 1 and is_header(sample[start - 1][1]):
         return start - 1, True
     return start, False
+
+
+def _is_wide_title(rows: list[Row], separator: str | None) -> bool:
+    """Whether the first row is a sentence, which the separator has cut into too many cells."""
+    if len(rows) < 3 or _NUMBER.fullmatch(rows[0][1][0]):
+        return False
+    apart = separator == " " or rows[1][0] > rows[0][0] + 1
+    return apart and 1 < max(len(cells) for _, cells in rows[1:]) < len(rows[0][1])
 
 
 def _gather(
@@ -161,6 +171,8 @@ def _gather(
         width = max(len(cells) for _, cells in sample)
         sample = [(number, cells + [""] * (width - len(cells))) for number, cells in sample]
     start, found = _find_start(sample, is_header)
+    while not found and _is_wide_title(sample[start:], table.separator):
+        start += 1
     if start:
         titles = (" ".join(filter(None, cells)) for _, cells in sample[:start])
         account.notes.append(
@@ -249,7 +261,16 @@ def settle_nodes(draft: Draft, mentioned: Collection[str], account: Account) -> 
             break
         account.notes.append(f"{draft.table.name}: skipped the title {some(cells[0, :1])}.")
         draft.table.frame, cells = draft.table.frame.iloc[1:], cells[1:]
-    return _settle(draft, not _is_node_row(cells, mentioned), "node", account)
+    header = not _is_node_row(cells, mentioned)
+    if header and len(cells) > 2 and all(cells[1]) and not _is_node_row(cells[1:], mentioned):
+        numeric = any(map(_NUMBER.fullmatch, cells[1]))
+        if not numeric and not any(cell in mentioned for cell in cells[1]):
+            first, second = draft.table.frame.index[:2]
+            raise ValueError(
+                f"{draft.table.name}: row {first} ({some(cells[0], 3)}) or row {second} "
+                f"({some(cells[1], 3)}) could be the header; name one of its columns with --id"
+            )
+    return _settle(draft, header, "node", account)
 
 
 def _is_node_row(cells: np.ndarray, mentioned: Collection[str]) -> bool:

@@ -80,7 +80,9 @@ function choose(node) {
 }
 
 const canvas = byId("canvas");
-const pen = canvas.getContext("2d");
+const pen = canvas.getContext("2d", { willReadFrequently: true });
+// Edges cost most to draw, and searching or choosing does not move them.
+const edgeLayer = { view: "", image: null };
 const scale = () => (Math.min(canvas.clientWidth, canvas.clientHeight) - 30) * state.zoom;
 
 function screenPositions() {
@@ -96,6 +98,7 @@ function redraw() {
 
 function draw() {
   waiting = false;
+  if (!canvas.clientWidth || !canvas.clientHeight) return;
   const ratio = window.devicePixelRatio;
   canvas.width = canvas.clientWidth * ratio;
   canvas.height = canvas.clientHeight * ratio;
@@ -120,9 +123,13 @@ function draw() {
     pen.arc(x[node], y[node], size, 0, 2 * Math.PI);
   }
   const faint = Math.min(0.5, (12 * ratio) / Math.sqrt(data.edges.length + data.doubted.length + 1));
-  if (!drag?.moved || everyNode.length < 3000) {
+  const view = [canvas.width, canvas.height, state.zoom, state.x, state.y].join();
+  if (edgeLayer.view === view) {
+    pen.putImageData(edgeLayer.image, 0, 0);
+  } else if (!drag?.moved || everyNode.length < 3000) {
     lines(data.edges, "#6b7686", faint);
     lines(data.doubted, "#d7191c", Math.min(0.9, 2.5 * faint));
+    Object.assign(edgeLayer, { view, image: pen.getImageData(0, 0, canvas.width, canvas.height) });
   }
   const touches = (a, b) => a === state.chosen || b === state.chosen;
   for (const ends of [data.edges, data.doubted]) lines(ends, "#000", 1, touches);
@@ -130,13 +137,18 @@ function draw() {
   const byClass = byId("colouring").value === "class";
   const found = new Set(state.found);
   pen.strokeStyle = "#000";
-  pen.lineWidth = Math.max(0.6, radius / 4);
+  pen.lineWidth = Math.max(1, radius / 4);
   for (const node of everyNode) {
     pen.globalAlpha = !found.has(node) ? 0.06 : byClass ? 0.2 + 0.8 * data.confidence[node] ** 2 : 1;
     pen.fillStyle = byClass ? data.colours[data.label[node]] : SHADES[shade(node)];
     circle(node, found.size <= PAGE && found.has(node) ? Math.max(radius, 5) : radius);
     pen.fill();
-    if (data.given[node] >= 0 && (radius > 3 || mostlyUnlabelled)) pen.stroke();
+  }
+  pen.globalAlpha = 0.8;
+  for (const node of radius > 3 || mostlyUnlabelled ? state.found : []) {
+    if (data.given[node] < 0) continue;
+    circle(node, Math.max(radius, 3));
+    pen.stroke();
   }
   if (state.chosen >= 0) {
     Object.assign(pen, { globalAlpha: 1, lineWidth: 2 });
