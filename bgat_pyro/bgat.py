@@ -85,7 +85,7 @@ class BGAT(Recipe):
         """Return the published method with its published settings, as far as they are stated."""
         return cls(
             prior=MMSBM(concentration=1.0, off_diagonal=1e-4),
-            inference=MAP(steps=100),
+            inference=MAP(steps=20),
             sampler=Redraw(hardened=True),
             classifier=GAT(),
             guidance=None,

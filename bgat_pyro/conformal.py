@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bgat_pyro.benchmark.baselines import bgat_method
-from bgat_pyro.graph import _positions
+from bgat_pyro.graph import rows_of
 from bgat_pyro.models.settings import check_positive
 from bgat_pyro.validation import out_of_fold
 
@@ -56,7 +56,7 @@ def prediction_sets(
 
 def _read_held_out(fit: Fit, held_out: dict[Any, Any]) -> tuple[np.ndarray, np.ndarray]:
     ids, names = list(held_out), list(held_out.values())
-    rows = _positions(fit.graph.ids, ids)
+    rows = rows_of(fit.graph.ids, ids)
     classes = fit.graph.classes.get_indexer(pd.Index(names, tupleize_cols=False))
     if (seen := fit.graph.labels[rows] >= 0).any():
         raise ValueError(f"node {ids[seen.argmax()]!r} is not held out: the fit saw its label")

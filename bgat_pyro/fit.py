@@ -13,7 +13,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr, softmax
 
-from bgat_pyro.graph import Graph, _positions
+from bgat_pyro.diagnosis import Diagnosis
+from bgat_pyro.fit_checks import diagnose
+from bgat_pyro.graph import Graph, rows_of
 from bgat_pyro.inference.fitting import count, params_at
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.recipe import State, engine_of, prior_of, sampler_of
@@ -175,7 +177,7 @@ class Fit:
         """Return the attention that the node with this id pays to itself and each neighbour."""
         if self.state.attention is None:
             raise ValueError(f"the classifier {self.model.classifier!r} reports no attention")
-        [row] = _positions(self.graph.ids, [node])
+        [row] = rows_of(self.graph.ids, [node])
         graph = Adjacency(undirected(self.graph.edges, self.graph), self.graph.num_nodes)
         arcs = slice(graph.starts[row], graph.starts[row + 1])
         neighbours = self.graph.ids[graph.columns[arcs]]
@@ -192,6 +194,23 @@ class Fit:
         with isolated(seed):
             return [graph.with_edges(sampler(parameters[i], graph, generator)) for i in chosen]
 
+    def diagnose(self) -> Diagnosis:
+        """Check the posterior over ζ and Eq. 11's Monte Carlo error, and say what to change."""
+        return diagnose(self)
+
+    def to_arviz(self) -> Any:
+        """Return `Posterior.to_arviz`, with a group for each further kind of draw.
+
+        ``class_probabilities`` holds Eq. 11's single draws, thinned to 32 MiB and absent if one is
+        larger. They are nested, not a chain. ``spurious_rate`` holds the noise model's.
+        """
+        extra: dict[str, Any] = {}
+        if len(kept := self.state.average.kept):
+            extra["class_probabilities"] = kept[None], ("node", "class")
+        if (noise := self.state.survey.noise) is not None:
+            extra["spurious_rate"] = noise.samples["spurious_rate"], ("node",)
+        return self.posterior.to_arviz(extra)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this fit to one file, which `load` opens."""
         from bgat_pyro.output.archive import save
@@ -207,10 +226,11 @@ class Fit:
 
     def _repr_html_(self) -> str:
         confidence = self.state.probabilities.max(axis=1)
+        unsure = (confidence < 0.5).sum()
         facts = {
             "Model": repr(self.model),
             "Graph": repr(self.graph),
-            "Confidence": f"{confidence.mean():.0%} on average; under 50% for {(confidence < 0.5).sum():,} nodes",
+            "Confidence": f"{confidence.mean():.0%} on average; under 50% for {unsure:,} nodes",
             "Edges": f"mean p_real {self.state.p_real.mean():.2f}"
             if self.graph.num_edges
             else "none",

@@ -101,7 +101,7 @@ class Graph:
         """
         labels = dict(labels.items())
         names = np.append(self.classes.to_numpy(object), [None])[self.labels]
-        names[_positions(self.ids, list(labels))] = list(labels.values())
+        names[rows_of(self.ids, list(labels))] = list(labels.values())
         changed = copy.copy(self)
         changed.labels, changed.classes = _read_labels(names, None, self.ids)
         if changed.classes.isin(self.classes).all():
@@ -180,7 +180,8 @@ def key_pairs(keys: np.ndarray, num_nodes: int) -> np.ndarray:
     return np.column_stack(np.divmod(keys, num_nodes))
 
 
-def _positions(ids: pd.Index, names: Sequence[Any]) -> np.ndarray:
+def rows_of(ids: pd.Index, names: Sequence[Any]) -> np.ndarray:
+    """Return the row of each of `names`, refusing one that is not among `ids`."""
     rows = ids.get_indexer(pd.Index(names, tupleize_cols=False))
     if (rows < 0).any():
         raise ValueError(f"no node has the id {names[int(np.argmin(rows))]!r}")
@@ -266,7 +267,7 @@ def _read_labels(labels: Any, classes: Any, ids: pd.Index) -> tuple[np.ndarray, 
     if labels is None or isinstance(labels, Mapping):
         given = labels or {}
         labels = np.full(len(ids), None)
-        labels[_positions(ids, list(given))] = list(given.values())
+        labels[rows_of(ids, list(given))] = list(given.values())
     values = np.array(labels, object) if isinstance(labels, list | tuple) else as_array(labels)
     if values.ndim != 1 and values.shape[1:] != (1,):
         raise ValueError(f"labels must have shape (N,), one class a node, not {values.shape}")

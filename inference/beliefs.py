@@ -16,11 +16,10 @@ FOLDS = 5
 # (components kept whole per class, steepness after them): a broad and a narrow spectrum.
 _SPECTRA = ((2.0, 3.0), (0.75, 5.0))
 _RIDGE = 2.0
-_INTERCEPT = 0.25
 # The unlabelled nodes, of which a sample stands for all, weigh as much as this many labels.
 _UNLABELLED_WEIGHT = 100.0
 _UNLABELLED_SAMPLE = 3000
-_ROUNDS = 4
+_ROUNDS = 7
 _SHARPNESS = 2.5
 _SCORED_LABELS = 2000
 
@@ -48,6 +47,11 @@ class Labels:
     def checkable(self) -> Tensor:
         """Which labels leave their class another label when held out."""
         return torch.bincount(self.classes)[self.classes] > 1
+
+    @property
+    def intercept(self) -> float:
+        """The size of the constant column. With more labels, class sizes may differ more."""
+        return 0.2 * min(len(self.rows) / self.count, 50) ** 0.22
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ def _self_train(points: Tensor, crowd: Tensor, labels: Labels) -> Tensor:
         near = likeness >= likeness.topk(around, sorted=False).values.amin(1, keepdim=True)
         points = unit_rows(points + pull * (near.float() @ crowd) / near.sum(1, keepdim=True))
 
-    points, crowd = _with_intercept(points), _with_intercept(crowd)
+    points, crowd = _with_intercept(points, labels), _with_intercept(crowd, labels)
     targets = one_hot(labels.classes, size) - 1 / size
     kept = [labels.folds != fold for fold in range(FOLDS + 1)]
     gram = torch.stack([points[rows].T @ points[rows] for rows in kept])
@@ -108,8 +112,8 @@ def _self_train(points: Tensor, crowd: Tensor, labels: Labels) -> Tensor:
     return weights
 
 
-def _with_intercept(points: Tensor) -> Tensor:
-    return torch.nn.functional.pad(points, (0, 1), value=_INTERCEPT)
+def _with_intercept(points: Tensor, labels: Labels) -> Tensor:
+    return torch.nn.functional.pad(points, (0, 1), value=labels.intercept)
 
 
 def _propagate_labels(graph: Adjacency, weights: Tensor, labels: Labels) -> tuple[Tensor, Tensor]:
@@ -172,11 +176,11 @@ def form_beliefs(
         for kept, steepness in _SPECTRA:
             points = unit_rows(components * emphasis(variances, kept * labels.count, steepness))
             weights = _self_train(points[labels.rows], points[crowd], labels)
-            scores = torch.addmm(_INTERCEPT * weights[-1, -1], points, weights[-1, :-1])
+            scores = torch.addmm(labels.intercept * weights[-1, -1], points, weights[-1, :-1])
             held_out = torch.empty_like(pooled_held_out)
             for fold in range(FOLDS):
                 out = labels.folds == fold
-                held_out[out] = _with_intercept(points[labels.rows[out]]) @ weights[fold]
+                held_out[out] = _with_intercept(points[labels.rows[out]], labels) @ weights[fold]
             if (log_weight := pool(view, scores, held_out)) > best:
                 best, best_points = log_weight, points
 

@@ -1,12 +1,34 @@
-"""How little the labelled nodes resemble each node."""
+"""How poorly each node fits every labelled class."""
 
+import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from bgat_pyro.inference.beliefs import Labels
-from bgat_pyro.models.message_passing import Adjacency
+from bgat_pyro.models.message_passing import Adjacency, attend, diffuse
+
+_RIDGE = 2.0
+_ROUNDS = 3
+# A node joins a class once it scores this share of what the class's labelled nodes score.
+_JOINS_FROM = 0.6
 
 
-def novelty(
-    points: Tensor, labels: Labels, graph: Adjacency, weights: Tensor, restart: float
-) -> Tensor:
-    return points[:, 0]
+def novelty(points: Tensor, labels: Labels, graph: Adjacency, restart: float) -> Tensor:
+    """Return a score from 0 to 1 that is high far from every class. It is not a probability.
+
+    Each class is regressed against the whole crowd, not against the other classes, so a node can
+    score low for all of them. The best score is then averaged over the node's neighbourhood.
+    """
+    known, truth = points[labels.rows], one_hot(labels.classes, labels.count).float()
+    weight = len(known) / len(points)
+    gram = known.T @ known + weight * points.T @ points
+    inverse = torch.linalg.inv(gram + _RIDGE * torch.eye(len(gram), device=gram.device))
+    moment = known.T @ truth
+    for _ in range(_ROUNDS + 1):
+        scores = points @ (inverse @ moment)
+        scores /= ((scores[labels.rows] * truth).sum(0) / truth.sum(0)).clamp_min(1e-6)
+        best = scores.amax(1, keepdim=True)
+        joined = (scores == best) & (best > _JOINS_FROM)
+        moment = known.T @ truth + weight * points.T @ joined.float()
+    uniform = attend(graph, torch.zeros_like(best), torch.zeros_like(best))
+    return torch.sigmoid(2 - 4 * diffuse(graph, uniform, best, 10, restart)[:, 0])

@@ -6,10 +6,8 @@ import torch
 from bgat_pyro.inference.isolation import isolated
 
 _POOL = 3000
-POWER = 1.0
-UNC = 1.0
-NOISE = 0.5
-SH = 0
+# A label's noise variance, against a prior variance of 1 for each weight.
+_NOISE = 1.0
 
 
 def most_informative(
@@ -24,16 +22,16 @@ def most_informative(
     pool = np.random.default_rng(seed).permutation(unlabelled)[: max(_POOL, count)]
     with isolated(0):
         known, open_ = (torch.tensor(points[rows]).double() for rows in (labels >= 0, pool))
-        unsure = torch.tensor(1 - np.square(probabilities[pool]).sum(axis=1) + 1e-6) ** UNC
+        unsure = torch.tensor(1 - np.square(probabilities[pool]).sum(axis=1) + 1e-6)
         relevance = (open_ * unsure[:, None]).T @ open_
         covariance = torch.linalg.inv(
-            known.T @ known / NOISE + torch.eye(points.shape[1], device="cpu")
+            known.T @ known / _NOISE + torch.eye(points.shape[1], device="cpu")
         )
         picks: list[int] = []
         for _ in range(count):
             reach = open_ @ covariance
-            variance = NOISE + (reach * open_).sum(1)
-            gains = ((reach @ relevance) * reach).sum(1) / variance * unsure**SH
+            variance = _NOISE + (reach * open_).sum(1)
+            gains = ((reach @ relevance) * reach).sum(1) / variance
             gains[picks] = -1
             picks.append(best := int(gains.argmax()))
             covariance -= torch.outer(reach[best], reach[best]) / variance[best]

@@ -110,7 +110,7 @@ def survey(
         beliefs = form_beliefs(views, adjacency, arc_weights, labels, smooth)
         guesses = beliefs.scores.argmax(1).cpu().numpy()
         trust = _trust(beliefs.weights, guesses[edges], smooth)
-        novel = novelty(beliefs.points, labels, adjacency, arc_weights, restart_of(trust))
+        novel = novelty(beliefs.points, labels, adjacency, restart_of(trust))
     scores, held_out, best, novel_scores = (
         tensor.cpu().numpy() for tensor in (beliefs.scores, beliefs.held_out, beliefs.points, novel)
     )

@@ -49,7 +49,7 @@ def symmetric_rows(edges: Array, size: int) -> tuple[Array, Array, Array, Array]
 def weighted_sum(
     starts: Array, columns: Array, weights: Array, order: Array | None, values: Array, out: Array
 ) -> None:
-    """Fill ``out[i, h]`` with the sum over arcs of ``weights[order[arc], h] * values[column, h]``."""
+    """Fill ``out[i, h]`` with Σ over arcs of ``weights[order[arc], h] * values[column, h]``."""
     stride = values.shape[1] * values.shape[2]
     head_at = np.arange(stride) // values.shape[2]
     for node in prange(len(out)):

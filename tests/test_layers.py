@@ -1,0 +1,137 @@
+"""The fused kernels against PyG and plain torch, outputs and gradients."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+from torch.distributions import Normal, kl_divergence
+from torch.testing import assert_close
+from torch_geometric import nn as pyg
+
+import bgat_pyro as bp
+from bgat_pyro.benchmark.baselines import BASELINES, Chebyshev, Dense
+from bgat_pyro.inference.isolation import isolated
+from bgat_pyro.models import message_passing
+from bgat_pyro.models.attention import Attention, AttentionLayer
+from bgat_pyro.models.edge_evidence import row_dots
+from bgat_pyro.models.message_passing import Adjacency, as_features, dropout
+from bgat_pyro.models.neighbours import nearest_pairs
+from bgat_pyro.models.networks import Convolution
+
+RANDOM = np.random.default_rng(0)
+# The last five nodes are isolated, and node 0 is a hub.
+EDGES = np.vstack([RANDOM.integers(45, size=(90, 2)), [[0, j] for j in range(40)]])
+X = sp.random_array((50, 13), density=0.3, rng=RANDOM, format="csr", dtype=np.float32)
+GRAPH = bp.Graph(EDGES, X, [0, 1, 2] + [-1] * 47)
+DATA = GRAPH.to_pyg()
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    with isolated(0):
+        yield
+
+
+@pytest.fixture(params=["numba", "torch"])
+def path(request, monkeypatch):
+    if request.param == "torch":
+        monkeypatch.setattr(message_passing, "fused", lambda tensor: False)
+
+
+def assert_same(ours, theirs, pairs, features):
+    """Give `theirs` our weights, then compare the outputs and the weights' gradients."""
+    for own, other, reshape in pairs:
+        torch.nn.init.normal_(own, std=0.5)
+        other.data = reshape(own.data).clone()
+    mine, reference = ours(features, Adjacency(GRAPH.edges, 50)), theirs(DATA.x, DATA.edge_index)
+    assert_close(mine, reference, atol=1e-5, rtol=1e-4)
+    direction = torch.randn_like(mine)
+    (mine * direction).sum().backward()
+    (reference * direction).sum().backward()
+    for own, other, reshape in pairs:
+        assert_close(reshape(own.grad), other.grad, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("heads, width", [(1, 7), (3, 5), (8, 8), (8, 16), (16, 3), (1, 43)])
+@pytest.mark.parametrize("features", [X, X.toarray()], ids=["sparse", "dense"])
+def test_attention_layer_equals_gatconv(path, heads, width, features):
+    ours, theirs = AttentionLayer(13, heads, width, 0.0), pyg.GATConv(13, width, heads)
+    pairs = [
+        (ours.weight, theirs.lin.weight, torch.t),
+        (ours.bias, theirs.bias, torch.clone),
+        (ours.attention.source, theirs.att_src, lambda vector: vector[None]),
+        (ours.attention.target, theirs.att_dst, lambda vector: vector[None]),
+    ]
+    assert_same(ours, theirs, pairs, as_features(features))
+
+
+def test_convolution_equals_gcnconv(path):
+    ours, theirs = Convolution(13, 6), pyg.GCNConv(13, 6)
+    assert_same(ours, theirs, [(ours.weight, theirs.lin.weight, torch.t)], as_features(X))
+
+
+def test_chebyshev_equals_chebconv():
+    ours, theirs = Chebyshev(13, 6), pyg.ChebConv(13, 6, K=3)
+    pairs = [(own, lin.weight, torch.t) for own, lin in zip(ours.weights, theirs.lins, strict=True)]
+    assert_same(ours, lambda x, e: theirs(x, e, lambda_max=2.0), pairs, as_features(X))
+
+
+def test_propagation_equals_appnp():
+    ours, linear = Dense(13, 6, hops=10), torch.nn.Linear(13, 6, bias=False)
+    pairs = [(ours.weight, linear.weight, torch.t)]
+    assert_same(ours, lambda x, e: pyg.APPNP(10, 0.1)(linear(x), e), pairs, as_features(X))
+
+
+def test_label_propagation_equals_pyg():
+    known = torch.nn.functional.one_hot(DATA.y + 1)[:, 1:].float()
+    mass = pyg.LabelPropagation(50, 0.9)(known, DATA.edge_index, post_step=lambda y: y)
+    reached = mass.sum(1) > 0
+    ours = BASELINES["Label propagation"](GRAPH, 0)[reached]
+    np.testing.assert_allclose(ours, (mass / mass.sum(1, keepdim=True))[reached], atol=1e-4)
+
+
+def test_uniform_attention_makes_the_default_network_appnp(path):
+    network = bp.DiffusedGAT(hops=6).build(13, 3, restart=0.2).eval()
+    expected = pyg.APPNP(6, 0.2)((DATA.x @ network.hidden).relu() @ network.scores, DATA.edge_index)
+    assert_close(network(as_features(X), Adjacency(GRAPH.edges, 50)), expected)
+
+
+def test_dropout_is_unbiased_independent_and_reused_backwards():
+    ones = torch.ones(400, 500, requires_grad=True)
+    first, second = dropout(ones, 0.3), dropout(ones, 0.3)
+    first.sum().backward()
+    assert_close(ones.grad, first.detach())
+    assert_close(first.unique(), torch.tensor([0, 1 / 0.7]))
+    kept, error = (first > 0).numpy().ravel(), 4 / np.sqrt(ones.numel())
+    assert abs(kept.mean() - 0.7) < error
+    for other in (np.roll(kept, 1), np.roll(kept, 512), (second > 0).numpy().ravel()):
+        assert abs(np.corrcoef(kept, other)[0, 1]) < error
+
+
+def test_attention_divergence_is_the_gaussian_one():
+    attention = Attention(2, 3, prior_scale=0.4)
+    for parameter in attention.parameters():
+        torch.nn.init.normal_(parameter)
+    posterior = Normal(torch.stack([attention.source, attention.target]), attention.log_scale.exp())
+    assert_close(attention.divergence(), kl_divergence(posterior, Normal(0, 0.4)).sum())
+
+
+def test_stochastic_attention_varies_around_uniform():
+    graph, values = Adjacency(GRAPH.edges, 50), torch.randn(50, 1, 4)
+    attention, uniform = Attention(1, 4, prior_scale=0.1), 1 / graph.degrees[graph.index[1]]
+    assert not torch.equal(attention(values, graph), attention(values, graph))
+    assert_close(attention.eval()(values, graph), uniform)
+
+
+def test_row_dots_equal_the_matrix_product():
+    matrix = sp.csr_array(np.vstack([np.ones(400), RANDOM.random((30, 400)) < 0.02]), dtype="f4")
+    pairs = np.indices((31, 31)).reshape(2, -1).T
+    np.testing.assert_allclose(row_dots(matrix, pairs), (matrix @ matrix.T).toarray().ravel())
+
+
+def test_nearest_pairs_find_planted_twins_but_no_known_edge():
+    points = torch.nn.functional.normalize(torch.randn(2000, 16)).repeat(2, 1)
+    twins = np.column_stack([np.arange(2000), np.arange(2000, 4000)])
+    found = set(map(tuple, nearest_pairs(points, 1, twins[:100])))
+    assert not found & set(map(tuple, twins[:100]))
+    assert len(found & set(map(tuple, twins[100:]))) > 1880
