@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,15 +27,11 @@ SCORED_PAIRS = 10_000
 PRIOR_DRAWS = 100
 
 
-def export(
-    posterior: Posterior,
-    extra: Mapping[str, tuple[np.ndarray, Sequence[str]]],
-    coords: Mapping[str, Sequence[Any]],
-) -> Any:
-    """Return the posterior as ArviZ data. See `Posterior.to_arviz`."""
+def export(posterior: Posterior, extra: Mapping[str, Variable]) -> Any:
+    """Return the posterior as ArviZ data, with a group of its own for each `extra` variable."""
     prior, draws = posterior.prior, posterior.draws
     graph = as_modelled(prior, posterior.graph)
-    groups: dict[str, dict[str, Variable]] = {"posterior": {}}
+    groups: dict[str, dict[str, Variable]] = {}
     pairs = None
     if has_likelihood(prior):
         size = sum(array[0, 0].nbytes for array in draws.samples.values())
@@ -47,19 +43,15 @@ def export(
             "sample_stats": {name: Variable(values) for name, values in draws.stats.items()},
         }
         pairs = pair_draws(prior, graph, draws, before)
-    for name, (values, dims) in extra.items():
-        # A group has one length of each axis, so draws of another number get a group to themselves.
-        first = next(iter(groups["posterior"].values()), None)
-        shared = first is None or first.values.shape[:2] == values.shape[:2]
-        groups.setdefault("posterior" if shared else name, {})[name] = Variable(values, tuple(dims))
-    if not groups["posterior"]:
+    groups |= {name: {name: variable} for name, variable in extra.items()}
+    if not groups:
         raise ValueError(f"{prior!r} has no parameters, so there are no draws to give to ArviZ")
     return build(
         graph,
         groups,
         pairs,
         scored=is_scored(prior, draws),
-        coords=_community_names(prior, graph) | dict(coords),
+        coords=_community_names(prior, graph),
         attrs={"prior": label(prior), "engine": label(posterior.engine), "kind": draws.kind},
     )
 

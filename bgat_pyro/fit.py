@@ -204,12 +204,14 @@ class Fit:
         ``class_probabilities`` holds Eq. 11's single draws, thinned to 32 MiB and absent if one is
         larger. They are nested, not a chain. ``spurious_rate`` holds the noise model's.
         """
-        extra: dict[str, Any] = {}
+        from bgat_pyro.export import Variable, export  # ArviZ takes seconds to import
+
+        extra = {}
         if len(kept := self.state.average.kept):
-            extra["class_probabilities"] = kept[None], ("node", "class")
+            extra["class_probabilities"] = Variable(kept[None], ("node", "class"))
         if (noise := self.state.survey.noise) is not None:
-            extra["spurious_rate"] = noise.samples["spurious_rate"], ("node",)
-        return self.posterior.to_arviz(extra)
+            extra["spurious_rate"] = Variable(noise.samples["spurious_rate"], ("node",))
+        return export(self.posterior, extra)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this fit to one file, which `load` opens."""

@@ -1,6 +1,6 @@
 """Fitting a graph prior on its own, and what can be asked of the result."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
@@ -128,26 +128,11 @@ class Posterior:
         """Check the fit, and say in plain words what is wrong and what to change."""
         return diagnose(self)
 
-    def to_arviz(
-        self,
-        extra: Mapping[str, tuple[np.ndarray, Sequence[str]]] | None = None,
-        coords: Mapping[str, Sequence[Any]] | None = None,
-    ) -> Any:
-        """Return the draws as an ``InferenceData`` on ArviZ 0.23, or a ``DataTree`` on 1.x.
-
-        Parameters
-        ----------
-        extra
-            More variables, as ``name: (values, dims)``. `values` has shape (chains, draws, ...),
-            and `dims` names the axes after those two, such as ``("node", "class")``. With the
-            posterior's chains and draws a variable joins its group; otherwise it gets a group of
-            its own name.
-        coords
-            Labels for the axes of `extra`. "node" and "class" come from the graph.
-        """
+    def to_arviz(self) -> Any:
+        """Return the draws as an ``InferenceData`` on ArviZ 0.23, or a ``DataTree`` on 1.x."""
         from bgat_pyro.export import export  # ArviZ takes seconds to import
 
-        return export(self, extra or {}, coords or {})
+        return export(self, {})
 
     def _graphs(self, n: int, seed: int) -> Iterator[Graph]:
         check_count("seed", seed, least=0)

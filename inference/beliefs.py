@@ -129,16 +129,20 @@ def _propagate_labels(graph: Adjacency, weights: Tensor, labels: Labels) -> tupl
     return scores, held_out
 
 
-def _log_evidence(held_out: Tensor, labels: Labels) -> float:
-    """Return the tempered log score of the held-out labels, averaged over a grid of scales."""
+def _log_evidence(held_out: Tensor, labels: Labels) -> Tensor:
+    """Return the tempered log score of the held-out labels: without each fold, and then of all.
+
+    It is averaged over a grid of scales.
+    """
     rows = labels.checkable.nonzero()[:, 0]
     rows = rows[:: 1 + len(rows) // _SCORED_LABELS]
     scales = torch.logspace(-0.6, 0.7, 8, device=held_out.device)[:, None, None]
     truth = one_hot(labels.classes[rows], labels.count)
     right = ((scales * held_out[rows]).softmax(-1) * truth).sum(-1)
+    counted = 1 - one_hot(labels.folds[rows], FOLDS + 1).float()
     # A few labels may be wrong, and the folds overlap: neither should settle the matter alone.
-    score = (0.97 * right + 0.03 / labels.count).log().sum(-1).logsumexp(0)
-    return 0.7 * float(score) / max(len(rows) / 25, 1) ** 0.5
+    score = ((0.97 * right + 0.03 / labels.count).log() @ counted).logsumexp(0)
+    return 0.7 * score.double() / max(len(rows) / 25, 1) ** 0.5
 
 
 def form_beliefs(
@@ -151,25 +155,25 @@ def form_beliefs(
     """Score every view by cross-validation, and pool their class scores by those weights.
 
     The prior over views leans on propagation as far as the features are smooth across edges. It
-    is all that there is to go on when every class has a single label.
+    is all that there is to go on when every class has a single label. A fold has no say in the
+    weights that pool its own held-out scores, which would flatter them.
     """
     lean = float(np.clip((smoothness - 0.08) / 0.1, 0, 1))
     crowd = torch.randperm(graph.size, device=graph.device)[:_UNLABELLED_SAMPLE]
     log_weights: list[tuple[View, float]] = []
-    log_total, best = -np.inf, -np.inf
+    log_total, best = arc_weights.new_full((FOLDS + 1,), -np.inf).double(), -np.inf
     pooled = arc_weights.new_zeros((graph.size, labels.count))
     pooled_held_out = arc_weights.new_zeros((len(labels.rows), labels.count))
 
     def pool(view: View, scores: Tensor, held_out: Tensor) -> float:
-        nonlocal log_total
-        log_weight = float(np.interp(lean, [0, 1], view.log_prior)) + _log_evidence(
-            held_out, labels
-        )
-        log_weights.append((view, log_weight))
-        log_total = np.logaddexp(log_total, log_weight)
-        pooled.lerp_(scores, float(np.exp(log_weight - log_total)))
-        pooled_held_out.lerp_(held_out, float(np.exp(log_weight - log_total)))
-        return log_weight
+        log_prior = float(np.interp(lean, [0, 1], view.log_prior))
+        log_weight = log_prior + _log_evidence(held_out, labels)
+        log_weights.append((view, float(log_weight[-1])))
+        torch.logaddexp(log_total, log_weight, out=log_total)
+        share = (log_weight - log_total).exp().float()
+        pooled.lerp_(scores, share[-1])
+        pooled_held_out.lerp_(held_out, share[labels.folds, None])
+        return float(log_weight[-1])
 
     pool(LABELS, *_propagate_labels(graph, arc_weights, labels))
     for view, components, variances in views:
@@ -186,5 +190,5 @@ def form_beliefs(
 
     shares = dict.fromkeys((view for view, _ in log_weights), 0.0)
     for view, log_weight in log_weights:
-        shares[view] += float(np.exp(log_weight - log_total))
+        shares[view] += float(np.exp(log_weight - float(log_total[-1])))
     return Beliefs(pooled, pooled_held_out, shares, best_points)

@@ -68,7 +68,7 @@ def run(
         if (saved := checkpoint.read("training")) is not None:
             first, draws = saved["step"], saved["draws"]
             predictor.module.load_state_dict(saved["module"])
-            learner.optimiser.load_state_dict(saved["optimiser"])
+            learner.optimiser.state = saved["optimiser"]
         parameters = _parameters(recipe, draws) if draws else []
         bar.update(first)
         for step in range(first, warm_up + epochs):
@@ -101,7 +101,7 @@ def run(
             if refit or (step + 1) % _SAVE_EVERY == 0:
                 parts = {
                     "module": predictor.module.state_dict(),
-                    "optimiser": learner.optimiser.state_dict(),
+                    "optimiser": learner.optimiser.state,
                 }
                 checkpoint.write("training", {"step": step + 1, "draws": draws} | parts)
             bar.update()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from bgat_pyro.inference.adam import Descent
 from bgat_pyro.inference.inputs import Predictor
 from bgat_pyro.models.message_passing import Adjacency
 from bgat_pyro.models.settings import check_count, check_positive, describe
@@ -87,11 +88,8 @@ class Learner:
         self.predictor, self.targets, self.pull = predictor, targets, pull
         self.labels = torch.tensor(labels, device=predictor.device)
         self.labelled = np.flatnonzero(labels >= 0)
-        self.optimiser = torch.optim.Adam(
-            predictor.module.parameters(),
-            training.learning_rate,
-            weight_decay=training.weight_decay,
-            fused=True,
+        self.optimiser = Descent(
+            predictor.module.parameters(), training.learning_rate, training.weight_decay
         )
 
     def step(self, edges: np.ndarray, generator: np.random.Generator) -> None:
@@ -119,9 +117,7 @@ class Learner:
             loss = loss + self.pull * gaps.square().sum() / len(labels)
         if not loss.isfinite():
             raise FloatingPointError("the classifier's loss is not finite: lower the learning rate")
-        self.optimiser.zero_grad()
-        loss.backward()
-        self.optimiser.step()
+        self.optimiser.step(loss)
 
 
 def _neighbourhoods(

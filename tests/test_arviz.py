@@ -119,18 +119,12 @@ def test_awkward_ids_survive_netcdf(ids, tmp_path):
 
 
 @needs_torch
-def test_posterior_has_every_group_and_takes_extra_variables(tmp_path):
+def test_posterior_has_every_group(tmp_path):
     posterior = bp.fit_prior(bp.MMSBM(3, assortative=False), GRAPH, bp.NUTS(4, 4, 2, max_depth=2))
-    extra = {
-        "rate": (np.ones((2, 4, 2)), ["side"]),
-        "class_probabilities": (np.ones((1, 7, 34, 2)), ["node", "class"]),
-    }
-    data = posterior.to_arviz(extra, {"side": ["in", "out"]})
+    data = posterior.to_arviz()
     assert data.posterior["block_rates"].dims == ("chain", "draw", "community", "to_community")
     assert data.prior["memberships"].shape == (1, 100, 34, 3)
     assert data.sample_stats["diverging"].shape == (2, 4)
-    assert list(data.posterior["rate"]["side"]) == ["in", "out"]
-    assert list(data["class_probabilities"]["class"]) == ["Mr. Hi", "Officer"]
     assert data.observed_data["edges"].sum() == 78
     source, target = (GRAPH.ids.get_indexer(data.constant_data[n]) for n in ("source", "target"))
     shares, rates = (data.posterior[name].values[1, 2] for name in ("memberships", "block_rates"))

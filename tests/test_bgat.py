@@ -11,6 +11,7 @@ from planted import problem, quick
 from torch_geometric.nn import GraphSAGE
 
 import bgat_pyro as bp
+from bgat_pyro.benchmark.baselines import BASELINES
 from bgat_pyro.benchmark.simulation import corrupted
 from bgat_pyro.benchmark.splits import split
 
@@ -293,9 +294,11 @@ def test_a_job_that_cannot_fit_is_refused_with_an_estimate():
 
 def test_cora_from_five_labels_and_with_random_edges(data_dir):
     cora = bp.load_dataset("cora", data_dir)
-    for graph, least in ((cora, 0.75), (corrupted(cora, 1, 0, 0), 0.68)):
+    for graph in (cora, corrupted(cora, 1, 0, 0)):
         visible, test = split(graph, 5, 0)
-        assert (bp.BGAT().fit(visible).probabilities.argmax(1) == cora.labels)[test].mean() > least
+        both = bp.BGAT().fit(visible).probabilities, BASELINES["GAT"](visible, 0)
+        ours, plain = ((each.argmax(1) == cora.labels)[test].mean() for each in both)
+        assert ours > plain + 0.05
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.scores import scores
-from bgat_pyro.benchmark.simulation import corrupted
+from bgat_pyro.benchmark.simulation import corrupted, planted_graph
 from bgat_pyro.conformal import threshold
 from bgat_pyro.inference.calibration import fit_scale
 from bgat_pyro.models.edge_noise import Measurement, real_probability
@@ -95,11 +95,11 @@ def test_calibration_recovers_a_planted_scale(scale):
 
 
 def test_confidence_tracks_accuracy_on_a_hard_problem():
-    graph, accuracy = problem(2000, labels=20, homophily=0.45, degree=4, signal=1)
-    fit = quick().fit(graph)
-    found = scores(fit.probabilities[accuracy.test], accuracy.truth[accuracy.test])
+    graph = planted_graph(3000, classes=3, homophily=0.45, degree=4, features=20, signal=1)
+    fit = quick().fit(graph.keep_labels(range(500)))
+    found = scores(fit.probabilities[500:], graph.labels[500:])
     assert found["accuracy"] < 80
-    assert found["calibration error"] < 0.1
+    assert found["calibration error"] < 0.06  # 500 labels fix the accuracy to within 0.02
     np.testing.assert_array_equal(fit.probabilities.argmax(1), fit.raw_probabilities.argmax(1))
 
 

@@ -10,6 +10,7 @@ from torch_geometric import nn as pyg
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.baselines import BASELINES, Chebyshev, Dense
+from bgat_pyro.inference.adam import Descent
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models import message_passing
 from bgat_pyro.models.attention import Attention, AttentionLayer
@@ -135,3 +136,19 @@ def test_nearest_pairs_find_planted_twins_but_no_known_edge():
     found = set(map(tuple, nearest_pairs(points, 1, twins[:100])))
     assert not found & set(map(tuple, twins[:100]))
     assert len(found & set(map(tuple, twins[100:]))) > 1880
+
+
+def test_descent_equals_torchs_adam():
+    ours, theirs = (torch.linspace(-1, 1, 5).requires_grad_() for _ in range(2))
+    unused = torch.ones(2, requires_grad=True)
+    descent, adam = (
+        Descent([ours, unused], 0.1, 0.01),
+        torch.optim.Adam([theirs], 0.1, weight_decay=0.01),
+    )
+    for _ in range(10):
+        descent.step(ours.exp().sum())
+        adam.zero_grad()
+        theirs.exp().sum().backward()
+        adam.step()
+    torch.testing.assert_close(ours, theirs)
+    assert unused.tolist() == [1, 1]

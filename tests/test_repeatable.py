@@ -38,7 +38,8 @@ graph, model = problem(3000, features=200)[0], quick()
 pools, before = state()
 fit = model.fit(graph, seed=5)
 later_pools, after = state()
-assert [name for name in before if before[name] != after[name]] == []
+changed = [name for name in before if before[name] != after[name]]
+assert not changed, changed
 assert pools.items() <= later_pools.items()
 print(hashlib.sha256(fit.probabilities.tobytes() + fit.state.p_real.tobytes()).hexdigest())
 """

@@ -28,7 +28,7 @@ def run_cases(
     todo = [path for path in files if not path.exists()]
     results = Parallel(return_as="generator")(delayed(measure)(**files[path]) for path in todo)
     for path, figures in zip(tqdm(todo, leave=False, disable=not progress), results, strict=True):
-        path.with_suffix(".partial").write_text(json.dumps(figures))
+        path.with_suffix(".partial").write_text(json.dumps(figures, default=float))
         path.with_suffix(".partial").replace(path)
     return pd.DataFrame(case | json.loads(path.read_text()) for path, case in files.items())
 

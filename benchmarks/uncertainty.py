@@ -1,0 +1,108 @@
+"""The tables of docs/benchmarks-doubts.md on uncertainty and labels."""
+
+import numpy as np
+import pandas as pd
+from common import RESULTS, main, means, over, seeds, show
+from sklearn.metrics import roc_auc_score
+
+import bgat_pyro as bp
+from bgat_pyro.benchmark.baselines import BASELINES
+from bgat_pyro.benchmark.reproduce import METHODS, OURS, cached_dataset, compare
+from bgat_pyro.benchmark.scores import scores
+from bgat_pyro.benchmark.splits import split
+
+CITATION = ("cora", "citeseer")
+
+
+def five_gats(graph: bp.Graph, seed: int) -> np.ndarray:
+    return np.mean([BASELINES["GAT"](graph, seed + 1000 * member) for member in range(5)], axis=0)
+
+
+def calibration() -> None:
+    """Calibration error, log loss and Brier score at 5 and 20 labels per class, over 5 splits."""
+    methods = {OURS: METHODS[OURS], "GAT": METHODS["GAT"], "Five GATs": five_gats}
+    names = (*CITATION, "dblp", "amazon_photo")
+    runs = pd.concat(compare(name, (5, 20), 5, methods, RESULTS) for name in names)
+    figures = ["calibration error", "log loss", "Brier score"]
+    show(means(runs, figures, ["dataset", "labels"], "method"), 3)
+
+
+def covered(dataset: str, kind: str, seed: int) -> dict[str, float]:
+    graph = cached_dataset(dataset)
+    pools, test = split(graph, 20, seed)
+    if kind == "split":
+        # Half of each class's 20 labels fit the model, and the other half set its threshold.
+        fitted, _ = split(graph, 10, seed)
+        rows = np.flatnonzero((pools.labels >= 0) & (fitted.labels < 0))
+        held_out = dict(zip(rows, graph.classes[graph.labels[rows]], strict=True))
+        sets = bp.BGAT().fit(fitted, seed).prediction_sets(0.9, held_out)
+    else:
+        sets = bp.BGAT().fit(pools, seed).prediction_sets(0.9)
+    hits = pd.Series(sets.to_numpy()[test, graph.labels[test]]).groupby(graph.labels[test]).mean()
+    return {"coverage": hits.mean(), "size": sets.to_numpy()[test].sum(axis=1).mean()}
+
+
+def sets() -> None:
+    """90% class-conditional sets from 20 labels per class, over 10 splits."""
+    runs = over(covered, dataset=CITATION, kind=("split", "cross-validated"), seed=seeds(10))
+    show(runs.groupby(["dataset", "kind"])[["coverage", "size"]].agg(["mean", "sem"]), 3)
+
+
+def unseen(hidden: str, seed: int) -> dict[str, float]:
+    graph = cached_dataset("cora")
+    visible, test = split(graph, 20, seed)
+    classes = [4, 5, 6] if hidden == "the last" else np.random.default_rng(seed).permutation(7)[:3]
+    novel = np.isin(graph.labels, classes)
+    frame = bp.BGAT().fit(visible.keep_labels(~novel), seed).to_frame().iloc[test]
+    return {name: roc_auc_score(novel[test], frame[name]) for name in ("novelty", "entropy")}
+
+
+def novelty() -> None:
+    """AUROC for three of Cora's classes that have no label, the others 20, over 10 splits."""
+    runs = over(unseen, hidden=("random", "the last"), seed=seeds(10))
+    show(means(runs, ["novelty", "entropy"], "hidden"), 3)
+
+
+def grown(dataset: str, seed: int) -> dict[str, float]:
+    graph = cached_dataset(dataset)
+    visible, _ = split(graph, 1, seed)
+    names = np.append(graph.classes.to_numpy(object), [None])[graph.labels]
+    first = suggested = bp.BGAT().fit(visible, seed)
+    for _ in range(4):
+        rows = suggested.suggest_labels(graph.num_classes)
+        suggested = suggested.refit({row: names[row] for row in rows})
+    open_rows = np.flatnonzero((visible.labels < 0) & (graph.labels >= 0))
+    rows = np.random.default_rng([seed, 1]).permutation(open_rows)[: 4 * graph.num_classes]
+    random = first.refit({row: names[row] for row in rows})
+    test = (graph.labels >= 0) & (suggested.graph.labels < 0) & (random.graph.labels < 0)
+    ours, theirs = (
+        scores(fit.probabilities[test], graph.labels[test])["accuracy"]
+        for fit in (suggested, random)
+    )
+    return {"suggested": ours, "random": theirs, "gain": ours - theirs}
+
+
+def suggestions() -> None:
+    """Accuracy after growing 1 label per class to 5 times as many in 4 batches, over 10 splits."""
+    runs = over(grown, dataset=CITATION, seed=seeds(10))
+    show(runs.groupby("dataset")[["suggested", "random", "gain"]].agg(["mean", "sem"]))
+
+
+def flipped(dataset: str, seed: int) -> dict[str, float]:
+    visible, _ = split(cached_dataset(dataset), 20, seed)
+    generator, labelled = np.random.default_rng([seed, 1]), np.flatnonzero(visible.labels >= 0)
+    rows = generator.choice(labelled, len(labelled) // 10, replace=False)
+    shifts = generator.integers(1, visible.num_classes, len(rows))
+    wrong = visible.classes[(visible.labels[rows] + shifts) % visible.num_classes]
+    fit = bp.BGAT().fit(visible.with_labels(dict(zip(rows, wrong, strict=True))), seed)
+    doubts = fit.doubted_labels()
+    return {"AUC": roc_auc_score(doubts["id"].isin(rows), doubts["doubt"])}
+
+
+def wrong_labels() -> None:
+    """How well `doubted_labels` finds a flipped 10% of 20 labels per class, over 10 splits."""
+    show(means(over(flipped, dataset=CITATION, seed=seeds(10)), "AUC", "dataset"), 3)
+
+
+if __name__ == "__main__":
+    main(calibration, sets, novelty, suggestions, wrong_labels)
