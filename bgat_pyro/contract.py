@@ -1,6 +1,7 @@
 """Telling the author of a prior what is wrong with it."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -80,13 +81,14 @@ def _model(prior: Prior, graph: Graph) -> Faults:
     trace = poutine.trace(prior.model).get_trace(graph)
     for name in trace.param_nodes:
         yield f"{name!r} is a pyro.param, which no engine fits.", "Draw it with pyro.sample."
-    for name, site in trace.nodes.items():
+    sites: dict[str, Any] = trace.nodes
+    for name, site in sites.items():
         if site["type"] != "sample" or site["infer"].get("_deterministic"):
             continue
         if site_is_subsample(site):
-            if len(site["value"]) < site["fn"].size:  # type: ignore[attr-defined]
+            if len(site["value"]) < site["fn"].size:
                 yield f"The plate {name!r} subsamples.", "Remove it: the library samples pairs."
-        elif site["fn"].support.is_discrete:  # type: ignore[attr-defined]
+        elif site["fn"].support.is_discrete:
             if site["is_observed"]:
                 yield f"{name!r} observes discrete data.", "Leave the edges to the library."
             else:

@@ -65,7 +65,8 @@ def build(
     """
     labels = {"node": graph.ids, "class": graph.classes, **(coords or {})}
     axes: dict[str, Any] = {dim: _storable(names) for dim, names in labels.items()}
-    groups, datasets = dict(groups), {}
+    datasets: dict[str, Any] = {}
+    groups = dict(groups)
     if pairs is not None:
         groups |= _pair_groups(pairs, scored)
         ends = axes["node"][pairs.pairs]

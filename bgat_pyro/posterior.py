@@ -140,7 +140,7 @@ class Posterior:
         for number, index in enumerate(np.resize(generator.permutation(count(self.draws)), n)):
             with isolated(child_seed(seed, number)):
                 edges = redraw_edges(
-                    self.prior, params_at(self.draws, index), self.graph, generator
+                    self.prior, params_at(self.draws, int(index)), self.graph, generator
                 )
             yield self.graph.with_edges(edges)
 

@@ -67,8 +67,8 @@ class EdgeNoise:
         Labelled and unlabelled nodes have their own levels, since tampering and careless linking
         need not fall on both alike.
         """
-        shapes = [seen.ratios.new_full((2,), shape) for shape in self.level_prior()]
-        level = pyro.sample("spurious_level", dist.Beta(*shapes).to_event(1))
+        spurious, rest = (seen.ratios.new_full((2,), shape) for shape in self.level_prior())
+        level = pyro.sample("spurious_level", dist.Beta(spurious, rest).to_event(1))
         prior = dist.Beta(*rate_prior(level[seen.labelled]))
         clean = 1 - pyro.sample("spurious_rate", prior.to_event(1))
         real = clean.index_select(0, seen.source) * clean.index_select(0, seen.target)

@@ -19,10 +19,18 @@ def unit_rows(points: Tensor) -> Tensor:
     return points / points.norm(dim=1, keepdim=True).clamp_min(1e-12)
 
 
+def _eigen(symmetric: Tensor) -> tuple[Tensor, Tensor]:
+    """Return eigenvalues, largest first, and eigenvectors.
+
+    In single precision, LAPACK can fail on the near-zero rows of a matrix of low rank.
+    """
+    values, vectors = torch.linalg.eigh(symmetric.double())
+    return values.flip(0).float(), vectors.flip(1).float()
+
+
 def _axes(gram: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the eigenvalues of a Gram matrix, largest first, and their eigenvectors."""
-    energy, axes = torch.linalg.eigh(gram.double())
-    return energy.flip(0).clamp_min(0).float(), axes.flip(1).float()
+    energy, axes = _eigen(gram)
+    return energy.clamp_min(0), axes
 
 
 def _orthonormal(points: Tensor) -> Tensor:
@@ -65,7 +73,7 @@ def spectral_coordinates(
         for _ in range(3):
             basis = aggregate(graph, weights, basis)
         basis = _orthonormal(basis)
-    values, rotation = torch.linalg.eigh(basis.T @ aggregate(graph, weights, basis))
+    values, rotation = _eigen(basis.T @ aggregate(graph, weights, basis))
     order = values.abs().argsort(descending=True)[:count]
     return basis @ rotation[:, order], values[order]
 

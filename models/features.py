@@ -1,9 +1,11 @@
 """Putting feature columns of any kind and scale on a common footing."""
 
+from typing import TypeAlias
+
 import numpy as np
 import scipy.sparse as sp
 
-Matrix = np.ndarray | sp.csr_array
+Matrix: TypeAlias = np.ndarray | sp.csr_array
 
 # A linear model cannot separate many classes in so few columns, so they get non-linear company.
 _FEW_COLUMNS = 8

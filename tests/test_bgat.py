@@ -3,6 +3,7 @@
 import copy
 from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -312,3 +313,14 @@ def test_cuda(model):
 def test_the_plain_torch_path_of_other_devices_fits_too(monkeypatch):
     monkeypatch.setattr("bgat_pyro.models.message_passing.fused", lambda tensor: False)
     assert ACCURACY(quick().fit(GRAPH)) > 0.9
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [nx.karate_club_graph(), nx.star_graph(40), nx.complete_graph(40), nx.caveman_graph(30, 2)],
+    ids=["karate", "star", "complete", "matching"],
+)
+def test_graphs_of_low_rank_or_repeated_eigenvalues(shape):
+    graph = bp.Graph(shape, labels={0: "a", 33: "b"})
+    for seed in range(3):
+        assert_probabilities(quick().fit(graph, seed))
