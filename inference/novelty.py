@@ -9,6 +9,8 @@ from bgat_pyro.models.message_passing import Adjacency, attend, diffuse
 
 _RIDGE = 2.0
 _ROUNDS = 3
+# The whole graph weighs this many times the labelled nodes.
+_CROWD = 3.0
 # A node joins a class once it scores this share of what the class's labelled nodes score.
 _JOINS_FROM = 0.6
 
@@ -17,10 +19,11 @@ def novelty(points: Tensor, labels: Labels, graph: Adjacency, restart: float) ->
     """Return a score from 0 to 1 that is high far from every class. It is not a probability.
 
     Each class is regressed against the whole crowd, not against the other classes, so a node can
-    score low for all of them. The best score is then averaged over the node's neighbourhood.
+    score low for all of them. The scores are summed, which keeps a node between two known classes
+    from looking new, and averaged over the node's neighbourhood.
     """
     known, truth = points[labels.rows], one_hot(labels.classes, labels.count).float()
-    weight = len(known) / len(points)
+    weight = _CROWD * len(known) / len(points)
     gram = known.T @ known + weight * points.T @ points
     inverse = torch.linalg.inv(gram + _RIDGE * torch.eye(len(gram), device=gram.device))
     moment = known.T @ truth
@@ -30,5 +33,6 @@ def novelty(points: Tensor, labels: Labels, graph: Adjacency, restart: float) ->
         best = scores.amax(1, keepdim=True)
         joined = (scores == best) & (best > _JOINS_FROM)
         moment = known.T @ truth + weight * points.T @ joined.float()
-    uniform = attend(graph, torch.zeros_like(best), torch.zeros_like(best))
-    return torch.sigmoid(2 - 4 * diffuse(graph, uniform, best, 10, restart)[:, 0])
+    total = scores.sum(1, keepdim=True)
+    uniform = attend(graph, torch.zeros_like(total), torch.zeros_like(total))
+    return torch.sigmoid(2 - 4 * diffuse(graph, uniform, total, 10, restart)[:, 0])
