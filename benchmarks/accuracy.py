@@ -6,7 +6,7 @@ import pandas as pd
 from common import RESULTS, main, means, over, seeds, show
 
 import bgat_pyro as bp
-from bgat_pyro.benchmark.baselines import BASELINES
+from bgat_pyro.benchmark.baselines import BASELINES, COLUMN_SCALED
 from bgat_pyro.benchmark.reproduce import METHODS, OURS, accuracy_table, cached_dataset, compare
 from bgat_pyro.benchmark.scores import scores
 from bgat_pyro.benchmark.simulation import corrupted, planted_graph
@@ -27,7 +27,9 @@ def citation() -> None:
 
 def graphs() -> None:
     """Seven more graphs at 5 labels per class, over 5 splits."""
-    _against_the_best(pd.concat(compare(name, [5], 5, RIVALS, RESULTS) for name in OTHER_GRAPHS))
+    scaled = {f"{name} by column": method for name, method in COLUMN_SCALED.items()}
+    methods = BASELINES | scaled | RIVALS
+    _against_the_best(pd.concat(compare(name, [5], 5, methods, RESULTS) for name in OTHER_GRAPHS))
 
 
 def featureless() -> None:

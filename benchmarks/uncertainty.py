@@ -1,12 +1,14 @@
 """The tables of docs/benchmarks-doubts.md on uncertainty and labels."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from common import RESULTS, main, means, over, seeds, show
 from sklearn.metrics import roc_auc_score
 
 import bgat_pyro as bp
-from bgat_pyro.benchmark.baselines import BASELINES
+from bgat_pyro.benchmark.baselines import BASELINES, COLUMN_SCALED, Method
 from bgat_pyro.benchmark.reproduce import METHODS, OURS, cached_dataset, compare
 from bgat_pyro.benchmark.scores import scores
 from bgat_pyro.benchmark.splits import split
@@ -14,17 +16,19 @@ from bgat_pyro.benchmark.splits import split
 CITATION = ("cora", "citeseer")
 
 
-def five_gats(graph: bp.Graph, seed: int) -> np.ndarray:
-    return np.mean([BASELINES["GAT"](graph, seed + 1000 * member) for member in range(5)], axis=0)
+def five_of(method: Method, graph: bp.Graph, seed: int) -> np.ndarray:
+    return np.mean([method(graph, seed + 1000 * member) for member in range(5)], axis=0)
 
 
 def calibration() -> None:
     """Calibration error, log loss and Brier score at 5 and 20 labels per class, over 5 splits."""
-    methods = {OURS: METHODS[OURS], "GAT": METHODS["GAT"], "Five GATs": five_gats}
-    names = (*CITATION, "dblp", "amazon_photo")
-    runs = pd.concat(compare(name, (5, 20), 5, methods, RESULTS) for name in names)
     figures = ["calibration error", "log loss", "Brier score"]
-    show(means(runs, figures, ["dataset", "labels"], "method"), 3)
+    for kind, gat in (("GAT", BASELINES["GAT"]), ("GAT by column", COLUMN_SCALED["GAT"])):
+        methods = {OURS: METHODS[OURS], kind: gat, f"Five of {kind}": partial(five_of, gat)}
+        # Row-normalised, a GAT underfits Photo, and would be too easy to beat.
+        names = (*CITATION, "dblp") if kind == "GAT" else ["amazon_photo"]
+        runs = pd.concat(compare(name, (5, 20), 5, methods, RESULTS) for name in names)
+        show(means(runs, figures, ["dataset", "labels"], "method"), 3)
 
 
 def covered(dataset: str, kind: str, seed: int) -> dict[str, float]:

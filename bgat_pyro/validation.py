@@ -10,7 +10,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy.stats import binomtest
 
-from bgat_pyro.benchmark.baselines import BASELINES, Method, bgat_method
+from bgat_pyro.benchmark.baselines import BASELINES, COLUMN_SCALED, Method, bgat_method
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.settings import check_count
 
@@ -45,7 +45,7 @@ def cross_validate(model: BGAT, graph: Graph, folds: int = 5, seed: int = 0) -> 
     folds are joblib tasks, so ``joblib.parallel_config`` spreads them.
     """
     methods = {"BGAT": bgat_method(model), "features only": BASELINES["Logistic regression"]}
-    methods["plain GAT"] = BASELINES["GAT"]
+    methods["plain GAT"] = COLUMN_SCALED["GAT"]
     if graph.features is None:
         del methods["features only"]
     found = {name: out_of_fold(method, graph, folds, seed) for name, method in methods.items()}

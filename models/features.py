@@ -29,6 +29,14 @@ def row_normalised(features: Matrix | None, num_nodes: int) -> Matrix:
     return _stored(sp.diags_array(scale) @ features)
 
 
+def column_scaled(features: Matrix | None, num_nodes: int) -> Matrix:
+    """Return `row_normalised`'s alternative: counts with each column's largest value at 1."""
+    if features is None or features.min() < 0:
+        return row_normalised(features, num_nodes)
+    largest = _dense(features.max(axis=0)).ravel()
+    return _stored(features @ sp.diags_array(1 / np.maximum(largest, 1e-30)))
+
+
 def balanced(features: Matrix) -> Matrix:
     """Weight count-like columns by TF-IDF and standardise the others.
 

@@ -7,7 +7,7 @@ from planted import problem
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark import reproduce
-from bgat_pyro.benchmark.baselines import BASELINES
+from bgat_pyro.benchmark.baselines import BASELINES, COLUMN_SCALED
 from bgat_pyro.benchmark.simulation import planted_graph
 from bgat_pyro.benchmark.splits import split
 
@@ -35,6 +35,15 @@ def test_planted_graphs_are_as_asked():
 def test_every_baseline_solves_an_easy_problem(name):
     graph, accuracy = problem(homophily=0.95, signal=4)
     assert (BASELINES[name](graph, 0).argmax(1) == accuracy.truth).mean() > 0.85
+
+
+def test_the_plain_gat_of_cross_validation_fits_long_rows_of_counts():
+    generator, classes = np.random.default_rng(0), np.arange(120) % 3
+    words = generator.random((120, 600)) < 0.3 + 0.15 * (np.arange(600) % 3 == classes[:, None])
+    graph = bp.Graph([], words * generator.uniform(1, 1000, 600), classes).keep_labels(range(60))
+    probabilities = COLUMN_SCALED["GAT"](graph, 0)
+    assert probabilities[np.arange(60), classes[:60]].mean() > 0.8
+    assert (probabilities.argmax(1) == classes)[60:].mean() > 0.85
 
 
 def test_differences_are_paired():

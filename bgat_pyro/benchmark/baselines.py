@@ -18,7 +18,7 @@ from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.training import Learner, Training
 from bgat_pyro.models.attention import glorot
 from bgat_pyro.models.embedding import feature_coordinates, principal, unit_rows
-from bgat_pyro.models.features import balanced, row_normalised
+from bgat_pyro.models.features import Matrix, balanced, column_scaled, row_normalised
 from bgat_pyro.models.message_passing import Adjacency, Features, aggregate, as_features, diffuse
 from bgat_pyro.models.networks import GAT, GCN, TwoLayers
 from bgat_pyro.models.samplers import undirected
@@ -76,10 +76,14 @@ def _appnp(inputs: int, classes: int) -> nn.Module:
 
 
 def _network(
-    build: Callable[[int, int], nn.Module], rate: float, graph: Graph, seed: int
+    build: Callable[[int, int], nn.Module],
+    rate: float,
+    graph: Graph,
+    seed: int,
+    prepare: Callable[[Matrix | None, int], Matrix] = row_normalised,
 ) -> np.ndarray:
     """Train for 200 epochs on the observed graph, and predict without dropout."""
-    matrix = row_normalised(graph.features, graph.num_nodes)
+    matrix = prepare(graph.features, graph.num_nodes)
     edges, generator = undirected(graph.edges, graph), np.random.default_rng(seed)
     with isolated(seed):
         nothing = torch.zeros(graph.num_nodes, graph.num_classes)
@@ -149,3 +153,9 @@ BASELINES: dict[str, Method] = {
     "APPNP": partial(_network, _appnp, 0.01),
     "Linear Q": _linear_q,
 }
+
+COLUMN_SCALED: dict[str, Method] = {
+    name: partial(BASELINES[name], prepare=column_scaled)  # type: ignore[call-arg]
+    for name in ("GCN", "GAT", "APPNP")
+}
+"""The same networks without row normalisation, under which they underfit long rows."""
