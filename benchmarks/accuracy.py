@@ -89,7 +89,10 @@ Q_ALONE = "the network (Q alone)"
 
 def ablated(problem: str, seed: int, without: str) -> dict[str, float]:
     name, labels, *noisy = problem.split()
-    graph = cached_dataset(name)
+    if name == "disagreeing":
+        graph = planted_graph(1500, homophily=0, seed=seed)
+    else:
+        graph = cached_dataset(name)
     visible, test = split(corrupted(graph, 1, 0, seed) if noisy else graph, int(labels), seed)
     fit = REMOVED.get(without, DEFAULT).fit(visible, seed)
     alone = scores(beliefs_of(fit.state.survey)[test], graph.labels[test])["accuracy"]
@@ -98,7 +101,7 @@ def ablated(problem: str, seed: int, without: str) -> dict[str, float]:
 
 def ablation() -> None:
     """The change in accuracy without each part, over 10 splits."""
-    problems = ("cora 5", "cora 20", "citeseer 5", "cora 5 noisy")
+    problems = ("cora 5", "cora 20", "citeseer 5", "cora 5 noisy", "disagreeing 5")
     runs = over(ablated, problem=problems, seed=seeds(10), without=["nothing", *REMOVED])
     whole = runs[runs["without"] == "nothing"].set_index(["problem", "seed"])
     each = runs.pivot(index=["problem", "seed"], columns="without", values="accuracy")
