@@ -31,6 +31,13 @@ def calibration() -> None:
         show(means(runs, figures, ["dataset", "labels"], "method"), 3)
 
 
+def scarce() -> None:
+    """Calibration error at 1 to 20 labels per class, over 20 splits."""
+    ours = {OURS: METHODS[OURS]}
+    runs = pd.concat(compare(name, (1, 2, 5, 10, 20), 20, ours, RESULTS) for name in CITATION)
+    show(means(runs, "calibration error", "dataset", "labels"), 3)
+
+
 def covered(dataset: str, kind: str, seed: int) -> dict[str, float]:
     graph = cached_dataset(dataset)
     pools, test = split(graph, 20, seed)
@@ -109,4 +116,4 @@ def wrong_labels() -> None:
 
 
 if __name__ == "__main__":
-    main(calibration, sets, novelty, suggestions, wrong_labels)
+    main(calibration, scarce, sets, novelty, suggestions, wrong_labels)
