@@ -31,6 +31,12 @@ def _prefetch(typing: Any, address: Any) -> Any:
 
 
 @numba.njit(inline="always")
+def fetch(array: Any, at: int) -> None:
+    """Start loading the cache line of a C-contiguous array's flat position."""
+    _prefetch(np.intp(array.ctypes.data) + at * array.itemsize)
+
+
+@numba.njit(inline="always")
 def fetch_row(array: Any, row: int) -> None:
     """Start loading a short row. On a large graph, a kernel otherwise waits for each in turn."""
     first = np.intp(array.ctypes.data) + row * array.strides[0]

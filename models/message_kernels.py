@@ -9,6 +9,7 @@ A `group` is as long as the number of heads that one vector holds.
 import numpy as np
 from numba import njit, prange
 
+from bgat_pyro.models.fused import AHEAD, fetch
 from bgat_pyro.models.simd import full, lane_sum, load, store, where_above
 
 Array = np.ndarray
@@ -16,6 +17,8 @@ Group = tuple[int, ...]
 LANES = 8
 EIGHT = (0,) * LANES
 SLOPE = 0.2
+# Values that outgrow the cache are asked for a few arcs before they are needed.
+_CACHED = 2**21
 
 
 @njit(cache=True)
@@ -38,6 +41,10 @@ def symmetric_rows(edges: Array, size: int) -> tuple[Array, Array, Array, Array]
     free = starts[:-1] + 1
     for edge in range(len(edges)):
         i, j = edges[edge, 0], edges[edge, 1]
+        fetch(free, edges[min(edge + 2 * AHEAD, len(edges) - 1), 1])
+        soon = free[edges[min(edge + AHEAD, len(edges) - 1), 1]]
+        fetch(columns, soon)
+        fetch(opposite, soon)
         there, back = free[i], free[j]
         free[i], free[j] = there + 1, back + 1
         columns[there], columns[back] = j, i
@@ -54,12 +61,16 @@ def weighted_sum(
     head_at = np.arange(stride) // values.shape[2]
     for node in prange(len(out)):
         row, at = np.int64(node), 0
+        far = values.size > _CACHED and starts[row + 1] + AHEAD <= len(columns)
         # Four sums at once hide the latency of each.
         while at + 32 <= stride:
             a = b = c = d = full(0, EIGHT)
             heads = head_at[at], head_at[at + 8], head_at[at + 16], head_at[at + 24]
             for arc in range(starts[row], starts[row + 1]):
                 own, there = _placed(arc, order), columns[arc] * stride + at
+                if far:
+                    fetch(values, columns[arc + AHEAD] * stride + at)
+                    fetch(values, columns[arc + AHEAD] * stride + at + 16)
                 a = a + full(weights[own, heads[0]], EIGHT) * load(values, there, EIGHT)
                 b = b + full(weights[own, heads[1]], EIGHT) * load(values, there + 8, EIGHT)
                 c = c + full(weights[own, heads[2]], EIGHT) * load(values, there + 16, EIGHT)
@@ -72,6 +83,8 @@ def weighted_sum(
         while at < stride:
             a, head = full(0, EIGHT), head_at[at]
             for arc in range(starts[row], starts[row + 1]):
+                if far:
+                    fetch(values, columns[arc + AHEAD] * stride + at)
                 weight = full(weights[_placed(arc, order), head], EIGHT)
                 a = a + weight * load(values, columns[arc] * stride + at, EIGHT)
             store(a, out, row * stride + at)
@@ -91,8 +104,12 @@ def arc_dots(starts: Array, columns: Array, left: Array, right: Array, out: Arra
     _, heads, width = right.shape
     for node in prange(len(left)):
         row = np.int64(node)
+        far = right.size > _CACHED and starts[row + 1] + AHEAD <= len(columns)
         for arc in range(starts[row], starts[row + 1]):
             here, there = row * heads * width, columns[arc] * heads * width
+            if far:
+                for at in range(0, heads * width, 16):
+                    fetch(right, columns[arc + AHEAD] * heads * width + at)
             for head in range(heads):
                 total = load(left, here, EIGHT) * load(right, there, EIGHT)
                 for at in range(8, width, 8):
@@ -177,9 +194,8 @@ def end_sums(starts: Array, opposite: Array, by_arc: Array, out: Array, group: G
 
 
 @njit(cache=True, parallel=True)
-def drop(values: Array, rate: float, seed: int) -> Array:
-    """Apply dropout to a flat array. A hash of the position stands in for a random stream."""
-    out = np.empty_like(values)
+def drop(values: Array, rate: float, seed: int, out: Array) -> None:
+    """Fill flat `out` with dropout of `values`. A hash of the position stands in for a stream."""
     threshold, scale = np.uint32(rate * (2**32 - 1)), np.float32(1 / (1 - rate))
     low, high = np.uint32(seed), np.uint32(seed >> 32)
     for at in prange(len(values)):
@@ -187,4 +203,3 @@ def drop(values: Array, rate: float, seed: int) -> Array:
         bits = np.uint32((bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
         bits = np.uint32((bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
         out[at] = values[at] * (scale if bits >= threshold else np.float32(0))
-    return out

@@ -6,6 +6,7 @@ precisions. Single-precision CPU tensors take the Numba kernels instead.
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,9 @@ from torch.nn import functional
 
 from bgat_pyro.models import message_kernels as kernels
 
+# The number of values from which NumPy asks for huge pages.
+_HUGE = 2**20
+
 
 def fused(tensor: Tensor) -> bool:
     """Return whether the Numba kernels serve this tensor."""
@@ -25,6 +29,19 @@ def fused(tensor: Tensor) -> bool:
 
 def _array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
+
+
+def _empty(*shape: int) -> Tensor:
+    """Return room for a kernel's output, starting at a cache line.
+
+    NumPy asks for huge pages and torch does not, which on a large graph costs a page fault for
+    every few rows.
+    """
+    size = math.prod(shape)
+    if size < _HUGE:
+        return torch.empty(shape, dtype=torch.float32, device="cpu")
+    room = np.empty(size + 16, np.float32)
+    return torch.from_numpy(room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape))
 
 
 class Pattern:
@@ -91,7 +108,7 @@ class Adjacency(Pattern):
 def _weighted_sum(
     pattern: Pattern, order: np.ndarray | None, weights: Tensor, values: Tensor
 ) -> Tensor:
-    out = values.new_empty((pattern.size, *values.shape[1:]))
+    out = _empty(pattern.size, *values.shape[1:])
     kernels.weighted_sum(
         pattern.starts, pattern.columns, _array(weights), order, _array(values), out.numpy()
     )
@@ -110,7 +127,7 @@ class _Aggregate(torch.autograd.Function):
         pattern, (weights, values) = ctx.pattern, ctx.saved_tensors
         gradient, by_weight = gradient.contiguous(), None
         if ctx.needs_input_grad[1]:
-            by_weight = weights.new_empty(weights.shape)
+            by_weight = _empty(*weights.shape)
             kernels.arc_dots(
                 pattern.starts, pattern.columns, *map(_array, (gradient, values, by_weight))
             )
@@ -144,14 +161,14 @@ def diffuse(graph: Adjacency, weights: Tensor, values: Tensor, hops: int, restar
     """Repeat ``h ← (1 - restart) · aggregate(h) + restart · values`` for `hops` steps."""
     state = start = pad_lanes(values).unsqueeze(1)
     for _ in range(hops):
-        state = torch.lerp(aggregate(graph, weights, state), start, restart)
+        state = aggregate(graph, weights, state).lerp_(start, restart)
     return state[:, 0, : values.shape[1]]
 
 
 class _Attend(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, graph: Adjacency, source: Tensor, target: Tensor) -> Tensor:
-        weights = source.new_empty((len(graph.columns), source.shape[1]))
+        weights = _empty(len(graph.columns), source.shape[1])
         ctx.graph, ctx.group = graph, (0,) if source.shape[1] % kernels.LANES else kernels.EIGHT
         source, target = source.contiguous(), target.contiguous()
         kernels.shifted_scores(
@@ -164,7 +181,7 @@ class _Attend(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
         graph, (source, target, weights) = ctx.graph, ctx.saved_tensors
-        by_arc, by_end = torch.empty_like(weights), source.new_empty((2, *source.shape))
+        by_arc, by_end = _empty(*weights.shape), _empty(2, *source.shape)
         arrays = map(_array, (source, target, weights, gradient, by_arc))
         kernels.softmax_backward(graph.starts, graph.columns, *arrays, ctx.group)
         kernels.end_sums(graph.starts, graph.opposite, by_arc.numpy(), by_end.numpy(), ctx.group)
@@ -186,8 +203,9 @@ class _Drop(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, rate: float, seed: int) -> Tensor:
         ctx.rate, ctx.seed = rate, seed
-        dropped = kernels.drop(_array(values).ravel(), rate, seed)
-        return torch.from_numpy(dropped.reshape(values.shape))
+        dropped = _empty(*values.shape)
+        kernels.drop(_array(values).ravel(), rate, seed, dropped.numpy().ravel())
+        return dropped
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:

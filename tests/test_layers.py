@@ -66,6 +66,22 @@ def test_attention_layer_equals_gatconv(path, heads, width, features):
     assert_same(ours, theirs, pairs, as_features(features))
 
 
+def test_a_graph_that_outgrows_the_cache_gives_the_same_sums(monkeypatch):
+    size = 60_000
+    edges = bp.Graph(np.random.default_rng(1).integers(size, size=(size, 2))).edges
+    graph, direction = Adjacency(edges, size), torch.randn(size, 5, 8)
+    weights = torch.rand(len(graph.columns), 5, requires_grad=True)
+    values = torch.randn(size, 5, 8, requires_grad=True)
+
+    def run():
+        out = message_passing.aggregate(graph, weights, values)
+        return out, *torch.autograd.grad(out, (weights, values), direction)
+
+    fast = run()
+    monkeypatch.setattr(message_passing, "fused", lambda tensor: False)
+    assert_close(fast, run())
+
+
 def test_convolution_equals_gcnconv(path):
     ours, theirs = Convolution(13, 6), pyg.GCNConv(13, 6)
     assert_same(ours, theirs, [(ours.weight, theirs.lin.weight, torch.t)], as_features(X))
