@@ -33,7 +33,8 @@ class Langevin:
     step_size
         In units of each coordinate's conditional standard deviation.
     friction
-        How fast momentum is forgotten. Raise it where sampled gradients are very noisy.
+        How fast momentum is forgotten. By default between 0.03 and 0.3, chosen during warm-up:
+        lower for a larger model, and higher where sampled gradients are noisy.
     jobs
         joblib's ``n_jobs`` for the chains. By default, that of ``joblib.parallel_config``.
     """
@@ -43,7 +44,7 @@ class Langevin:
     draws: int | None = None
     chains: int = 4
     step_size: float = 0.3
-    friction: float = 0.3
+    friction: float | None = None
     jobs: int | None = None
 
     stochastic: ClassVar[bool] = True
@@ -57,7 +58,8 @@ class Langevin:
             if self.draws > self.steps:
                 raise ValueError(f"draws ({self.draws:,}) must not exceed steps ({self.steps:,})")
         check_positive("step_size", self.step_size, below=2)
-        check_positive("friction", self.friction)
+        if self.friction is not None:
+            check_positive("friction", self.friction)
 
     def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
         """Sample the posterior of ``model(data)``, approximately."""
@@ -72,7 +74,6 @@ class Langevin:
         flat = FlatTarget(target)
         position = flat.displaced_start()
         velocity, mass = torch.zeros_like(position), torch.ones_like(position)
-        memory = math.exp(-self.friction * self.step_size)
         for step in progress(self.warmup + self.steps, f"Langevin chain {number}"):
             log_density, gradient = _evaluate(flat, position, step)
             if step in kept:
@@ -82,12 +83,27 @@ class Langevin:
                 # Older gradients fade, since those on the way in from the start are too large.
                 mass.lerp_(gradient.square() + 0.01, min(1, 3 / (step + 1)))
                 scale = mass.rsqrt()
+                if step % 50 == 0:
+                    friction = self.friction or self._friction(flat, position, scale, step)
+                    memory = math.exp(-friction * self.step_size)
             # The bound is met only by a rare jump into a steep wall, which would throw the chain.
             velocity.add_((gradient * scale).clamp(-10, 10), alpha=self.step_size)
             refreshed = memory * velocity + math.sqrt(1 - memory**2) * torch.randn_like(velocity)
             position = position.addcmul(velocity + refreshed, scale, value=self.step_size / 2)
             velocity = refreshed
         return chain
+
+    def _friction(self, flat: FlatTarget, position: Tensor, scale: Tensor, step: int) -> float:
+        """Return a friction that lets D coordinates move together, yet absorbs gradient noise.
+
+        Joint moves, such as a block rate's with all its members, take about √D times as long as one
+        coordinate's. Noise of variance v heats the chain by step_size · v / (2 · friction), which
+        is held to 1% where the bounds allow.
+        """
+        first, second = (_evaluate(flat, position, step)[1] * scale for _ in range(2))
+        noise = (first - second).square().mean().item() / 2
+        wanted = max(7 / math.sqrt(len(position)), 50 * self.step_size * noise)
+        return min(max(wanted, 0.03), 0.3)
 
 
 def _evaluate(flat: FlatTarget, position: Tensor, step: int) -> tuple[float, Tensor]:

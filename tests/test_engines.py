@@ -51,6 +51,27 @@ def test_engines_match_a_conjugate_posterior(engine):
     np.testing.assert_allclose(samples["twice"], 2 * samples["rate"])
 
 
+def test_langevin_moves_a_parameter_that_thousands_of_others_hold_back():
+    def model(y):
+        mean = pyro.sample("mean", dist.Normal(0.0, 100.0))
+        parts = pyro.sample("parts", dist.Normal(mean, 1).expand(y.shape).to_event(1))
+        pyro.sample("y", dist.Normal(parts, 20).to_event(1), obs=y)
+
+    start = {"mean": torch.tensor(0.0), "parts": torch.zeros(10_000)}
+    draws = bp.Langevin(200, 700, 20, 1).run(model, torch.full((10_000,), 5.0), start, 0)
+    assert draws.samples["mean"].mean() == pytest.approx(5, abs=4 * np.sqrt(401 / 10_000))
+
+
+def test_langevin_absorbs_the_noise_of_sampled_gradients():
+    def model(size):
+        x = pyro.sample("x", dist.Normal(0.0, 1).expand([size]).to_event(1))
+        pyro.factor("noise", x @ torch.randn(size) / 2)
+
+    # A fifth of the squared gradient is noise, which adds 10% at the highest default friction.
+    draws = bp.Langevin(200, 300, 20, 1).run(model, 10_000, {}, 0)
+    assert 0.95 < draws.samples["x"].var() < 1.15
+
+
 def test_map_finds_the_mode_under_the_models_prior_or_the_papers():
     graph = planted(12, [[0.3]])
     for eta, (a, b) in ((None, (2, 3)), (1, (1, 1)), (9, (9, 9))):
