@@ -53,54 +53,80 @@ class _Draw(torch.autograd.Function):
 
 
 @kernel
-def _stirling(x: float) -> tuple[float, float, float]:
-    """Return log Γ, ψ and ψ′ at x ≥ 3, to about 1e-6."""
-    log, r = math.log(x), 1 / x
-    r2 = r * r
-    return (
-        (x - 0.5) * log - x + 0.9189385332046727 + r * (1 / 12 - r2 * (1 / 360 - r2 / 1260)),
-        log - r / 2 - r2 * (1 / 12 - r2 * (1 / 120 - r2 / 252)),
-        r * (1 + r / 2 + r2 * (1 / 6 - r2 * (1 / 30 - r2 / 42))),
-    )
+def _digamma_tail(x: float) -> float:
+    """Return ψ(x) − log x at x ≥ 3, to about 1e-6."""
+    r = 1 / x
+    return -r / 2 - r * r * (1 / 12 - r * r * (1 / 120 - r * r / 252))
 
 
 @kernel
-def _gamma_functions(x: float) -> tuple[float, float, float]:
-    """Return log Γ, ψ and ψ′ at any x > 0, by three steps of their recurrences."""
-    log_gamma, digamma, trigamma = _stirling(x + 3)
-    product = x * (x + 1) * (x + 2)
-    a, b, c = (x + 1) * (x + 2) / product, x * (x + 2) / product, x * (x + 1) / product
-    return log_gamma - math.log(product), digamma - a - b - c, trigamma + a * a + b * b + c * c
+def _trigamma(x: float) -> float:
+    """Return ψ′(x) at x ≥ 3, to about 1e-6."""
+    r = 1 / x
+    return r * (1 + r / 2 + r * r * (1 / 6 - r * r * (1 / 30 - r * r / 42)))
 
 
-@kernel
-def _draw_rows(concentration: Any, generator: Any) -> Any:
+def _draw_rows(concentration: np.ndarray, generator: np.random.Generator) -> Any:
     """Return the draws, and the slope of each log-weight with respect to its concentration.
 
     Gamma(a) = Gamma(a + 3) · Π U_n^(1/(a + n)). The uniform factors have exact slopes. The log of
     Gamma(a + 3) is nearly normal, and takes the slope that is exact for its mean and variance.
+    Logs and exponentials are left to NumPy, which vectorises them where Numba does not.
     """
-    drawn, slopes = np.empty_like(concentration), np.empty_like(concentration)
-    logs = np.empty(concentration.shape[1])
-    for i in range(len(concentration)):
-        for k in range(len(logs)):
-            a = np.float64(concentration[i, k])
-            log = math.log(generator.standard_gamma(a + 3))
-            _, mean, variance = _stirling(a + 3)
-            slope = variance - variance / 2 * (log - mean)  # ψ″ ≈ −ψ′²
-            for n in range(3):
-                inverse = 1 / (a + n)
-                drop = generator.standard_exponential() * inverse
-                log -= drop
-                slope += drop * inverse
-            logs[k], slopes[i, k] = log, slope
-        largest, total = logs.max(), 0.0
-        for k in range(len(logs)):
-            logs[k] = math.exp(max(logs[k] - largest, LOG_FLOOR))
-            total += logs[k]
-        for k in range(len(logs)):
-            drawn[i, k] = logs[k] / total
-    return drawn, slopes
+    ratios, drops, slopes = _gamma_parts(concentration.ravel(), generator)
+    shifted = concentration + 3
+    logs = np.log(ratios, out=ratios)
+    _add_gamma_slopes(shifted.ravel(), logs, slopes)
+    logs += np.log(shifted, out=shifted).ravel()
+    logs -= drops
+    drawn = logs.reshape(concentration.shape)
+    _lower_rows(drawn)
+    _normalise_rows(np.exp(drawn, out=drawn))
+    return drawn, slopes.reshape(drawn.shape)
+
+
+@kernel
+def _gamma_parts(concentration: Any, generator: Any) -> Any:
+    ratios, drops = np.empty_like(concentration), np.empty_like(concentration)
+    slopes = np.empty_like(concentration)
+    for at in range(len(concentration)):
+        a = np.float64(concentration[at])
+        ratios[at] = generator.standard_gamma(a + 3) / (a + 3)
+        total = slope = 0.0
+        for n in range(3):
+            inverse = 1 / (a + n)
+            drop = generator.standard_exponential() * inverse
+            total += drop
+            slope += drop * inverse
+        drops[at], slopes[at] = total, slope
+    return ratios, drops, slopes
+
+
+@kernel
+def _add_gamma_slopes(shifted: Any, logs: Any, slopes: Any) -> None:
+    for at in range(len(shifted)):
+        variance = _trigamma(shifted[at])  # ψ″ ≈ −ψ′²
+        slopes[at] += variance - variance / 2 * (logs[at] - _digamma_tail(shifted[at]))
+
+
+@kernel
+def _lower_rows(logs: Any) -> None:
+    for i in range(len(logs)):
+        largest = logs[i, 0]
+        for k in range(logs.shape[1]):
+            largest = max(largest, logs[i, k])
+        for k in range(logs.shape[1]):
+            logs[i, k] = max(logs[i, k] - largest, LOG_FLOOR)
+
+
+@kernel
+def _normalise_rows(weights: Any) -> None:
+    for i in range(len(weights)):
+        total = 0.0
+        for k in range(weights.shape[1]):
+            total += weights[i, k]
+        for k in range(weights.shape[1]):
+            weights[i, k] /= total
 
 
 @kernel
@@ -113,6 +139,20 @@ def _pull_back(drawn: Any, slopes: Any, upstream: Any) -> Any:
         for k in range(drawn.shape[1]):
             gradient[i, k] = slopes[i, k] * drawn[i, k] * (upstream[i, k] - mean)
     return gradient
+
+
+@kernel
+def _gamma_functions(x: float) -> tuple[float, float, float]:
+    """Return log Γ, ψ and ψ′ at any x > 0, by Stirling's series and three steps of recurrence."""
+    log, r = math.log(x + 3), 1 / (x + 3)
+    tail = 0.9189385332046727 + r * (1 / 12 - r * r * (1 / 360 - r * r / 1260))
+    product = x * (x + 1) * (x + 2)
+    a, b, c = (x + 1) * (x + 2) / product, x * (x + 2) / product, x * (x + 1) / product
+    return (
+        (x + 2.5) * log - (x + 3) + tail - math.log(product),
+        log + _digamma_tail(x + 3) - a - b - c,
+        _trigamma(x + 3) + a * a + b * b + c * c,
+    )
 
 
 @kernel

@@ -55,12 +55,12 @@ class MMSBM(BlockModel):
     def log_likelihood(self, params: Params, pairs: ObservedPairs) -> Tensor:
         """Return log p(G_obs | π, B): exact on small graphs, else from the O(N + E) series."""
         if not pairs.small and pairs.choices.get("series", True):
-            memberships = params["memberships"]
-            left = memberships @ self.block_matrix(params)
-            value, error = series(left, memberships, pairs)
+            memberships, rates = params["memberships"], self.block_matrix(params)
+            value, error = series(memberships, rates, pairs)
             if pairs.may_sample:
-                close = error <= TOLERANCE
-                return value if close else value + sampled_remainder(left, memberships, pairs)
+                if error <= TOLERANCE:
+                    return value
+                return value + sampled_remainder(memberships @ rates, memberships, pairs)
             # NUTS needs one smooth function, so its starting point settles which.
             if pairs.choices.setdefault("series", error <= TOLERANCE):
                 return value

@@ -1,5 +1,6 @@
 """The likelihood of p_ij = left_i · right_j in O(N + E), from a series for log(1 − p).
 
+Here `right` is π, and `left` is πB.
 Over the non-edges, Σ log(1 − p) = −Σp − Σp²/2 − R. Both sums are traces of K × K moments, less
 the listed pairs, and 0 ≤ R ≤ p_max · Σp² / (3 (1 − p_max)).
 """
@@ -19,11 +20,12 @@ TOLERANCE = 1e-3
 """The series stands alone while its error is at most this share of the non-edges' term."""
 
 
-def plain_series(left: Tensor, right: Tensor, pairs: ObservedPairs) -> tuple[Tensor, float]:
+def plain_series(right: Tensor, rates: Tensor, pairs: ObservedPairs) -> tuple[Tensor, float]:
     """Return the two-term log-likelihood, and a bound on the non-edge term's relative error.
 
     Each row of `right` must sum to 1, so that no p_ij exceeds the largest entry of `left`.
     """
+    left = right @ rates
     share = 1.0 if pairs.graph.directed else 0.5
     listed = pair_dots(left, right, pairs.source, pairs.target)
     loops = (left * right).sum(1)
@@ -33,19 +35,20 @@ def plain_series(left: Tensor, right: Tensor, pairs: ObservedPairs) -> tuple[Ten
     return present - first - second / 2, _error(left.max().item(), first.item(), second.item())
 
 
-def series(left: Tensor, right: Tensor, pairs: ObservedPairs) -> tuple[Tensor, float]:
+def series(right: Tensor, rates: Tensor, pairs: ObservedPairs) -> tuple[Tensor, float]:
     """Compute `plain_series`; on the CPU, with its gradient in one pass over the edges."""
-    if not left.is_cpu:
-        return plain_series(left, right, pairs)
+    if not right.is_cpu:
+        return plain_series(right, rates, pairs)
     share = 1.0 if pairs.graph.directed else 0.5
-    a, b, source, target = map(as_array, (left, right, pairs.source, pairs.target))
-    ones = np.ones(len(a), a.dtype)
-    sum_a, sum_b, moment_a, moment_b = ones @ a, ones @ b, a.T @ a, b.T @ b
+    b, block, source, target = map(as_array, (right, rates, pairs.source, pairs.target))
+    a, sum_b, moment_b = b @ block, np.ones(len(b), b.dtype) @ b, b.T @ b
+    sum_a, moment_a = sum_b @ block, block.T @ moment_b @ block
     to_a, to_b = a @ (-share * moment_b) - share * sum_b, b @ (-share * moment_a) - share * sum_a
     present, first, second = _listed(a, b, source, target, pairs.graph.num_edges, share, to_a, to_b)
     first = share * float(sum_a @ sum_b) - first
     second = share * float((moment_a * moment_b).sum()) - second
-    value = with_gradients(present - first - second / 2, [to_a, to_b], left, right)
+    to_b += to_a @ block.T.copy()
+    value = with_gradients(present - first - second / 2, [to_b, b.T @ to_a], right, rates)
     return value, _error(float(a.max()), first, second)
 
 

@@ -92,8 +92,7 @@ def test_series_stays_within_its_bound_and_fused_equals_plain(directed, scale):
     params, pairs = leaves(prior, graph, scale), ObservedPairs(graph)
     results = []
     for function in (series, plain_series):
-        memberships = params["memberships"]
-        value, bound = function(memberships @ prior.block_matrix(params), memberships, pairs)
+        value, bound = function(params["memberships"], prior.block_matrix(params), pairs)
         results.append((with_gradient(value, params), torch.tensor(bound)))
     torch.testing.assert_close(*results)
     exact = with_gradient(dense_sum(prior, params, graph), params)

@@ -41,9 +41,11 @@ def seconds_per_step(make: Callable[[], bp.MMSBM], steps: int) -> float:
 
 def main() -> None:
     seconds_per_step(bp.MMSBM, 1)
-    rounds = [(seconds_per_step(bp.MMSBM, 200), seconds_per_step(Dense, 8)) for _ in range(3)]
+    rounds = [(seconds_per_step(bp.MMSBM, 200), seconds_per_step(Dense, 8)) for _ in range(21)]
     series, dense = np.median(rounds, axis=0)
-    print(f"series {series * 1e3:.1f} ms, dense {dense * 1e3:.0f} ms, ratio {dense / series:.0f}")
+    low, ratio, high = np.quantile([slow / fast for fast, slow in rounds], [0.25, 0.5, 0.75])
+    print(f"series {series * 1e3:.1f} ms, dense {dense * 1e3:.0f} ms")
+    print(f"ratio {ratio:.0f}, quartiles {low:.0f} and {high:.0f}")
 
 
 if __name__ == "__main__":
