@@ -39,9 +39,9 @@ def fetch(array: Any, at: int) -> None:
 @numba.njit(inline="always")
 def fetch_row(array: Any, row: int) -> None:
     """Start loading a short row. On a large graph, a kernel otherwise waits for each in turn."""
-    first = np.intp(array.ctypes.data) + row * array.strides[0]
-    _prefetch(first)
-    _prefetch(first + array.strides[0] - 1)
+    width = array.shape[1]
+    fetch(array, row * width)
+    fetch(array, (row + 1) * width - 1)
 
 
 def as_array(tensor: Tensor) -> np.ndarray:

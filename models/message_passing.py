@@ -17,6 +17,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from bgat_pyro.models import message_kernels as kernels
+from bgat_pyro.models.fused import as_array
 
 # The number of values from which NumPy asks for huge pages.
 _HUGE = 2**20
@@ -25,10 +26,6 @@ _HUGE = 2**20
 def fused(tensor: Tensor) -> bool:
     """Return whether the Numba kernels serve this tensor."""
     return tensor.is_cpu and tensor.dtype == torch.float32
-
-
-def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().contiguous().numpy()
 
 
 def _empty(*shape: int) -> Tensor:
@@ -110,7 +107,7 @@ def _weighted_sum(
 ) -> Tensor:
     out = _empty(pattern.size, *values.shape[1:])
     kernels.weighted_sum(
-        pattern.starts, pattern.columns, _array(weights), order, _array(values), out.numpy()
+        pattern.starts, pattern.columns, as_array(weights), order, as_array(values), out.numpy()
     )
     return out
 
@@ -129,7 +126,7 @@ class _Aggregate(torch.autograd.Function):
         if ctx.needs_input_grad[1]:
             by_weight = _empty(*weights.shape)
             kernels.arc_dots(
-                pattern.starts, pattern.columns, *map(_array, (gradient, values, by_weight))
+                pattern.starts, pattern.columns, *map(as_array, (gradient, values, by_weight))
             )
         flipped, order = pattern.transposed
         return None, by_weight, _weighted_sum(flipped, order, weights, gradient)
@@ -172,7 +169,7 @@ class _Attend(torch.autograd.Function):
         ctx.graph, ctx.group = graph, (0,) if source.shape[1] % kernels.LANES else kernels.EIGHT
         source, target = source.contiguous(), target.contiguous()
         kernels.shifted_scores(
-            graph.starts, graph.columns, *map(_array, (source, target, weights)), ctx.group
+            graph.starts, graph.columns, *map(as_array, (source, target, weights)), ctx.group
         )
         kernels.normalise_rows(graph.starts, weights.exp_().numpy(), ctx.group)
         ctx.save_for_backward(source, target, weights)
@@ -182,7 +179,7 @@ class _Attend(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> Any:
         graph, (source, target, weights) = ctx.graph, ctx.saved_tensors
         by_arc, by_end = _empty(*weights.shape), _empty(2, *source.shape)
-        arrays = map(_array, (source, target, weights, gradient, by_arc))
+        arrays = map(as_array, (source, target, weights, gradient, by_arc))
         kernels.softmax_backward(graph.starts, graph.columns, *arrays, ctx.group)
         kernels.end_sums(graph.starts, graph.opposite, by_arc.numpy(), by_end.numpy(), ctx.group)
         return None, *by_end
@@ -204,7 +201,7 @@ class _Drop(torch.autograd.Function):
     def forward(ctx: Any, values: Tensor, rate: float, seed: int) -> Tensor:
         ctx.rate, ctx.seed = rate, seed
         dropped = _empty(*values.shape)
-        kernels.drop(_array(values).ravel(), rate, seed, dropped.numpy().ravel())
+        kernels.drop(as_array(values).ravel(), rate, seed, dropped.numpy().ravel())
         return dropped
 
     @staticmethod
