@@ -23,10 +23,12 @@ def five_of(method: Method, graph: bp.Graph, seed: int) -> np.ndarray:
 def calibration() -> None:
     """Calibration error, log loss and Brier score at 5 and 20 labels per class, over 5 splits."""
     figures = ["calibration error", "log loss", "Brier score"]
-    for kind, gat in (("GAT", BASELINES["GAT"]), ("GAT by column", COLUMN_SCALED["GAT"])):
-        methods = {OURS: METHODS[OURS], kind: gat, f"Five of {kind}": partial(five_of, gat)}
+    for kind, gat, names in (
+        ("GAT", BASELINES["GAT"], (*CITATION, "dblp")),
         # Row-normalised, a GAT underfits Photo, and would be too easy to beat.
-        names = (*CITATION, "dblp") if kind == "GAT" else ["amazon_photo"]
+        ("GAT by column", COLUMN_SCALED["GAT"], ("amazon_photo",)),
+    ):
+        methods = {OURS: METHODS[OURS], kind: gat, f"Five of {kind}": partial(five_of, gat)}
         runs = pd.concat(compare(name, (5, 20), 5, methods, RESULTS) for name in names)
         show(means(runs, figures, ["dataset", "labels"], "method"), 3)
 

@@ -144,18 +144,21 @@ def _linear_q(graph: Graph, seed: int) -> np.ndarray:
         return (2.5 * scores / scores.std()).softmax(1).double().numpy()
 
 
-BASELINES: dict[str, Method] = {
-    "Logistic regression": _logistic,
-    "Label propagation": _label_propagation,
+_NETWORKS = {
     "ChebNet": partial(_network, _chebnet, 0.01),
     "GCN": partial(_network, GCN().build, 0.01),
     "GAT": partial(_network, GAT(hidden=8, dropout=0.6).build, 0.005),
     "APPNP": partial(_network, _appnp, 0.01),
+}
+
+BASELINES: dict[str, Method] = {
+    "Logistic regression": _logistic,
+    "Label propagation": _label_propagation,
+    **_NETWORKS,
     "Linear Q": _linear_q,
 }
 
 COLUMN_SCALED: dict[str, Method] = {
-    name: partial(BASELINES[name], prepare=column_scaled)  # type: ignore[call-arg]
-    for name in ("GCN", "GAT", "APPNP")
+    name: partial(_NETWORKS[name], prepare=column_scaled) for name in ("GCN", "GAT", "APPNP")
 }
 """The same networks without row normalisation, under which they underfit long rows."""
