@@ -6,7 +6,7 @@ from torch.nn.functional import cross_entropy, dropout, elu
 from torch_geometric.nn import GATConv
 
 import bgat_pyro as bp
-from bgat_pyro.models.features import row_normalised
+from bgat_pyro.models.experts.features import row_normalised
 
 
 class UsualGAT(torch.nn.Module):

@@ -15,7 +15,7 @@ from bgat_pyro.benchmark.reproduce import OURS, cached_dataset
 from bgat_pyro.benchmark.scores import scores
 from bgat_pyro.benchmark.simulation import corrupted
 from bgat_pyro.benchmark.splits import split
-from bgat_pyro.models.pairs import among
+from bgat_pyro.models.priors.pairs import among
 from bgat_pyro.readers.matrices import read_npz
 
 JACCARD = "Jaccard GCN"

@@ -20,12 +20,12 @@ from torch_geometric.nn import GATConv
 import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import planted_graph
 from bgat_pyro.benchmark.splits import split
-from bgat_pyro.inference.inputs import Predictor
+from bgat_pyro.inference.classifier.learner import Learner
+from bgat_pyro.inference.classifier.predictor import Predictor
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.inference.training import Learner
-from bgat_pyro.models.attention import AttentionLayer
-from bgat_pyro.models.features import row_normalised
-from bgat_pyro.models.message_passing import Adjacency, aggregate, attend
+from bgat_pyro.models.experts.features import row_normalised
+from bgat_pyro.models.kernels.message_passing import Adjacency, aggregate, attend
+from bgat_pyro.models.networks.attention import AttentionLayer
 
 GRAPHS = ("cora", "citeseer", "amazon_photo")
 

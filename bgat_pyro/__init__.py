@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Python started in a clone finds this bare folder, where models/ and inference/ stand beside it.
 _root = Path(__file__).resolve().parent.parent
@@ -13,34 +13,34 @@ if (_root / "setup.cfg").is_file() and (_root / "models" / "protocols.py").is_fi
 
 # Names load on first use, so that the command line starts without importing torch.
 _HOMES = {
-    "Averaging": "inference.averaging",
+    "Averaging": "inference.equation_11",
     "BGAT": "bgat",
-    "DiffusedGAT": "models.networks",
-    "EdgeNoise": "models.edge_noise",
+    "DiffusedGAT": "models.networks.architectures",
+    "EdgeNoise": "models.edges.noise",
     "Fit": "fit",
-    "GAT": "models.networks",
-    "Guidance": "inference.training",
-    "Redraw": "models.samplers",
-    "Training": "inference.training",
-    "cross_validate": "validation",
-    "DegreeCorrected": "models.degree_corrected",
+    "GAT": "models.networks.architectures",
+    "Guidance": "inference.classifier.learner",
+    "Redraw": "models.edges.samplers",
+    "Training": "inference.classifier.learner",
+    "cross_validate": "checks.validation",
+    "DegreeCorrected": "models.priors.degree_corrected",
     "Graph": "graph",
-    "Langevin": "inference.langevin",
-    "LatentSpace": "models.latent_space",
-    "MAP": "inference.map",
-    "MMSBM": "models.mmsbm",
-    "NUTS": "inference.nuts",
-    "NodeCopying": "models.copying",
+    "Langevin": "inference.engines.langevin",
+    "LatentSpace": "models.priors.latent_space",
+    "MAP": "inference.engines.map",
+    "MMSBM": "models.priors.mmsbm",
+    "NUTS": "inference.engines.nuts",
+    "NodeCopying": "models.priors.copying",
     "Posterior": "posterior",
-    "SVI": "inference.svi",
-    "check_prior": "contract",
-    "compare_priors": "comparison",
+    "SVI": "inference.engines.svi",
+    "check_prior": "checks.contract",
+    "compare_priors": "checks.comparison",
     "fit_prior": "posterior",
     "load": "output.archive",
-    "load_dataset": "datasets",
+    "load_dataset": "readers.datasets",
     "plots": "plots",
     "read_graph": "readers.reading",
-    "simulate_graph": "inference.simulation",
+    "simulate_graph": "inference.engines.simulation",
 }
 
 __all__ = sorted(_HOMES)

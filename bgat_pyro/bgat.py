@@ -11,20 +11,20 @@ import torch
 from bgat_pyro import __version__
 from bgat_pyro.fit import Fit
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.averaging import Averaging
 from bgat_pyro.inference.checkpoint import Checkpoint
+from bgat_pyro.inference.classifier.learner import Guidance, Training
+from bgat_pyro.inference.engines.map import MAP
+from bgat_pyro.inference.equation_11 import Averaging
 from bgat_pyro.inference.footprint import peak_bytes
-from bgat_pyro.inference.map import MAP
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
+from bgat_pyro.inference.pipeline import run
 from bgat_pyro.inference.recipe import Recipe, Start, noise_of
-from bgat_pyro.inference.trainer import run
-from bgat_pyro.inference.training import Guidance, Training
-from bgat_pyro.models.edge_noise import EdgeNoise
-from bgat_pyro.models.mmsbm import MMSBM
-from bgat_pyro.models.networks import GAT, Architecture
-from bgat_pyro.models.pairs import as_modelled
-from bgat_pyro.models.redraw import check_drawable
-from bgat_pyro.models.samplers import Redraw
+from bgat_pyro.models.edges.noise import EdgeNoise
+from bgat_pyro.models.edges.redraw import check_drawable
+from bgat_pyro.models.edges.samplers import Redraw
+from bgat_pyro.models.networks.architectures import GAT, Architecture
+from bgat_pyro.models.priors.mmsbm import MMSBM
+from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.settings import check_count, describe
 
 

@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr, softmax
 
-from bgat_pyro.diagnosis import Diagnosis
-from bgat_pyro.fit_checks import diagnose
+from bgat_pyro.checks.answer_checks import diagnose
+from bgat_pyro.checks.diagnosis import Diagnosis
 from bgat_pyro.graph import Graph, rows_of
-from bgat_pyro.inference.fitting import count, params_at
+from bgat_pyro.inference.engines.draws import count, params_at
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.recipe import State, engine_of, prior_of, sampler_of
 from bgat_pyro.inference.suggestion import most_informative
 from bgat_pyro.inference.survey import Trust
-from bgat_pyro.models.message_passing import Adjacency
-from bgat_pyro.models.samplers import undirected
+from bgat_pyro.models.edges.samplers import undirected
+from bgat_pyro.models.kernels.message_passing import Adjacency
 from bgat_pyro.models.settings import check_count
 from bgat_pyro.posterior import Posterior
 
@@ -169,7 +169,7 @@ class Fit:
             Whether coverage holds for every class, and not merely overall. Overall coverage needs
             labels drawn uniformly from all nodes.
         """
-        from bgat_pyro.conformal import prediction_sets
+        from bgat_pyro.checks.conformal import prediction_sets
 
         return prediction_sets(self, coverage, held_out, by_class)
 
@@ -204,7 +204,7 @@ class Fit:
         ``class_probabilities`` holds Eq. 11's single draws, thinned to 32 MiB and absent if one is
         larger. They are nested, not a chain. ``spurious_rate`` holds the noise model's.
         """
-        from bgat_pyro.export import Variable, export  # ArviZ takes seconds to import
+        from bgat_pyro.output.arviz_groups import Variable, export  # ArviZ takes seconds to import
 
         extra = {}
         if len(kept := self.state.average.kept):

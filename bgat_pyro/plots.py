@@ -20,9 +20,9 @@ from bgat_pyro.output.drawing import colours, layout
 from bgat_pyro.output.verdict import doubted_edges
 
 if TYPE_CHECKING:
+    from bgat_pyro.checks.predictive import PredictiveCheck
     from bgat_pyro.fit import Fit
     from bgat_pyro.posterior import Posterior
-    from bgat_pyro.predictive import PredictiveCheck
 
 __all__ = [
     "adjacency",
@@ -122,7 +122,7 @@ def memberships(posterior: Posterior | Fit, ax: Axes | None = None) -> Axes:
 
 def block_matrix(posterior: Posterior | Fit, interval: float = 0.9, ax: Axes | None = None) -> Axes:
     """Draw the mean of the block rates B, with a central `interval` in up to 10 × 10 cells."""
-    from bgat_pyro.inference.fitting import count, params_at, spread
+    from bgat_pyro.inference.engines.draws import count, params_at, spread
 
     posterior = _posterior(posterior)
     blocks = getattr(posterior.prior, "block_matrix", None)

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from bgat_pyro.convergence import diagnose
-from bgat_pyro.diagnosis import Diagnosis
+from bgat_pyro.checks.diagnosis import Diagnosis
+from bgat_pyro.checks.engine_checks import diagnose
+from bgat_pyro.checks.predictive import PredictiveCheck, compare_graphs
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.fitting import count, infer, params_at, shape, spread
+from bgat_pyro.inference.engines.draws import count, infer, params_at, shape, spread
+from bgat_pyro.inference.engines.simulation import simulate
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
-from bgat_pyro.inference.simulation import simulate
-from bgat_pyro.models.pairs import as_modelled
+from bgat_pyro.models.edges.redraw import pair_probabilities, redraw_edges
+from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.protocols import Draws, Engine, HasMemberships, Prior, has_likelihood
-from bgat_pyro.models.redraw import pair_probabilities, redraw_edges
 from bgat_pyro.models.settings import check_count, label
-from bgat_pyro.predictive import PredictiveCheck, compare_graphs
 
 
 def fit_prior(
@@ -130,7 +130,7 @@ class Posterior:
 
     def to_arviz(self) -> Any:
         """Return the draws as an ``InferenceData`` on ArviZ 0.23, or a ``DataTree`` on 1.x."""
-        from bgat_pyro.export import export  # ArviZ takes seconds to import
+        from bgat_pyro.output.arviz_groups import export  # ArviZ takes seconds to import
 
         return export(self, {})
 

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from bgat_pyro.inference.survey import Survey, Trust
+from bgat_pyro.models.edges.samplers import PairEvidence
 from bgat_pyro.models.protocols import Draws
-from bgat_pyro.models.samplers import PairEvidence
 
 T = TypeVar("T")
 _RECORDS = {kind.__name__: kind for kind in (Survey, Trust, PairEvidence, Draws)}

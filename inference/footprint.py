@@ -4,7 +4,7 @@ import numpy as np
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.recipe import Recipe
-from bgat_pyro.models.networks import Architecture
+from bgat_pyro.models.networks.architectures import Architecture
 
 
 def peak_bytes(recipe: Recipe, graph: Graph) -> int:

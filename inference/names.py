@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from bgat_pyro.inference.langevin import Langevin
-from bgat_pyro.inference.map import MAP
-from bgat_pyro.inference.nuts import NUTS
-from bgat_pyro.inference.svi import SVI
-from bgat_pyro.models.copying import NodeCopying, ObservedGraph
-from bgat_pyro.models.degree_corrected import DegreeCorrected
-from bgat_pyro.models.latent_space import LatentSpace
-from bgat_pyro.models.mmsbm import MMSBM
+from bgat_pyro.inference.engines.langevin import Langevin
+from bgat_pyro.inference.engines.map import MAP
+from bgat_pyro.inference.engines.nuts import NUTS
+from bgat_pyro.inference.engines.svi import SVI
+from bgat_pyro.models.priors.copying import NodeCopying, ObservedGraph
+from bgat_pyro.models.priors.degree_corrected import DegreeCorrected
+from bgat_pyro.models.priors.latent_space import LatentSpace
+from bgat_pyro.models.priors.mmsbm import MMSBM
 from bgat_pyro.models.protocols import Engine, Prior
 
 PRIORS: dict[str, Prior] = {

@@ -7,8 +7,8 @@ import pyro.distributions as dist
 import torch
 from torch import Tensor
 
-from bgat_pyro.inference.svi import SVI
-from bgat_pyro.models.edge_noise import EdgeNoise, Measurement, rate_prior, real_probability
+from bgat_pyro.inference.engines.svi import SVI
+from bgat_pyro.models.edges.noise import EdgeNoise, Measurement, rate_prior, real_probability
 from bgat_pyro.models.protocols import Draws
 
 _SWEEPS = 25

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from bgat_pyro.inference.beliefs import Labels
-from bgat_pyro.models.message_passing import Adjacency, attend, diffuse
+from bgat_pyro.inference.pooling.beliefs import Labels
+from bgat_pyro.models.kernels.message_passing import Adjacency, attend, diffuse
 
 _RIDGE = 2.0
 _ROUNDS = 3

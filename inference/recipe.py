@@ -7,13 +7,14 @@ import numpy as np
 from scipy.special import softmax
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.averaging import Average, Averaging
+from bgat_pyro.inference.classifier.learner import Guidance, Training
+from bgat_pyro.inference.engines.svi import SVI
+from bgat_pyro.inference.equation_11 import Average, Averaging
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
 from bgat_pyro.inference.survey import Survey
-from bgat_pyro.inference.svi import SVI
-from bgat_pyro.inference.training import Guidance, Training
-from bgat_pyro.models.edge_noise import EdgeNoise
-from bgat_pyro.models.networks import DiffusedGAT
+from bgat_pyro.models.edges.noise import EdgeNoise
+from bgat_pyro.models.edges.samplers import Conditioned, Redraw, Redrawn
+from bgat_pyro.models.networks.architectures import DiffusedGAT
 from bgat_pyro.models.protocols import (
     Draws,
     Engine,
@@ -22,7 +23,6 @@ from bgat_pyro.models.protocols import (
     Prior,
     has_likelihood,
 )
-from bgat_pyro.models.samplers import Conditioned, Redraw, Redrawn
 
 # Scores have a spread of about 1; this sharpens them into memberships and training targets.
 _SHARPNESS = 3.0

@@ -7,19 +7,19 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.beliefs import Labels, form_beliefs
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.noise_rates import draw_rates, estimate_rates
 from bgat_pyro.inference.novelty import novelty
-from bgat_pyro.models.edge_evidence import EdgeEvidence
-from bgat_pyro.models.edge_noise import EdgeNoise, Measurement
-from bgat_pyro.models.embedding import emphasis, feature_coordinates, principal, unit_rows
-from bgat_pyro.models.features import Matrix
-from bgat_pyro.models.message_passing import Adjacency, as_features
-from bgat_pyro.models.neighbours import nearest_pairs
+from bgat_pyro.inference.pooling.beliefs import Labels, form_beliefs
+from bgat_pyro.models.edges.evidence import EdgeEvidence
+from bgat_pyro.models.edges.neighbours import nearest_pairs
+from bgat_pyro.models.edges.noise import EdgeNoise, Measurement
+from bgat_pyro.models.edges.samplers import PairEvidence, undirected
+from bgat_pyro.models.experts.embedding import emphasis, feature_coordinates, principal, unit_rows
+from bgat_pyro.models.experts.features import Matrix
+from bgat_pyro.models.experts.views import View, describe, positions, smoothness
+from bgat_pyro.models.kernels.message_passing import Adjacency, as_features
 from bgat_pyro.models.protocols import Draws
-from bgat_pyro.models.samplers import PairEvidence, undirected
-from bgat_pyro.models.views import View, describe, positions, smoothness
 
 # A false edge does more harm than a true one does good, so views weight edges by p_real⁴.
 CAUTION = 4

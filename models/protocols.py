@@ -30,7 +30,7 @@ from torch import Tensor
 from bgat_pyro.graph import Graph
 
 if TYPE_CHECKING:
-    from bgat_pyro.models.likelihood import ObservedPairs
+    from bgat_pyro.models.priors.likelihood import ObservedPairs
 
 Params = dict[str, Tensor]
 """One value of ζ: a tensor for each latent or deterministic site of a model, by its name."""

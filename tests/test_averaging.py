@@ -7,11 +7,11 @@ import pytest
 import torch
 
 import bgat_pyro as bp
-from bgat_pyro.inference.averaging import equation_11
-from bgat_pyro.inference.inputs import Predictor
+from bgat_pyro.inference.classifier.predictor import Predictor
+from bgat_pyro.inference.equation_11 import equation_11
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.networks import Network
-from bgat_pyro.models.redraw import redraw_edges
+from bgat_pyro.models.edges.redraw import redraw_edges
+from bgat_pyro.models.networks.architectures import Network
 
 
 def test_equation_11_equals_the_sum_over_all_graphs():
@@ -84,5 +84,5 @@ def test_a_level_with_one_draw_is_not_estimated(level):
 
 
 def test_kept_draws_are_thinned_to_the_limit(monkeypatch):
-    monkeypatch.setattr("bgat_pyro.inference.averaging.KEPT_BYTES", 5 * 4000 * 2 * 4)
+    monkeypatch.setattr("bgat_pyro.inference.equation_11.KEPT_BYTES", 5 * 4000 * 2 * 4)
     assert nested(bp.Averaging(3, 3, 3)).kept.shape == (5, 4000, 2)

@@ -255,8 +255,8 @@ def test_hundreds_of_classes_with_single_members():
 
 
 def test_large_graphs_train_on_neighbourhood_batches(monkeypatch):
-    monkeypatch.setattr("bgat_pyro.inference.training.BATCH_NODES", 300)
-    monkeypatch.setattr("bgat_pyro.inference.training._ROOTS", 20)
+    monkeypatch.setattr("bgat_pyro.inference.classifier.learner.BATCH_NODES", 300)
+    monkeypatch.setattr("bgat_pyro.inference.classifier.learner._ROOTS", 20)
     graph, accuracy = problem(1200)
     model = quick(
         guidance=bp.Guidance(offset=0), classifier=bp.GAT(8, heads=2), training=bp.Training(30)
@@ -311,7 +311,7 @@ def test_cuda(model):
 
 
 def test_the_plain_torch_path_of_other_devices_fits_too(monkeypatch):
-    monkeypatch.setattr("bgat_pyro.models.message_passing.fused", lambda tensor: False)
+    monkeypatch.setattr("bgat_pyro.models.kernels.message_passing.fused", lambda tensor: False)
     assert ACCURACY(quick().fit(GRAPH)) > 0.9
 
 

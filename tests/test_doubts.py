@@ -13,9 +13,9 @@ from sklearn.metrics import roc_auc_score
 import bgat_pyro as bp
 from bgat_pyro.benchmark.scores import scores
 from bgat_pyro.benchmark.simulation import corrupted, planted_graph
-from bgat_pyro.conformal import threshold
-from bgat_pyro.inference.calibration import fit_scale
-from bgat_pyro.models.edge_noise import Measurement, real_probability
+from bgat_pyro.checks.conformal import threshold
+from bgat_pyro.inference.pooling.calibration import fit_scale
+from bgat_pyro.models.edges.noise import Measurement, real_probability
 
 GRAPH, ACCURACY = problem(600, labels=12, classes=5, homophily=1.0, signal=3)
 TRUTH = ACCURACY.truth

@@ -16,8 +16,8 @@ from pyro.infer.autoguide import AutoNormal
 from scipy import stats
 
 import bgat_pyro as bp
-from bgat_pyro.datasets import load_dataset
-from bgat_pyro.inference.fitting import count, infer, params_at
+from bgat_pyro.inference.engines.draws import count, infer, params_at
+from bgat_pyro.readers.datasets import load_dataset
 
 COUNTS = torch.tensor([6.0, 0.0, 2.0])
 ALPHA = torch.tensor([0.5, 0.3, 1.0])

@@ -12,12 +12,12 @@ import bgat_pyro as bp
 from bgat_pyro.benchmark.baselines import BASELINES, Chebyshev, Dense
 from bgat_pyro.inference.adam import Descent
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models import message_passing
-from bgat_pyro.models.attention import Attention, AttentionLayer
-from bgat_pyro.models.edge_evidence import row_dots
-from bgat_pyro.models.message_passing import Adjacency, as_features, dropout
-from bgat_pyro.models.neighbours import nearest_pairs
-from bgat_pyro.models.networks import Convolution
+from bgat_pyro.models.edges.evidence import row_dots
+from bgat_pyro.models.edges.neighbours import nearest_pairs
+from bgat_pyro.models.kernels import message_passing
+from bgat_pyro.models.kernels.message_passing import Adjacency, as_features, dropout
+from bgat_pyro.models.networks.architectures import Convolution
+from bgat_pyro.models.networks.attention import Attention, AttentionLayer
 
 RANDOM = np.random.default_rng(0)
 # The last five nodes are isolated, and node 0 is a hub.

@@ -10,13 +10,13 @@ from pyro import poutine
 from torch.distributions import Dirichlet
 
 import bgat_pyro as bp
-from bgat_pyro.inference import dirichlet, simplex
+from bgat_pyro.inference.engines import dirichlet, simplex
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.likelihood import ObservedPairs, run_prior
-from bgat_pyro.models.mmsbm import equation_9
-from bgat_pyro.models.pair_dots import pair_dots, plain_pair_dots
-from bgat_pyro.models.pairs import all_pairs, count_pairs, uniform_pairs
-from bgat_pyro.models.series import TOLERANCE, plain_series, series
+from bgat_pyro.models.kernels.pair_dots import pair_dots, plain_pair_dots
+from bgat_pyro.models.priors.likelihood import ObservedPairs, run_prior
+from bgat_pyro.models.priors.mmsbm import equation_9
+from bgat_pyro.models.priors.pairs import all_pairs, count_pairs, uniform_pairs
+from bgat_pyro.models.priors.series import TOLERANCE, plain_series, series
 
 
 @pytest.fixture(autouse=True)

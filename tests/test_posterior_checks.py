@@ -9,12 +9,12 @@ from own_prior import Coin, planted
 from sklearn.metrics import roc_auc_score
 
 import bgat_pyro as bp
-from bgat_pyro.comparison import HeldOut
-from bgat_pyro.datasets import load_dataset
-from bgat_pyro.diagnosis import Diagnosis, Finding
-from bgat_pyro.models.pairs import among
+from bgat_pyro.checks.comparison import HeldOut
+from bgat_pyro.checks.diagnosis import Diagnosis, Finding
+from bgat_pyro.checks.predictive import statistics
+from bgat_pyro.models.priors.pairs import among
 from bgat_pyro.models.protocols import Draws
-from bgat_pyro.predictive import statistics
+from bgat_pyro.readers.datasets import load_dataset
 
 GRAPH = planted(40, 0.5 * np.eye(2) + 0.02)
 

@@ -8,13 +8,13 @@ import torch
 from own_prior import Overlap, Popularity, planted
 
 import bgat_pyro as bp
-from bgat_pyro.inference.fitting import count, infer, params_at
+from bgat_pyro.inference.engines.draws import count, infer, params_at
+from bgat_pyro.inference.engines.simulation import simulate
 from bgat_pyro.inference.names import PRIORS
-from bgat_pyro.inference.simulation import simulate
-from bgat_pyro.models.communities import regroup
-from bgat_pyro.models.pairs import all_pairs, among
+from bgat_pyro.models.edges.redraw import pair_probabilities, redraw_edges
+from bgat_pyro.models.priors.communities import regroup
+from bgat_pyro.models.priors.pairs import all_pairs, among
 from bgat_pyro.models.protocols import has_likelihood
-from bgat_pyro.models.redraw import pair_probabilities, redraw_edges
 
 EVERY_PRIOR = PRIORS | {"own": Popularity(), "own-communities": Overlap()}
 QUICK = {

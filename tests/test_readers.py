@@ -416,7 +416,8 @@ def test_input_past_the_limits_is_refused_under_a_memory_cap(tmp_path):
         file.truncate(5 * 2**30)
     script = """
 import resource, psutil
-from bgat_pyro import Graph, read_graph
+from bgat_pyro import Graph
+from bgat_pyro import read_graph
 cap = psutil.Process().memory_info().vms + 2**28
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 for source in ("rows.csv.gz", "wide.csv", "huge.csv", [[0, 10**10]]):

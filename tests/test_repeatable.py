@@ -13,7 +13,7 @@ import pytest
 from planted import problem, quick
 
 import bgat_pyro as bp
-from bgat_pyro.inference.training import Learner
+from bgat_pyro.inference.classifier.learner import Learner
 
 GRAPH, _ = problem()
 

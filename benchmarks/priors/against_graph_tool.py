@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.metrics import normalized_mutual_info_score
 
 import bgat_pyro as bp
-from bgat_pyro.datasets import load_dataset
+from bgat_pyro.readers.datasets import load_dataset
 
 PEER = Path(__file__).with_name("graph_tool_fit.py")
 SEEDS = (100, 101, 102)

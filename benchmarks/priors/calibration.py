@@ -10,9 +10,9 @@ from joblib import Memory, Parallel, delayed
 from scipy.stats import chisquare
 
 import bgat_pyro as bp
-from bgat_pyro.inference.fitting import params_at, spread
-from bgat_pyro.inference.simulation import simulate
-from bgat_pyro.models.likelihood import ObservedPairs
+from bgat_pyro.inference.engines.draws import params_at, spread
+from bgat_pyro.inference.engines.simulation import simulate
+from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.protocols import Params
 
 NODES, KEPT, BINS = 8, 19, 5

@@ -1,7 +1,7 @@
 """Posterior predictive checks on the political blogs, whose degrees are heavy-tailed."""
 
 import bgat_pyro as bp
-from bgat_pyro.datasets import load_dataset
+from bgat_pyro.readers.datasets import load_dataset
 
 
 def main() -> None:

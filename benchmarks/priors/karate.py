@@ -3,7 +3,7 @@
 import time
 
 import bgat_pyro as bp
-from bgat_pyro.datasets import load_dataset
+from bgat_pyro.readers.datasets import load_dataset
 
 
 def main() -> None:

@@ -7,10 +7,10 @@ import numpy as np
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.splits import split
-from bgat_pyro.convergence import mixing_statistics
-from bgat_pyro.datasets import load_dataset
-from bgat_pyro.inference.fitting import over_draws
-from bgat_pyro.models.redraw import pair_probabilities
+from bgat_pyro.checks.engine_checks import mixing_statistics
+from bgat_pyro.inference.engines.draws import over_draws
+from bgat_pyro.models.edges.redraw import pair_probabilities
+from bgat_pyro.readers.datasets import load_dataset
 
 
 def report(prior: bp.MMSBM, graph: bp.Graph, jobs: int) -> None:

@@ -9,10 +9,10 @@ import pyro.distributions as dist
 import torch
 
 import bgat_pyro as bp
-from bgat_pyro.datasets import load_dataset
-from bgat_pyro.models.communities import adjacency
-from bgat_pyro.models.likelihood import ObservedPairs
+from bgat_pyro.models.priors.communities import adjacency
+from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.protocols import Params
+from bgat_pyro.readers.datasets import load_dataset
 
 CORA = load_dataset("cora")
 LINKS = torch.from_numpy(adjacency(CORA).toarray())

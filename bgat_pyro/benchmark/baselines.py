@@ -13,15 +13,21 @@ from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.inputs import Predictor
+from bgat_pyro.inference.classifier.learner import Learner, Training
+from bgat_pyro.inference.classifier.predictor import Predictor
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.inference.training import Learner, Training
-from bgat_pyro.models.attention import glorot
-from bgat_pyro.models.embedding import feature_coordinates, principal, unit_rows
-from bgat_pyro.models.features import Matrix, balanced, column_scaled, row_normalised
-from bgat_pyro.models.message_passing import Adjacency, Features, aggregate, as_features, diffuse
-from bgat_pyro.models.networks import GAT, GCN, TwoLayers
-from bgat_pyro.models.samplers import undirected
+from bgat_pyro.models.edges.samplers import undirected
+from bgat_pyro.models.experts.embedding import feature_coordinates, principal, unit_rows
+from bgat_pyro.models.experts.features import Matrix, balanced, column_scaled, row_normalised
+from bgat_pyro.models.kernels.message_passing import (
+    Adjacency,
+    Features,
+    aggregate,
+    as_features,
+    diffuse,
+)
+from bgat_pyro.models.networks.architectures import GAT, GCN, TwoLayers
+from bgat_pyro.models.networks.attention import glorot
 
 if TYPE_CHECKING:
     from bgat_pyro.bgat import BGAT

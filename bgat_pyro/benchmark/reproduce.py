@@ -12,9 +12,9 @@ from bgat_pyro.benchmark.ledger import markdown, run_cases
 from bgat_pyro.benchmark.scores import scores
 from bgat_pyro.benchmark.splits import split
 from bgat_pyro.bgat import BGAT
-from bgat_pyro.datasets import load_dataset
-from bgat_pyro.models.networks import GCN
+from bgat_pyro.models.networks.architectures import GCN
 from bgat_pyro.models.settings import check_count
+from bgat_pyro.readers.datasets import load_dataset
 
 FIRST_SEED = 100
 """Split seeds 0 to 9 were used for tuning, so published figures start here."""

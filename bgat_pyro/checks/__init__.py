@@ -1,0 +1,1 @@
+"""Checks on a fit, a posterior or a prior."""

@@ -1,0 +1,207 @@
+"""Telling the author of a prior what is wrong with it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import torch
+from pyro import poutine
+from pyro.poutine.util import site_is_subsample
+from torch import Tensor
+
+from bgat_pyro.checks.diagnosis import Diagnosis, Finding
+from bgat_pyro.graph import Graph
+from bgat_pyro.inference.engines.target import Target
+from bgat_pyro.inference.isolation import isolated
+from bgat_pyro.inference.names import resolve_prior
+from bgat_pyro.models import protocols
+from bgat_pyro.models.edges.redraw import pair_probabilities, redraw_edges
+from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs, run_prior
+from bgat_pyro.models.priors.pairs import all_pairs, among, as_modelled, density
+from bgat_pyro.models.protocols import Params, Prior
+
+CHECKED_NODES = 300
+
+
+def check_prior(prior: str | Prior, graph: Graph | None = None) -> Diagnosis:
+    """Try a prior on a small graph, and say what breaks the contract of docs/priors.md.
+
+    Parameters
+    ----------
+    graph
+        A graph of at most 300 nodes, with whatever features the prior needs. By default the
+        karate club, with two classes and three random features.
+
+    Examples
+    --------
+    >>> check_prior("mmsbm")
+    No problems found.
+    """
+    try:
+        prior = resolve_prior(prior)
+    except TypeError as error:
+        advice = "Give it model(self, graph) and edge_probabilities(self, params, source, target)."
+        return Diagnosis((Finding("methods", f"{error}.", advice),))
+    graph = as_modelled(prior, _example(prior) if graph is None else graph)
+    if not 2 <= graph.num_nodes <= CHECKED_NODES:
+        raise ValueError(
+            f"check_prior visits every pair, so it takes a graph of 2 to {CHECKED_NODES} nodes, "
+            f"not {graph.num_nodes:,}"
+        )
+    # Each check assumes those before it, so the first that finds something ends the search.
+    for name, check in _CHECKS.items():
+        with isolated(0):
+            try:
+                findings = tuple(Finding(name, *fault) for fault in check(prior, graph))
+            except Exception as error:
+                message = f"It raised {type(error).__name__}: {str(error).partition(chr(10))[0]}."
+                findings = (Finding(name, message, "Fix that error first."),)
+        if findings:
+            return Diagnosis(findings)
+    return Diagnosis()
+
+
+def _example(prior: Prior) -> Graph:
+    club = nx.karate_club_graph()
+    features = np.random.default_rng(0).normal(size=(len(club), 3))
+    labels = [club.nodes[node]["club"] for node in club]
+    return Graph(list(club.edges), features, labels, directed=bool(getattr(prior, "directed", 0)))
+
+
+def _all_pairs(graph: Graph) -> tuple[Tensor, Tensor]:
+    source, target = torch.as_tensor(np.vstack(list(all_pairs(graph))).T.copy())
+    return source, target
+
+
+Faults = Iterator[tuple[str, str]]
+
+
+def _model(prior: Prior, graph: Graph) -> Faults:
+    trace = poutine.trace(prior.model).get_trace(graph)
+    for name in trace.param_nodes:
+        yield f"{name!r} is a pyro.param, which no engine fits.", "Draw it with pyro.sample."
+    sites: dict[str, Any] = trace.nodes
+    for name, site in sites.items():
+        if site["type"] != "sample" or site["infer"].get("_deterministic"):
+            continue
+        if site_is_subsample(site):
+            if len(site["value"]) < site["fn"].size:
+                yield f"The plate {name!r} subsamples.", "Remove it: the library samples pairs."
+        elif site["fn"].support.is_discrete:
+            if site["is_observed"]:
+                yield f"{name!r} observes discrete data.", "Leave the edges to the library."
+            else:
+                yield f"{name!r} is discrete.", "Sum it out: the engines need gradients."
+
+
+def _probabilities(prior: Prior, graph: Graph) -> Faults:
+    source, target = _all_pairs(graph)
+    for _ in range(5):
+        params = run_prior(prior, graph)
+        chance = prior.edge_probabilities(params, source, target)
+        if not isinstance(chance, Tensor) or chance.shape != source.shape:
+            found = tuple(chance.shape) if isinstance(chance, Tensor) else type(chance).__name__
+            yield (
+                f"It returned {found} for {len(source)} pairs.",
+                "Return one tensor of shape (M,).",
+            )
+            return
+        if not ((chance >= 0) & (chance <= 1 + 1e-6)).all():
+            message = f"Its values run from {chance.min():.3g} to {chance.max():.3g}."
+            yield message, "Return probabilities, with torch.sigmoid for example."
+            return
+    if not _close(prior.edge_probabilities(params, source[::3], target[::3]), chance[::3]):
+        message = "A pair's probability changes between calls, or with the other pairs."
+        yield message, "Draw everything random in model, and treat each pair by itself."
+    elif not graph.directed and not _close(
+        prior.edge_probabilities(params, target, source), chance
+    ):
+        yield "(i, j) and (j, i) differ.", "Make it symmetric, or set directed = True."
+
+
+def _gradients(prior: Prior, graph: Graph) -> Faults:
+    if not protocols.has_likelihood(prior):
+        return
+    target = Target(JointModel(prior, ObservedPairs(graph)), graph, {})
+    values = {name: site["value"].detach().requires_grad_() for name, site in target.latent.items()}
+    if not values:
+        return
+    sites = target.sites(values)
+    if not sites["observed_edges"]["fn"].log_factor.requires_grad:
+        message = "The edge probabilities have no gradient in any site."
+        yield message, "Compute them from params with torch, not with NumPy, .item() or .detach()."
+        return
+    free = {name: value.requires_grad_() for name, value in target.free_start().items()}
+    gradients = torch.autograd.grad(target.log_density(free), list(free.values()))
+    for name, gradient in zip(free, gradients, strict=True):
+        if not gradient.isfinite().all():
+            yield f"The gradient in {name!r} is not finite.", "Look for sqrt(0), log(0) or 0/0."
+
+
+def _memberships(prior: Prior, graph: Graph) -> Faults:
+    if isinstance(prior, protocols.HasMemberships):
+        rows = prior.memberships(run_prior(prior, graph))
+        shaped = rows.ndim == 2 and len(rows) == graph.num_nodes
+        if not shaped or rows.min() < 0 or not _close(rows.sum(1), torch.ones(len(rows))):
+            yield "They are not (N, K) probabilities.", "Return one row a node, that sums to 1."
+
+
+def _fast_likelihood(prior: Prior, graph: Graph) -> Faults:
+    if isinstance(prior, protocols.FastLikelihood):
+        params = run_prior(prior, graph)
+        for seen in (graph, graph.with_edges(graph.edges, graph.edges[::2])):
+            pairs = ObservedPairs(seen)
+            fast = prior.log_likelihood(params, pairs)
+            exact = pairs.exact(prior.edge_probabilities, params)
+            if not _close(fast, exact):
+                message = f"It gives {fast:.6g}, and the sum over all pairs gives {exact:.6g}."
+                yield message, "Count each pair once, and leave the unobserved pairs out."
+                return
+
+
+def _draws(prior: Prior, graph: Graph) -> Faults:
+    if not isinstance(prior, protocols.DrawsGraphs):
+        return
+    params, generator, repeats = run_prior(prior, graph), np.random.default_rng(0), 200
+    pairs = np.vstack(list(all_pairs(graph)))
+    chance = pair_probabilities(prior, params, pairs)
+    drawn = np.array(
+        [
+            among(pairs, redraw_edges(prior, params, graph, generator), graph.num_nodes)
+            for _ in range(repeats)
+        ]
+    )
+    # Totals over likely and unlikely pairs, with an error that allows for dependent edges.
+    for group in (chance > density(graph), chance <= density(graph)):
+        totals, expected = drawn[:, group].sum(1), chance[group].sum()
+        if abs(totals.mean() - expected) > 5 * np.sqrt((totals.var() + 1) / repeats):
+            message = f"It draws {totals.mean():.1f} edges where {expected:.1f} are expected."
+            yield message, "Make it agree with edge_probabilities."
+            return
+
+
+def _alignment(prior: Prior, graph: Graph) -> Faults:
+    if isinstance(prior, protocols.Alignable):
+        ends = _all_pairs(graph)
+        for _ in range(5):
+            params: Params = run_prior(prior, graph)
+            aligned = prior.align(params, run_prior(prior, graph))
+            if not _close(*(prior.edge_probabilities(value, *ends) for value in (params, aligned))):
+                yield "It changes the edge probabilities.", "Relabel every site in the same way."
+                return
+
+
+def _close(first: Tensor, second: Tensor) -> bool:
+    return torch.allclose(first.double(), second.double(), rtol=2e-3, atol=1e-5)
+
+
+_CHECKS: dict[str, Callable[[Prior, Graph], Faults]] = {
+    "model": _model,
+    "edge_probabilities": _probabilities,
+    "log_likelihood": _fast_likelihood,
+    "gradients": _gradients,
+    "memberships": _memberships,
+    "draw_edges": _draws,
+    "align": _alignment,
+}

@@ -1,0 +1,110 @@
+"""Predictive checks: does the observed graph look like the graphs that a model draws?"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from bgat_pyro.graph import Graph
+from bgat_pyro.models.kernels.fused import kernel
+from bgat_pyro.models.priors.communities import adjacency
+from bgat_pyro.models.priors.pairs import count_pairs
+
+LEVEL = 0.95
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PredictiveCheck:
+    """Statistics of the observed graph, beside those of drawn graphs.
+
+    Attributes
+    ----------
+    kind
+        ``"posterior"`` or ``"prior"``.
+    observed, replicates
+        Each statistic of the observed graph, and a row of them for each drawn graph.
+    observed_degrees, replicate_degrees
+        The number of nodes of each degree from 0 up: (D,), and (draws, D).
+    """
+
+    kind: str
+    observed: pd.Series
+    replicates: pd.DataFrame
+    observed_degrees: np.ndarray
+    replicate_degrees: np.ndarray
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """For each statistic: its value, the draws' 95% interval, and whether it lies outside."""
+        lower, median, upper = (
+            self.replicates.quantile(share) for share in ((1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2)
+        )
+        columns = {"observed": self.observed, "lower": lower, "median": median, "upper": upper}
+        return pd.DataFrame(
+            columns | {"flagged": self.observed.lt(lower) | self.observed.gt(upper)}
+        )
+
+    @property
+    def flagged(self) -> list[str]:
+        """The statistics that the model fails to reproduce."""
+        return self.table.query("flagged").index.tolist()
+
+    def __repr__(self) -> str:
+        return self.table.to_string(float_format=_number)
+
+    def _repr_html_(self) -> str:
+        return self.table.to_html(float_format=_number)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def compare_graphs(kind: str, graph: Graph, drawn: Iterable[Graph]) -> PredictiveCheck:
+    """Measure `graph` and each drawn graph, leaving the unobserved pairs out of all of them."""
+    graphs = (graph.with_edges(other.edges, graph.unobserved) for other in drawn)
+    values, degrees = zip(statistics(graph), *map(statistics, graphs), strict=True)
+    width = max(map(len, degrees))
+    counts = np.array([np.pad(row, (0, width - len(row))) for row in degrees])
+    return PredictiveCheck(
+        kind, pd.Series(values[0]), pd.DataFrame(values[1:]), counts[0], counts[1:]
+    )
+
+
+def statistics(graph: Graph) -> tuple[dict[str, float], np.ndarray]:
+    """Return the statistics and the count of each degree. All but density ignore direction."""
+    links = adjacency(graph)
+    links = sp.csr_array(links + links.T) if graph.directed else links
+    degrees = np.diff(links.indptr)
+    source, target = links.nonzero()
+    near, far = degrees[source].astype(float), degrees[target].astype(float)
+    uneven = len(near) and near.var() > 0
+    # Pointing each edge at its end of higher degree bounds the triangle count's work by E^1.5.
+    upward = (near < far) | ((near == far) & (source < target))
+    starts = np.append(0, np.bincount(source[upward], minlength=graph.num_nodes).cumsum())
+    values = {
+        "density": graph.num_edges / max(count_pairs(graph) - len(graph.unobserved), 1),
+        "degree_sd": degrees.std(),
+        "max_degree": degrees.max(),
+        "isolated_nodes": (degrees == 0).sum(),
+        "triangles": _count_triangles(starts, target[upward].astype(np.int64)),
+        "assortativity": np.corrcoef(near, far)[0, 1] if uneven else np.nan,
+        "components": connected_components(links, directed=False)[0],
+    }
+    return {name: float(value) for name, value in values.items()}, np.bincount(degrees)
+
+
+@kernel
+def _count_triangles(starts: Any, above: Any) -> int:
+    marked_by, total = np.full(len(starts) - 1, -1), 0
+    for node in range(len(marked_by)):
+        for other in above[starts[node] : starts[node + 1]]:
+            marked_by[other] = node
+        for other in above[starts[node] : starts[node + 1]]:
+            for third in above[starts[other] : starts[other + 1]]:
+                total += marked_by[third] == node
+    return total

@@ -1,0 +1,1 @@
+"""The ``bgat-pyro`` command."""

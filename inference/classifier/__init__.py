@@ -1,0 +1,1 @@
+"""Training a network on drawn graphs, and running it."""

@@ -1,0 +1,136 @@
+"""The paper's optimiser: preconditioned stochastic gradients in the expanded-mean form."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.distributions import Beta
+
+from bgat_pyro.inference.adam import Ascent
+from bgat_pyro.inference.engines.chains import Chain, progress, run_chains
+from bgat_pyro.inference.engines.target import (
+    Model,
+    Site,
+    Target,
+    as_shares,
+    concentration,
+    has_family,
+    log_prob,
+)
+from bgat_pyro.models.protocols import Draws, Params
+from bgat_pyro.models.settings import check_count, check_positive, describe
+
+
+@dataclass(frozen=True, repr=False)
+class MAP:
+    """Climb to one most probable ζ, as the paper does (§V-C).
+
+    Each Dirichlet or Beta site is written as normalised weights θ_k ~ Gamma(c_k, ρ), and
+
+        θ ← θ + ε_t · (c − 1 − ρθ + θ ∂log p(G_obs | ζ)/∂θ),    ε_t = ε0 (τ + t)^−κ.
+
+    Any other site takes Adam steps of size ε_t in real coordinates.
+
+    Parameters
+    ----------
+    steps
+        The number of updates.
+    batch
+        n, the rows (nodes) of a Dirichlet site that a step updates. ``None`` updates all.
+    epsilon, tau, kappa
+        ε0, τ and κ of the step size.
+    eta, alpha
+        c for Beta and for Dirichlet sites. By default the model's own, raised to at least 1 since
+        a smaller one has no mode. For the default `MMSBM` that gives the paper's η = α = 1.
+    rho
+        ρ, the rate of the weights' Gamma priors.
+    """
+
+    steps: int = 500
+    batch: int | None = 500
+    epsilon: float = 1.0
+    tau: float = 1024.0
+    kappa: float = 0.5
+    eta: float | None = None
+    alpha: float | None = None
+    rho: float = 0.001
+
+    stochastic: ClassVar[bool] = True
+    __repr__ = describe
+
+    def __post_init__(self) -> None:
+        check_count("steps", self.steps)
+        if self.batch is not None:
+            check_count("batch", self.batch)
+        for name in ("epsilon", "tau", "kappa", "rho"):
+            check_positive(name, getattr(self, name))
+        for name in ("eta", "alpha"):
+            if (value := getattr(self, name)) is not None:
+                check_positive(name, value)
+                if value < 1:
+                    raise ValueError(f"{name} must be at least 1 for a mode to exist, not {value}")
+
+    def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
+        """Return the end of the climb as a single draw. The history holds ``objective``."""
+        return run_chains(self._climb, (model, data, start), seed, 1, None, "point")
+
+    def _climb(self, target: Target, number: int) -> Chain:
+        weights = {name: as_shares(target.latent[name]).clamp(min=1e-10) for name in target.sticks}
+        free = {name: value for name, value in target.free_start().items() if name not in weights}
+        ascent = Ascent([value.requires_grad_() for value in free.values()])
+        objectives = np.empty(self.steps)
+        for step in progress(self.steps, "MAP"):
+            leaves = {name: value.detach().requires_grad_() for name, value in weights.items()}
+            values = _values(target, leaves, free)
+            sites = target.sites(values)
+            terms = [log_prob(site) for name, site in sites.items() if name not in weights]
+            terms += [
+                target.transforms[name].log_abs_det_jacobian(value, values[name]).sum()
+                for name, value in free.items()
+            ]
+            # A concentration that is itself latent needs its site's density to learn from.
+            terms += [
+                sites[name]["fn"].log_prob(values[name].detach()).sum()
+                for name in weights
+                if concentration(sites[name]).requires_grad
+            ]
+            objective = torch.stack(terms).sum()
+            objectives[step] = objective.item()
+            if not np.isfinite(objectives[step]):
+                raise FloatingPointError(
+                    f"the log-density is {objectives[step]} at step {step}: lower MAP's epsilon, "
+                    "or look for a fault in the prior with check_prior"
+                )
+            gradients = torch.autograd.grad(
+                objective, [*leaves.values(), *free.values()], materialize_grads=True
+            )
+            size = self.epsilon * (self.tau + step) ** -self.kappa
+            for name, gradient in zip(leaves, gradients, strict=False):
+                weights[name] = self._update(weights[name], gradient, sites[name], size)
+            ascent.step(gradients[len(leaves) :], size)
+        chain = Chain(history={"objective": objectives})
+        chain.store(0, 1, target.completed(_values(target, weights, free)))
+        return chain
+
+    def _update(self, weights: Tensor, gradient: Tensor, site: Site, size: float) -> Tensor:
+        is_beta = has_family(site, Beta)
+        fixed = self.eta if is_beta else self.alpha
+        shape = fixed or concentration(site).detach().clamp(min=1)
+        change = size * (shape - 1 + weights * (gradient - self.rho))
+        if self.batch and not is_beta and weights.ndim > 1 and len(weights) > self.batch:
+            change[torch.randperm(len(weights))[self.batch :]] = 0
+        # The likelihood sees only a row's proportions, so its total is free and acts as an inverse
+        # step size. Where a step would overshoot zero, the total grows until the step is stable.
+        loss = (-change / weights).amax(-1, keepdim=True)
+        weights = weights * torch.where(loss > 0.5, 4 * loss, 1)
+        weights = weights + torch.minimum(change, weights)
+        return torch.maximum(weights, 1e-10 * weights.amax(-1, keepdim=True))
+
+
+def _values(target: Target, weights: Params, free: Params) -> Params:
+    shares = {name: rows / rows.sum(-1, keepdim=True) for name, rows in weights.items()}
+    return target.constrain(free) | {
+        name: target.from_shares(name, shares[name]) for name in shares
+    }

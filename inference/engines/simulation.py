@@ -1,0 +1,66 @@
+"""Running a prior forwards: draws of ζ, and graphs from them."""
+
+import numpy as np
+import torch
+
+from bgat_pyro.graph import Graph
+from bgat_pyro.inference.engines.chains import Chain
+from bgat_pyro.inference.engines.draws import params_at
+from bgat_pyro.inference.isolation import child_seed, isolated
+from bgat_pyro.inference.names import resolve_prior
+from bgat_pyro.models.edges.redraw import check_drawable, pair_probabilities, redraw_edges
+from bgat_pyro.models.priors.likelihood import run_prior
+from bgat_pyro.models.priors.pairs import as_modelled, count_pairs, uniform_pairs
+from bgat_pyro.models.protocols import Draws, Params, Prior
+from bgat_pyro.models.settings import check_count
+
+SIMULATED_EDGES = 5_000_000
+"""A vague prior gives dense graphs. Draws expected to have more edges than this are refused."""
+
+
+def prior_draws(prior: Prior, graph: Graph, size: int, seed: int) -> Draws:
+    """Return `size` independent draws of ζ from the prior, as one chain."""
+    chain, seen = Chain(), as_modelled(prior, graph)
+    with isolated(seed), torch.no_grad():
+        for index in range(size):
+            chain.store(index, size, run_prior(prior, seen))
+    return Draws({name: array[None] for name, array in chain.samples.items()}, "mcmc")
+
+
+def simulate(prior: Prior, graph: Graph, seed: int) -> tuple[Params, Graph]:
+    """Return a draw of ζ from the prior, and a graph drawn from it on the nodes of `graph`."""
+    check_drawable(prior, graph)
+    params = params_at(prior_draws(prior, graph, 1, seed), 0)
+    generator = np.random.default_rng(child_seed(seed, 1))
+    with isolated(child_seed(seed, 2)):
+        if count_pairs(graph) > SIMULATED_EDGES:
+            sample = uniform_pairs(graph, 10_000, generator)
+            expected = pair_probabilities(prior, params, sample).mean() * count_pairs(graph)
+            if expected > max(SIMULATED_EDGES, 5 * graph.num_edges):
+                raise ValueError(
+                    f"a draw from {prior!r} would have about {expected:,.0f} edges; the limit is "
+                    f"{SIMULATED_EDGES:,}. Use fewer nodes, or a prior that favours sparse graphs"
+                )
+        return params, graph.with_edges(redraw_edges(prior, params, graph, generator))
+
+
+def simulate_graph(prior: str | Prior, nodes: int | Graph, seed: int = 0) -> Graph:
+    """Draw ζ from the prior, and a graph from ζ.
+
+    Parameters
+    ----------
+    nodes
+        The number of nodes, or a graph whose nodes, features and labels the result keeps.
+
+    Examples
+    --------
+    >>> import bgat_pyro as bp
+    >>> bp.simulate_graph(bp.MMSBM(communities=3), 50).num_nodes
+    50
+    """
+    prior = resolve_prior(prior)
+    check_count("seed", seed, least=0)
+    if not isinstance(nodes, Graph):
+        check_count("nodes", nodes)
+        nodes = Graph([], ids=range(nodes), directed=bool(getattr(prior, "directed", False)))
+    return simulate(prior, nodes, seed)[1]

@@ -1,0 +1,112 @@
+"""Stochastic variational inference, with a convergence stop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from bgat_pyro.inference.adam import Ascent
+from bgat_pyro.inference.engines.chains import Chain, affordable_draws, progress, run_chains
+from bgat_pyro.inference.engines.guides import MeanField, OwnGuide
+from bgat_pyro.inference.engines.target import Model, Target
+from bgat_pyro.models.protocols import Draws, Params
+from bgat_pyro.models.settings import check_count, check_positive, describe
+
+WINDOW = 50
+PLATEAUS = 4
+
+
+@dataclass(frozen=True, repr=False)
+class SVI:
+    """Fit a guide by gradient ascent on the ELBO, and draw from it.
+
+    Whenever 50 steps fail to raise the mean ELBO, the learning rate falls to a third. The fourth
+    such plateau ends the run.
+
+    Parameters
+    ----------
+    steps
+        The most steps. The learning rate falls to zero over the last third of them.
+    draws
+        Draws from each fitted guide. By default 200, or as many as fit in 256 MiB.
+    restarts
+        Independent fits, each a "chain" of the result. All but the first move the start at random.
+    learning_rate
+        Adam's.
+    tolerance
+        The relative rise in the ELBO below which a window counts as a plateau.
+    guide
+        A Pyro guide that takes the model's argument (the graph), or an ``AutoGuide`` class. By
+        default each Dirichlet site has a Dirichlet factor and every other site a normal one.
+    jobs
+        joblib's ``n_jobs`` for the restarts. By default, that of ``joblib.parallel_config``.
+    """
+
+    steps: int = 2000
+    draws: int | None = None
+    restarts: int = 1
+    learning_rate: float = 0.15
+    tolerance: float = 1e-4
+    guide: Callable[..., Any] | None = None
+    jobs: int | None = None
+
+    stochastic: ClassVar[bool] = True
+    __repr__ = describe
+
+    def __post_init__(self) -> None:
+        check_count("steps", self.steps)
+        check_count("restarts", self.restarts)
+        if self.draws is not None:
+            check_count("draws", self.draws)
+        check_positive("learning_rate", self.learning_rate)
+        check_positive("tolerance", self.tolerance)
+        if self.guide is not None and not callable(self.guide):
+            raise ValueError(f"guide must be a Pyro guide or AutoGuide class, not {self.guide!r}")
+
+    def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
+        """Fit ``model(data)``. The history holds ``elbo``, NaN once stopped, and ``converged``."""
+        problem = model, data, start
+        return run_chains(self._restart, problem, seed, self.restarts, self.jobs, "variational")
+
+    def _restart(self, target: Target, number: int) -> Chain:
+        draws = affordable_draws(target, self.restarts, self.draws, 200)
+        if self.guide is None:
+            return self._fit(target, MeanField(target, jitter=0.5 if number else 0.0), draws)
+        guide = OwnGuide(target, self.guide)
+        initial = [tensor.detach().clone() for tensor in guide.tensors]
+        try:
+            return self._fit(target, guide, draws)
+        finally:
+            # The tensors may be the user's own, and the next fit must not start from this one.
+            for tensor, value in zip(guide.tensors, initial, strict=True):
+                tensor.detach().copy_(value)
+
+    def _fit(self, target: Target, guide: MeanField | OwnGuide, draws: int) -> Chain:
+        chain = Chain(history=self._climb(guide))
+        with torch.no_grad():
+            for index in range(draws):
+                chain.store(index, draws, target.completed(guide.sample()))
+        return chain
+
+    def _climb(self, guide: MeanField | OwnGuide) -> dict[str, np.ndarray]:
+        ascent = Ascent(guide.tensors)
+        elbos = np.full(self.steps, np.nan)
+        plateaus = 0
+        for step in progress(self.steps, "SVI"):
+            elbo = guide.elbo()
+            elbos[step] = elbo.item()
+            if not np.isfinite(elbos[step]):
+                raise FloatingPointError(
+                    f"the ELBO is {elbos[step]} at step {step}: lower SVI's learning_rate, "
+                    "or look for a fault in the prior with check_prior"
+                )
+            rate = self.learning_rate / 3**plateaus * min(1, 3 * (1 - step / self.steps))
+            ascent.step(torch.autograd.grad(elbo, guide.tensors, allow_unused=True), rate)
+            if (step + 1) % WINDOW == 0 and step > WINDOW:
+                earlier, later = elbos[step + 1 - 2 * WINDOW : step + 1].reshape(2, -1).mean(1)
+                plateaus += later - earlier < self.tolerance * abs(later)
+                if plateaus == PLATEAUS:
+                    break
+        return {"elbo": elbos, "converged": np.array(plateaus == PLATEAUS)}

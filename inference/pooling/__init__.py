@@ -1,0 +1,1 @@
+"""Weighing the experts by how well they predict held-out labels."""

@@ -1,0 +1,1 @@
+"""Which edges are real, and the graphs drawn given ζ."""

@@ -1,0 +1,56 @@
+"""p(G | ζ) with the graph redrawn whole, for any prior."""
+
+import numpy as np
+import torch
+
+from bgat_pyro.graph import Graph, key_pairs, pair_keys
+from bgat_pyro.models.priors.pairs import CHUNK, all_pairs, as_modelled
+from bgat_pyro.models.protocols import DrawsGraphs, Params, Prior
+
+REDRAW_NODES = 20_000
+"""Past this size, a draw that must visit every pair is refused."""
+
+
+def pair_probabilities(prior: Prior, params: Params, pairs: np.ndarray) -> np.ndarray:
+    """Return the prior's edge probability for each of the (M, 2) `pairs`, a chunk at a time."""
+    device = next((value.device for value in params.values()), "cpu")
+    chance = np.empty(len(pairs))
+    with torch.no_grad():
+        for first in range(0, len(pairs), CHUNK):
+            source, target = torch.as_tensor(pairs[first : first + CHUNK].T.copy(), device=device)
+            chance[first : first + CHUNK] = (
+                prior.edge_probabilities(params, source, target).cpu().numpy()
+            )
+    return chance
+
+
+def check_drawable(prior: Prior, graph: Graph) -> None:
+    """Refuse a graph too large for `redraw_edges`."""
+    if graph.num_nodes > REDRAW_NODES and not isinstance(prior, DrawsGraphs):
+        raise ValueError(
+            f"{type(prior).__name__} has no draw_edges method, so drawing a graph visits every "
+            f"pair. That is limited to {REDRAW_NODES:,} nodes; the graph has {graph.num_nodes:,}"
+        )
+
+
+def redraw_edges(
+    prior: Prior, params: Params, graph: Graph, generator: np.random.Generator
+) -> np.ndarray:
+    """Return the (E, 2) distinct edges of one graph drawn from p(G | ζ).
+
+    An undirected prior on a directed graph gives each of its edges in both directions.
+    """
+    check_drawable(prior, graph)
+    seen = as_modelled(prior, graph)
+    if isinstance(prior, DrawsGraphs):
+        edges = np.asarray(prior.draw_edges(params, seen, generator), np.int64).reshape(-1, 2)
+    else:
+        edges = np.vstack(
+            [
+                pairs[generator.random(len(pairs)) < pair_probabilities(prior, params, pairs)]
+                for pairs in all_pairs(seen)
+            ]
+        )
+    if graph.directed and not seen.directed:
+        edges = np.vstack([edges, edges[:, ::-1]])
+    return key_pairs(pair_keys(edges, graph.num_nodes, graph.directed), graph.num_nodes)

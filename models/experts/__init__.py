@@ -1,0 +1,1 @@
+"""Accounts of how classes arise, which the pool weighs."""

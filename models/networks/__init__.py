@@ -1,0 +1,1 @@
+"""Attention and the networks built on it."""

@@ -1,0 +1,1 @@
+"""Families of random graphs, p(G | ζ) · p(ζ), and their likelihoods."""

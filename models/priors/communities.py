@@ -1,0 +1,118 @@
+"""What the block models share: starts, beliefs, block densities and matching of labels."""
+
+from operator import itemgetter
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from bgat_pyro.graph import Graph
+from bgat_pyro.models.priors.pairs import density
+
+SMALLEST_CONCENTRATION = 0.05
+"""Below this, torch's Dirichlet and Beta draws underflow and are silently wrong."""
+
+
+def check_beliefs(beliefs: np.ndarray, name: str = "beliefs") -> np.ndarray:
+    """Return (N, K) non-negative weights as single-precision rows that sum to 1."""
+    array = np.asarray(beliefs, np.float32)
+    if array.ndim != 2 or not array.size:
+        raise ValueError(f"{name} must have shape (N, K), not {array.shape}")
+    totals = array.sum(1, keepdims=True)
+    broken = ~(np.isfinite(totals[:, 0]) & (totals[:, 0] > 0) & (array >= 0).all(1))
+    if broken.any():
+        raise ValueError(f"{name} must be probabilities, but row {broken.argmax()} is not")
+    return array / totals
+
+
+def check_rows(array: np.ndarray, graph: Graph, name: str = "beliefs") -> None:
+    """Refuse an array that has not one row for each node."""
+    if len(array) != graph.num_nodes:
+        raise ValueError(f"{name} has {len(array):,} rows, for {graph.num_nodes:,} nodes")
+
+
+def regroup(beliefs: np.ndarray, communities: int) -> np.ndarray:
+    """Turn beliefs about C classes into beliefs about K communities.
+
+    With more communities, community k takes an equal share of class k mod C. With fewer, the
+    K − 1 largest classes keep a community each, and the rest share the last.
+    """
+    classes = beliefs.shape[1]
+    if communities >= classes:
+        parent = np.arange(communities) % classes
+        return beliefs[:, parent] / np.bincount(parent)[parent].astype(beliefs.dtype)
+    by_size = np.argsort(-beliefs.sum(0), kind="stable")
+    kept, pooled = np.sort(by_size[: communities - 1]), by_size[communities - 1 :]
+    return np.column_stack([beliefs[:, kept], beliefs[:, pooled].sum(1)])
+
+
+def adjacency(graph: Graph) -> sp.csr_array:
+    """Return the sparse adjacency matrix, symmetric unless the graph is directed."""
+    ones = np.ones(graph.num_edges, np.float32)
+    matrix = sp.csr_array((ones, tuple(graph.edges.T)), shape=(graph.num_nodes,) * 2)
+    return matrix if graph.directed else matrix + matrix.T
+
+
+def block_densities(graph: Graph, memberships: np.ndarray) -> np.ndarray:
+    """Return the (K, K) edges per pair between communities, shrunk by one edge's worth."""
+    links = memberships.T @ (adjacency(graph) @ memberships)
+    sizes = memberships.sum(0, dtype=np.float64)
+    pairs = np.maximum(np.outer(sizes, sizes) - memberships.T @ memberships, 0)
+    return np.clip((links + 1) / (pairs + 1 / density(graph)), 1e-12, 0.95)
+
+
+def spectral_points(
+    graph: Graph, size: int, assortative: bool, generator: np.random.Generator
+) -> np.ndarray:
+    """Return a unit vector for each node, from up to `size` eigenvectors of the adjacency."""
+    links = adjacency(graph)
+    links = links + links.T if graph.directed else links
+    degrees = links.sum(1)
+    # Adding the mean degree keeps dangling chains from taking the leading directions.
+    scale = ((degrees + degrees.mean() + 1e-6) ** -0.5)[:, None]
+    shape = graph.num_nodes, min(size + 4, graph.num_nodes)
+    basis = generator.standard_normal(shape, np.float32)
+    for _ in range(12):
+        for _ in range(5):
+            basis = scale * (links @ (scale * basis)) + (0.5 if assortative else 0) * basis
+        basis = np.linalg.qr(basis).Q
+    values, vectors = np.linalg.eigh(basis.T @ (scale * (links @ (scale * basis))))
+    leading = np.argsort(-values if assortative else -abs(values))[:size]
+    points = basis @ vectors[:, leading]
+    return points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)
+
+
+def spectral_memberships(
+    graph: Graph, communities: int, assortative: bool, generator: np.random.Generator
+) -> np.ndarray:
+    """Return soft memberships from regularised spectral clustering of the edges alone."""
+    points = spectral_points(graph, communities, assortative, generator)
+    _, nearest = min(
+        (_k_means(points, communities, generator) for _ in range(4)), key=itemgetter(0)
+    )
+    return 0.9 * np.eye(communities, dtype=np.float32)[nearest] + 0.1 / communities
+
+
+def _k_means(
+    points: np.ndarray, clusters: int, generator: np.random.Generator
+) -> tuple[float, np.ndarray]:
+    """Cluster unit vectors from k-means++ seeds; return the cost and each point's cluster."""
+    centres = np.zeros((clusters, points.shape[1]), points.dtype)
+    distance = np.ones(len(points))
+    for k in range(clusters):
+        centres[k] = points[generator.choice(len(points), p=distance / distance.sum())]
+        distance = np.minimum(distance, np.maximum(1 - points @ centres[k], 1e-9))
+    for _ in range(15):
+        similarity = points @ centres.T
+        nearest = similarity.argmax(1)
+        centres = np.column_stack([np.bincount(nearest, axis, clusters) for axis in points.T])
+        centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-12
+    return -float(similarity.max(1).sum()), nearest
+
+
+def matching_order(memberships: Tensor, reference: Tensor) -> Tensor:
+    """Return the order of the columns of `memberships` that best overlaps `reference`."""
+    overlap = (reference.T @ memberships).cpu().numpy()
+    return torch.as_tensor(linear_sum_assignment(overlap, maximize=True)[1])
