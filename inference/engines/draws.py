@@ -10,6 +10,7 @@ from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.alignment import align_draws
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs, run_prior
+from bgat_pyro.models.priors.observations import ObservedLabels, ObservedMarks
 from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.protocols import Draws, Engine, HasStart, Params, Prior, has_likelihood
 from bgat_pyro.models.settings import check_count
@@ -23,6 +24,8 @@ def infer(
     *,
     memberships: np.ndarray | None = None,
     previous: Draws | None = None,
+    labels: ObservedLabels | None = None,
+    marks: ObservedMarks | None = None,
     device: str = "cpu",
     align: bool = True,
 ) -> Draws:
@@ -34,6 +37,8 @@ def infer(
         (N, K) probabilities to start π from. Priors without communities ignore them.
     previous
         An earlier result to continue from. With both, `memberships` sets what it can.
+    labels, marks
+        What else the model observes. Labels need a prior with memberships, and marks a block model.
     align
         Whether to undo label switching and the like between draws.
     """
@@ -48,8 +53,8 @@ def infer(
             start |= prior.start(graph, np.random.default_rng(child_seed(seed, 1)), memberships)
     pairs = ObservedPairs(graph, getattr(engine, "stochastic", False), str(device))
     placed = {name: value.to(device) for name, value in start.items()}
-    draws = engine.run(JointModel(prior, pairs), graph, placed, child_seed(seed, 2))
-    if align:
+    draws = engine.run(JointModel(prior, pairs, labels, marks), graph, placed, child_seed(seed, 2))
+    if align and labels is None:  # Labels already say which community is which.
         with isolated(0):
             align_draws(prior, graph, draws, start)
     return draws

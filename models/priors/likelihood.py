@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from pyro.poutine.util import site_is_subsample
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.models.priors.observations import ObservedLabels, ObservedMarks
 from bgat_pyro.models.priors.pairs import CHUNK, all_pairs, among, count_pairs
 from bgat_pyro.models.protocols import Params, Prior
 
@@ -165,14 +167,21 @@ def run_prior(prior: Prior, graph: Graph) -> Params:
     return collect.params
 
 
+@dataclass(frozen=True, eq=False)
 class JointModel:
-    """The Pyro model p(ζ) · p(G_obs | ζ) that engines fit: a prior, then one factor."""
+    """The Pyro model that engines fit: p(ζ) · p(G_obs | ζ), and any labels and marks given ζ."""
 
-    def __init__(self, prior: Prior, pairs: ObservedPairs) -> None:
-        self.prior, self.pairs = prior, pairs
+    prior: Any
+    pairs: ObservedPairs
+    labels: ObservedLabels | None = None
+    marks: ObservedMarks | None = None
 
     def __call__(self, graph: Graph) -> None:
         # The device context slows every operation, so the CPU goes without it.
         with nullcontext() if self.pairs.device == "cpu" else torch.device(self.pairs.device):
             params = run_prior(self.prior, graph)
             pyro.factor("observed_edges", self.pairs.log_likelihood(self.prior, params))
+            if self.labels is not None:
+                self.labels.observe(self.prior.memberships(params))
+            if self.marks is not None:
+                self.marks.observe(self.prior, params, graph)
