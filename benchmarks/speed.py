@@ -24,7 +24,9 @@ from bgat_pyro.inference.classifier.learner import Learner
 from bgat_pyro.inference.classifier.predictor import Predictor
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.experts.features import row_normalised
-from bgat_pyro.models.kernels.message_passing import Adjacency, aggregate, attend
+from bgat_pyro.models.kernels.arc_softmax import attend
+from bgat_pyro.models.kernels.patterns import Adjacency
+from bgat_pyro.models.kernels.products import aggregate
 from bgat_pyro.models.networks.attention import AttentionLayer
 
 GRAPHS = ("cora", "citeseer", "amazon_photo")

@@ -22,7 +22,7 @@ from bgat_pyro.inference.recipe import State, engine_of, prior_of, sampler_of
 from bgat_pyro.inference.suggestion import most_informative
 from bgat_pyro.inference.survey import Trust
 from bgat_pyro.models.edges.samplers import undirected
-from bgat_pyro.models.kernels.message_passing import Adjacency
+from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.settings import check_count
 from bgat_pyro.posterior import Posterior
 

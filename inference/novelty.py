@@ -5,7 +5,9 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from bgat_pyro.inference.pooling.beliefs import Labels
-from bgat_pyro.models.kernels.message_passing import Adjacency, attend, diffuse
+from bgat_pyro.models.kernels.arc_softmax import attend
+from bgat_pyro.models.kernels.patterns import Adjacency
+from bgat_pyro.models.kernels.products import diffuse
 
 _RIDGE = 2.0
 _ROUNDS = 3

@@ -18,7 +18,8 @@ from bgat_pyro.models.edges.samplers import PairEvidence, undirected
 from bgat_pyro.models.experts.embedding import emphasis, feature_coordinates, principal, unit_rows
 from bgat_pyro.models.experts.features import Matrix
 from bgat_pyro.models.experts.views import View, describe, positions, smoothness
-from bgat_pyro.models.kernels.message_passing import Adjacency, as_features
+from bgat_pyro.models.kernels.patterns import Adjacency
+from bgat_pyro.models.kernels.sparse_features import as_features
 from bgat_pyro.models.protocols import Draws
 
 # A false edge does more harm than a true one does good, so views weight edges by p_real⁴.

@@ -311,7 +311,7 @@ def test_cuda(model):
 
 
 def test_the_plain_torch_path_of_other_devices_fits_too(monkeypatch):
-    monkeypatch.setattr("bgat_pyro.models.kernels.message_passing.fused", lambda tensor: False)
+    monkeypatch.setattr("bgat_pyro.models.kernels.fused.PRECISION", None)
     assert ACCURACY(quick().fit(GRAPH)) > 0.9
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import bgat_pyro as bp
-from bgat_pyro.cli.main import main
+from bgat_pyro.cli import main
 from bgat_pyro.output.results import FILES
 
 FIT = "fit edges.csv --nodes nodes.csv --label topic --out out"

@@ -12,10 +12,12 @@ import bgat_pyro as bp
 from bgat_pyro.benchmark.baselines import BASELINES, Chebyshev, Dense
 from bgat_pyro.inference.adam import Descent
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.edges.evidence import row_dots
 from bgat_pyro.models.edges.neighbours import nearest_pairs
-from bgat_pyro.models.kernels import message_passing
-from bgat_pyro.models.kernels.message_passing import Adjacency, as_features, dropout
+from bgat_pyro.models.kernels import arc_softmax, fused, products
+from bgat_pyro.models.kernels.dropout import dropout
+from bgat_pyro.models.kernels.patterns import Adjacency
+from bgat_pyro.models.kernels.row_dots import row_dots
+from bgat_pyro.models.kernels.sparse_features import as_features
 from bgat_pyro.models.networks.architectures import Convolution
 from bgat_pyro.models.networks.attention import Attention, AttentionLayer
 
@@ -36,7 +38,7 @@ def seeded():
 @pytest.fixture(params=["numba", "torch"])
 def path(request, monkeypatch):
     if request.param == "torch":
-        monkeypatch.setattr(message_passing, "fused", lambda tensor: False)
+        monkeypatch.setattr(fused, "PRECISION", None)
 
 
 def assert_same(ours, theirs, pairs, features):
@@ -74,12 +76,34 @@ def test_a_graph_that_outgrows_the_cache_gives_the_same_sums(monkeypatch):
     values = torch.randn(size, 5, 8, requires_grad=True)
 
     def run():
-        out = message_passing.aggregate(graph, weights, values)
+        out = products.aggregate(graph, weights, values)
         return out, *torch.autograd.grad(out, (weights, values), direction)
 
     fast = run()
-    monkeypatch.setattr(message_passing, "fused", lambda tensor: False)
+    monkeypatch.setattr(fused, "PRECISION", None)
     assert_close(fast, run())
+
+
+@pytest.mark.parametrize("heads", [1, 3, 8])
+def test_a_bias_joins_each_score_after_the_leaky_relu(path, heads):
+    graph = Adjacency(GRAPH.edges, 50)
+    columns, rows = graph.index
+    inputs = [torch.randn(size, heads, requires_grad=True) for size in (50, 50, len(rows))]
+    source, target, bias = inputs
+    scores = torch.nn.functional.leaky_relu(source[columns] + target[rows], 0.2) + bias
+    dense = torch.full((50, 50, heads), -torch.inf).index_put((rows, columns), scores)
+    ours, expected = arc_softmax.attend(graph, *inputs), dense.softmax(1)[rows, columns]
+    assert_close(ours, expected)
+    direction = torch.randn_like(ours)
+    assert_close(*(torch.autograd.grad(out, inputs, direction) for out in (ours, expected)))
+
+
+def test_a_product_with_constant_values_is_not_transposed():
+    features = as_features(X)
+    features.values.requires_grad_()
+    (features @ torch.ones(13, 2)).sum().backward()
+    assert_close(features.values.grad, torch.full((X.nnz, 1), 2.0))
+    assert "transposed" not in vars(features.pattern)
 
 
 def test_convolution_equals_gcnconv(path):

@@ -19,13 +19,9 @@ from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.edges.samplers import undirected
 from bgat_pyro.models.experts.embedding import feature_coordinates, principal, unit_rows
 from bgat_pyro.models.experts.features import Matrix, balanced, column_scaled, row_normalised
-from bgat_pyro.models.kernels.message_passing import (
-    Adjacency,
-    Features,
-    aggregate,
-    as_features,
-    diffuse,
-)
+from bgat_pyro.models.kernels.patterns import Adjacency
+from bgat_pyro.models.kernels.products import aggregate, diffuse
+from bgat_pyro.models.kernels.sparse_features import Features, as_features
 from bgat_pyro.models.networks.architectures import GAT, GCN, TwoLayers
 from bgat_pyro.models.networks.attention import glorot
 

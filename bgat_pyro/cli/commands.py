@@ -12,7 +12,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bgat_pyro.cli.main import say
+from bgat_pyro.cli.printing import say
 from bgat_pyro.graph import Graph
 from bgat_pyro.output.atomic import output_folder
 from bgat_pyro.output.results import FILES, Results, collect, write

@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 
 from bgat_pyro.inference.adam import Descent
 from bgat_pyro.inference.classifier.predictor import Predictor
-from bgat_pyro.models.kernels.message_passing import Adjacency
+from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
 BATCH_NODES = 50_000

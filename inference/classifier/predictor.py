@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.experts.features import Matrix, row_normalised
-from bgat_pyro.models.kernels.message_passing import Adjacency, Features, as_features
+from bgat_pyro.models.kernels.patterns import Adjacency
+from bgat_pyro.models.kernels.sparse_features import Features, as_features
 from bgat_pyro.models.networks.architectures import Architecture, DiffusedGAT, Network
 from bgat_pyro.models.networks.attention import Attention
 

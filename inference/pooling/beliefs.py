@@ -10,7 +10,8 @@ from torch.nn.functional import one_hot
 
 from bgat_pyro.models.experts.embedding import emphasis, unit_rows
 from bgat_pyro.models.experts.views import LABELS, View
-from bgat_pyro.models.kernels.message_passing import Adjacency, diffuse
+from bgat_pyro.models.kernels.patterns import Adjacency
+from bgat_pyro.models.kernels.products import diffuse
 
 FOLDS = 5
 # (components kept whole per class, steepness after them): a broad and a narrow spectrum.

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bgat_pyro.models.kernels.message_passing import Adjacency, Features, aggregate
+from bgat_pyro.models.kernels.patterns import Adjacency
+from bgat_pyro.models.kernels.products import aggregate
+from bgat_pyro.models.kernels.sparse_features import Features
 
 FEATURE_DIRECTIONS = 128
 DIRECTIONS = 64

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from bgat_pyro.models.edges.neighbours import nearest_pairs
 from bgat_pyro.models.experts.embedding import emphasis, principal, spectral_coordinates, unit_rows
-from bgat_pyro.models.kernels.message_passing import Adjacency, aggregate, diffuse
+from bgat_pyro.models.kernels.patterns import Adjacency
+from bgat_pyro.models.kernels.products import aggregate, diffuse
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Passing tensors to the priors' and engines' Numba kernels, and their gradients back."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,11 @@ from torch import Tensor
 # These kernels are serial: their sums cannot depend on a thread count, and cores go to chains.
 kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
+PRECISION = torch.float32
+"""What the message-passing kernels compute in. Other tensors take plain torch."""
+
+# The number of values from which NumPy asks for huge pages.
+_HUGE = 2**20
 
 AHEAD = 16
 """How many pairs ahead a kernel asks for its rows."""
@@ -42,6 +48,24 @@ def fetch_row(array: Any, row: int) -> None:
     width = array.shape[1]
     fetch(array, row * width)
     fetch(array, (row + 1) * width - 1)
+
+
+def fused(tensor: Tensor) -> bool:
+    """Return whether the Numba kernels serve this tensor."""
+    return tensor.is_cpu and tensor.dtype == PRECISION
+
+
+def room(*shape: int) -> Tensor:
+    """Return room for a kernel's output, starting at a cache line.
+
+    NumPy asks for huge pages and torch does not, which on a large graph costs a page fault for
+    every few rows.
+    """
+    size = math.prod(shape)
+    if size < _HUGE:
+        return torch.empty(shape, dtype=torch.float32, device="cpu")
+    spare = np.empty(size + 16, np.float32)
+    return torch.from_numpy(spare[-spare.ctypes.data % 64 // 4 :][:size].reshape(shape))
 
 
 def as_array(tensor: Tensor) -> np.ndarray:

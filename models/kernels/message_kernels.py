@@ -1,4 +1,4 @@
-"""Numba kernels for message passing on the CPU. `message_passing` defines what they compute.
+"""Numba kernels for message passing on the CPU.
 
 Rows are stored as in CSR: the arcs into row ``i`` are ``starts[i]:starts[i + 1]`` and come from
 ``columns``. One thread computes each output in a fixed order, so results are the same on any
@@ -120,7 +120,13 @@ def arc_dots(starts: Array, columns: Array, left: Array, right: Array, out: Arra
 
 @njit(cache=True, parallel=True)
 def shifted_scores(
-    starts: Array, columns: Array, source: Array, target: Array, out: Array, group: Group
+    starts: Array,
+    columns: Array,
+    source: Array,
+    target: Array,
+    bias: Array,
+    out: Array,
+    group: Group,
 ) -> None:
     """Fill `out` with Eq. 3's LeakyReLU score of each arc, less the largest in its row."""
     heads = source.shape[1]
@@ -131,6 +137,8 @@ def shifted_scores(
             for arc in range(starts[row], starts[row + 1]):
                 score = load(source, columns[arc] * heads + head, group) + own
                 score = where_above(score, full(0, group), score, full(SLOPE, group) * score)
+                if len(bias):
+                    score = score + load(bias, arc * heads + head, group)
                 top = where_above(score, top, score, top)
                 store(score, out, arc * heads + head)
             for arc in range(starts[row], starts[row + 1]):
@@ -160,6 +168,7 @@ def softmax_backward(
     weights: Array,
     gradient: Array,
     out: Array,
+    by_bias: Array,
     group: Group,
 ) -> None:
     """Fill `out` with the gradient of each arc's score before the LeakyReLU."""
@@ -175,6 +184,8 @@ def softmax_backward(
                 at = arc * heads + head
                 score = load(source, columns[arc] * heads + head, group) + own
                 part = load(weights, at, group) * (load(gradient, at, group) - mean)
+                if len(by_bias):
+                    store(part, by_bias, at)
                 store(where_above(score, full(0, group), part, full(SLOPE, group) * part), out, at)
 
 

@@ -8,15 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu
 
-from bgat_pyro.models.kernels.message_passing import (
-    Adjacency,
-    Features,
-    aggregate,
-    diffuse,
-    drop_features,
-    dropout,
-    pad_lanes,
-)
+from bgat_pyro.models.kernels.dropout import dropout
+from bgat_pyro.models.kernels.patterns import Adjacency
+from bgat_pyro.models.kernels.products import aggregate, diffuse, pad_lanes
+from bgat_pyro.models.kernels.sparse_features import Features, drop_features
 from bgat_pyro.models.networks.attention import Attention, AttentionLayer, glorot
 from bgat_pyro.models.settings import check_count, check_positive, describe
 

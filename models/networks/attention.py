@@ -5,7 +5,11 @@ import math
 import torch
 from torch import Tensor, nn
 
-from bgat_pyro.models.kernels.message_passing import Adjacency, Features, aggregate, attend, dropout
+from bgat_pyro.models.kernels.arc_softmax import attend
+from bgat_pyro.models.kernels.dropout import dropout
+from bgat_pyro.models.kernels.patterns import Adjacency
+from bgat_pyro.models.kernels.products import aggregate
+from bgat_pyro.models.kernels.sparse_features import Features
 
 
 def glorot(rows: int, columns: int) -> nn.Parameter:

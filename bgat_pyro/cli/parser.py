@@ -2,12 +2,12 @@
 
 import argparse
 import re
-import sys
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bgat_pyro import __version__
+from bgat_pyro.cli.printing import say
 
 _EXAMPLES = """examples:
   bgat-pyro demo
@@ -124,14 +124,6 @@ def build_parser() -> argparse.ArgumentParser:
             help="the folder of public data sets (default: $BGAT_PYRO_DATA, else a download)",
         )
     return parser
-
-
-def say(text: str, error: bool = False) -> None:
-    """Print text that may quote a user's file, showing its control characters as escapes."""
-    stream = sys.stderr if error else sys.stdout
-    text = re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
-    encoding = stream.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
