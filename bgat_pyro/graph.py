@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
-from bgat_pyro.conversion import as_array, unpack
+from bgat_pyro import marks, node_values
+from bgat_pyro.conversion import Parts, as_array, unpack
 from bgat_pyro.limits import check_limit
+from bgat_pyro.node_values import code_labels, rows_of
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data
+
+_LISTED = ("labels", "ids", "node_types", "names")
 
 
 class Graph:
@@ -24,11 +27,12 @@ class Graph:
     ----------
     edges
         An (E, 2) array of row positions, a square SciPy matrix, a NetworkX graph or a PyG
-        ``Data``. Order, repeats, self-loops and weights are ignored, and so is direction unless
-        `directed`. A ``Data`` brings its ``x`` and ``y`` (only where ``train_mask`` holds, if it
-        has one).
+        ``Data`` or ``HeteroData``. Order and self-loops are ignored, and so is direction unless
+        `directed`. PyG's graphs bring their ``x`` and ``y`` (only where ``train_mask`` holds, if
+        there is one).
     features
-        (N, F) numbers, dense or SciPy sparse. For NetworkX, also node attribute names.
+        (N, F) numbers, dense or SciPy sparse. For NetworkX, also node attribute names. A
+        DataFrame, like any Series here, is matched to the ids by its index.
     labels
         N integers with -1 for unknown, N names with None, NaN or "" for unknown, or a mapping
         (or Series) from id to class. For NetworkX, also the name of a node attribute.
@@ -40,6 +44,17 @@ class Graph:
         Whether (i, j) and (j, i) are different edges.
     unobserved
         (M, 2) row positions of pairs that count neither as edges nor as non-edges.
+    weights, edge_types
+        A number from 0 up, and a name or integer, for each row of `edges`. By default, a matrix's
+        values, PyG's ``edge_weight`` and ``edge_type``, or the NetworkX attributes ``weight`` and
+        ``edge_type``, ``type`` or ``relation``. The weights of repeated rows add up, unless they
+        only mirror undirected edges. A pair with several types gets a compound, such as "a+b".
+    node_types
+        Each node's kind. By default, PyG's, or the attribute ``node_type`` or ``bipartite``.
+    names
+        What to call each node beside its id. By default, the NetworkX attribute ``name``.
+
+    For NetworkX, the last four may name an attribute. ``False`` turns off their default.
 
     Attributes
     ----------
@@ -49,6 +64,12 @@ class Graph:
         Each node's position in `classes`, or -1.
     ids, classes : pandas.Index
         The node names, and the classes that have at least one label, in ascending order.
+    weights : numpy.ndarray or None
+        The weight of each of `edges`, unless they were all equal.
+    edge_types, node_types : numpy.ndarray or None
+        Positions in `edge_type_names` and `node_type_names`, unless there was only one type.
+    names, feature_names : pandas.Index or None
+        Text for each node, and for each column of `features`.
     account : str
         What a reader found, merged and ignored. Empty for a graph built in Python.
 
@@ -68,16 +89,31 @@ class Graph:
         classes: Any = None,
         directed: bool = False,
         unobserved: Any = None,
+        weights: Any = None,
+        edge_types: Any = None,
+        node_types: Any = None,
+        names: Any = None,
     ) -> None:
-        edges, features, labels, ids, size = unpack(edges, features, labels, ids)
-        pairs = _read_pairs(edges, "edges")
+        parts = unpack(Parts(edges, features, labels, ids, weights, edge_types, node_types, names))
+        pairs = _read_pairs(parts.edges, "edges")
         self.directed = bool(directed)
-        self.features = _read_features(features)
-        self.num_nodes = _count_nodes(pairs, size, self.features, labels, ids)
-        self.ids = _read_ids(ids, self.num_nodes)
-        self.labels, self.classes = _read_labels(labels, classes, self.ids)
+        self.features = node_values.checked_features(parts.features)
+        sizes = {
+            "the graph": parts.size,
+            "features": None if self.features is None else self.features.shape[0],
+            **{name: _length(getattr(parts, name)) for name in _LISTED},
+        }
+        self.num_nodes = node_values.count_nodes(pairs, sizes)
+        self.ids = node_values.checked_ids(parts.ids, self.num_nodes)
+        self.labels, self.classes = code_labels(parts.labels, classes, self.ids)
         self.account = ""
+        # What a reader learnt from each column, and the cells from which it learnt that.
+        self.transforms: tuple[Any, ...] | None = None
+        self.cells: dict[str, Any] | None = None
+        self._name_nodes(parts)
         self._set_pairs(pairs, unobserved)
+        self._mark_edges(pairs, parts.weights, parts.edge_types)
+        self.linked_kinds = self._link_kinds(None)
 
     @property
     def num_edges(self) -> int:
@@ -103,28 +139,46 @@ class Graph:
         names = np.append(self.classes.to_numpy(object), [None])[self.labels]
         names[rows_of(self.ids, list(labels))] = list(labels.values())
         changed = copy.copy(self)
-        changed.labels, changed.classes = _read_labels(names, None, self.ids)
+        changed.labels, changed.classes = code_labels(names, None, self.ids)
         if changed.classes.isin(self.classes).all():
             kept = self.classes[self.classes.isin(changed.classes)]
             changed.labels, changed.classes = kept.get_indexer(names).astype(np.int64), kept
         return changed
 
     def keep_labels(self, rows: Any) -> Graph:
-        """Return a copy in which only `rows` (positions or a Boolean mask) stay labelled."""
+        """Return a copy in which only `rows` (positions or a mask) stay labelled."""
         kept = np.full(self.num_nodes, -1)
+        rows = node_values.chosen_rows(rows, self.num_nodes)
         kept[rows] = self.labels[rows]
         changed = copy.copy(self)
-        changed.labels, changed.classes = _read_labels(kept, self.classes, self.ids)
+        changed.labels, changed.classes = code_labels(kept, self.classes, self.ids)
         return changed
 
     def with_edges(self, edges: Any, unobserved: Any = None) -> Graph:
-        """Return a copy with the same nodes, features and labels, and other edges."""
+        """Return a copy with the same nodes, features and labels, and other edges.
+
+        A pair that is an edge already keeps its weight and type. Any other gets the median weight,
+        and the commonest type between those kinds of node.
+        """
         changed = copy.copy(self)
         changed._set_pairs(_read_pairs(edges, "edges"), unobserved)
+        changed.linked_kinds = changed._link_kinds(self.linked_kinds)
+        if self.weights is not None or self.edge_types is not None:
+            changed._inherit_marks(self)
         return changed
 
+    def possible(self, pairs: Any) -> np.ndarray:
+        """Return whether, for each of (M, 2) `pairs`, those kinds of node are ever linked."""
+        pairs = _read_pairs(pairs, "pairs")
+        if self.node_types is None or self.linked_kinds is None:
+            return np.ones(len(pairs), bool)
+        return self.linked_kinds[self.node_types[pairs[:, 0]], self.node_types[pairs[:, 1]]]
+
     def to_pyg(self) -> Data:
-        """Return a PyG ``Data`` with dense ``x``, ``y`` (-1 unknown) and ``train_mask``."""
+        """Return a PyG ``Data`` with dense ``x``, ``y`` (-1 unknown) and ``train_mask``.
+
+        Any weights and types are its ``edge_weight``, ``edge_type`` and ``node_type``.
+        """
         import torch
         from torch_geometric.data import Data
 
@@ -141,6 +195,16 @@ class Graph:
             )
             data.x = torch.tensor(dense, dtype=torch.float32)
         data.node_ids, data.class_names = self.ids.tolist(), self.classes.tolist()
+        for name, values in (("edge_weight", self.weights), ("edge_type", self.edge_types)):
+            if values is not None:
+                data[name] = torch.tensor(values if self.directed else np.tile(values, 2))
+        if self.weights is not None:
+            data.edge_weight = data.edge_weight.float()
+        if self.node_types is not None:
+            data.node_type = torch.tensor(self.node_types)
+        for name in ("edge_type_names", "node_type_names", "feature_names", "names"):
+            if (index := getattr(self, name)) is not None:
+                data["node_names" if name == "names" else name] = index.tolist()
         return data
 
     def __repr__(self) -> str:
@@ -165,27 +229,95 @@ class Graph:
         self.edges = key_pairs(keys[~np.isin(keys, hidden_keys)], size)
         self.unobserved = key_pairs(hidden_keys, size)
 
+    def _name_nodes(self, parts: Parts) -> None:
+        self.names: pd.Index | None = None
+        self.feature_names: pd.Index | None = None
+        self.node_types: np.ndarray | None = None
+        self.node_type_names: pd.Index | None = None
+        if parts.names is not None:
+            self.names = node_values.display_names(parts.names, self.ids)
+        if self.features is not None and len(parts.feature_names or ()) == self.num_features:
+            self.feature_names = pd.Index(parts.feature_names, dtype=object)
+        if parts.node_types is not None:
+            kinds = node_values.one_each(parts.node_types, self.ids, "node_types", "type")
+            codes, names = marks.code_types(kinds, "node types")
+            if len(names) > 1:
+                self.node_types, self.node_type_names = codes, names
 
-def pair_keys(pairs: np.ndarray, num_nodes: int, directed: bool = False) -> np.ndarray:
-    """Encode pairs as sorted, distinct integers ``i * N + j``, without self-loops."""
+    def _locate(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return which of `pairs` are edges, and the positions of those in `edges`."""
+        keys, wanted = (_keys(each, self.num_nodes, self.directed) for each in (self.edges, pairs))
+        at = np.searchsorted(keys, wanted)
+        found = np.append(keys, -1)[at] == wanted
+        return found, at[found]
+
+    def _mark_edges(self, pairs: np.ndarray, weights: Any, types: Any) -> None:
+        self.weights: np.ndarray | None = None
+        self.edge_types: np.ndarray | None = None
+        self.edge_type_names: pd.Index | None = None
+        if weights is None and types is None:
+            return
+        found, at = self._locate(pairs)
+        if weights is not None:
+            rows = _read_weights(weights, pairs)[found]
+            merged = marks.merge_weights(at, rows, self._backward(pairs[found]), self.num_edges)
+            self.weights = merged if (merged != merged[:1]).any() else None
+        if types is not None:
+            rows = _per_row(types, pairs, "edge_types")[found]
+            codes, names = marks.code_types(rows, "edge types")
+            if len(names) > 1:
+                codes, names = marks.merge_types(at, codes, names, self.num_edges)
+            if len(names) > 1:
+                self.edge_types, self.edge_type_names = codes, names
+
+    def _inherit_marks(self, old: Graph) -> None:
+        """Take the marks of `old`, whose edges may have a direction that this graph has not."""
+        found, at = self._locate(old.edges)
+        new = np.bincount(at, minlength=self.num_edges) == 0
+        if old.weights is not None:
+            backward = self._backward(old.edges[found])
+            self.weights = marks.merge_weights(at, old.weights[found], backward, self.num_edges)
+            self.weights[new] = np.median(old.weights) if old.num_edges else 1
+        if old.edge_types is not None:
+            self.edge_types = np.zeros(self.num_edges, np.int64)
+            self.edge_types[at] = old.edge_types[found]
+            kinds = self._kind_keys(old.edges), self._kind_keys(self.edges[new])
+            self.edge_types[new] = marks.usual_types(old.edge_types, *kinds)
+
+    def _backward(self, pairs: np.ndarray) -> np.ndarray:
+        return (pairs[:, 0] > pairs[:, 1]) & (not self.directed)
+
+    def _kind_keys(self, pairs: np.ndarray) -> np.ndarray:
+        if self.node_types is None:
+            return np.zeros(len(pairs), np.int64)
+        return _keys(self.node_types[pairs], self.num_nodes, self.directed)
+
+    def _link_kinds(self, before: np.ndarray | None) -> np.ndarray | None:
+        """Return the square table of the kinds of node that are linked, now or `before`."""
+        if self.node_types is None or self.node_type_names is None:
+            return None
+        linked = np.zeros((len(self.node_type_names),) * 2, bool)
+        linked[tuple(self.node_types[self.edges].T)] = True
+        linked = linked if before is None else linked | before
+        return linked if self.directed else linked | linked.T
+
+
+def _keys(pairs: np.ndarray, num_nodes: int, directed: bool) -> np.ndarray:
     first, second = pairs[:, 0].astype(np.int64), pairs[:, 1].astype(np.int64)
     if not directed:
         first, second = np.minimum(first, second), np.maximum(first, second)
-    keys = np.sort((first * num_nodes + second)[first != second])
+    return first * num_nodes + second
+
+
+def pair_keys(pairs: np.ndarray, num_nodes: int, directed: bool = False) -> np.ndarray:
+    """Encode pairs as sorted, distinct integers ``i * N + j``, without self-loops."""
+    keys = np.sort(_keys(pairs, num_nodes, directed)[pairs[:, 0] != pairs[:, 1]])
     return keys[np.diff(keys, prepend=-1) > 0]
 
 
 def key_pairs(keys: np.ndarray, num_nodes: int) -> np.ndarray:
     """Decode `pair_keys` into an (E, 2) array."""
     return np.column_stack(np.divmod(keys, num_nodes))
-
-
-def rows_of(ids: pd.Index, names: Sequence[Any]) -> np.ndarray:
-    """Return the row of each of `names`, refusing one that is not among `ids`."""
-    rows = ids.get_indexer(pd.Index(names, tupleize_cols=False))
-    if (rows < 0).any():
-        raise ValueError(f"no node has the id {names[int(np.argmin(rows))]!r}")
-    return rows
 
 
 def _read_pairs(pairs: Any, name: str) -> np.ndarray:
@@ -206,90 +338,22 @@ def _read_pairs(pairs: Any, name: str) -> np.ndarray:
     return array.astype(np.int64, copy=False)
 
 
-def _read_features(features: Any) -> np.ndarray | sp.csr_array | None:
-    if features is None:
-        return None
-    matrix: Any = features if sp.issparse(features) else as_array(features)
-    if matrix.ndim != 2:
-        raise ValueError(f"features must have shape (N, F), not {matrix.shape}")
-    check_limit("nodes", matrix.shape[0])
-    check_limit("features", matrix.shape[1])
-    # Single precision would erase small differences between values in the billions.
-    dtype = np.float32 if np.can_cast(matrix.dtype, np.float32) else np.float64
-    try:
-        matrix = matrix.astype(dtype)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"features must be numbers ({error}); read_graph encodes text") from None
-    if sp.issparse(matrix):
-        matrix = sp.csr_array(matrix)
-        matrix.sum_duplicates()
-        matrix.eliminate_zeros()
-    finite = np.isfinite(matrix.data if sp.issparse(matrix) else matrix)
-    if not finite.all():
-        first = finite.argmin()
-        if sp.issparse(matrix):
-            row, column = np.searchsorted(matrix.indptr, first, "right") - 1, matrix.indices[first]
-        else:
-            row, column = np.unravel_index(first, matrix.shape)
-        raise ValueError(f"features hold NaN or infinity, first at row {row}, column {column}")
-    return matrix if matrix.shape[1] else None
-
-
-def _count_nodes(pairs: np.ndarray, size: int | None, features: Any, labels: Any, ids: Any) -> int:
-    sizes = {
-        "the graph": size,
-        "features": None if features is None else features.shape[0],
-        "labels": None if labels is None or isinstance(labels, Mapping) else len(labels),
-        "ids": None if ids is None else len(ids),
-    }
-    known = {name: value for name, value in sizes.items() if value is not None}
-    if len(set(known.values())) > 1:
-        found = ", ".join(f"{value} in {name}" for name, value in known.items())
-        raise ValueError(f"lengths do not match: the number of nodes is {found}")
-    count = next(iter(known.values()), int(pairs.max(initial=-1)) + 1)
-    if count == 0:
-        raise ValueError("the graph has no nodes")
-    check_limit("nodes", count)
-    return count
-
-
-def _read_ids(ids: Any, num_nodes: int) -> pd.Index:
-    index = pd.RangeIndex(num_nodes) if ids is None else pd.Index(ids, tupleize_cols=False)
-    if index.has_duplicates:
+def _per_row(values: Any, pairs: np.ndarray, name: str) -> np.ndarray:
+    array = np.array(values, object) if isinstance(values, list | tuple) else as_array(values)
+    if array.shape not in ((len(pairs),), (len(pairs), 1)):
         raise ValueError(
-            f"ids must be distinct, but {index[index.duplicated()].tolist()[0]!r} repeats"
+            f"{name} must have one value for each of the {len(pairs):,} rows of edges, "
+            f"not shape {array.shape}"
         )
-    return index.rename(None)
+    return array.ravel()
 
 
-def _read_labels(labels: Any, classes: Any, ids: pd.Index) -> tuple[np.ndarray, pd.Index]:
-    """Return each node's class position (-1 unknown) and the classes that occur."""
-    if labels is None or isinstance(labels, Mapping):
-        given = labels or {}
-        labels = np.full(len(ids), None)
-        labels[rows_of(ids, list(given))] = list(given.values())
-    values = np.array(labels, object) if isinstance(labels, list | tuple) else as_array(labels)
-    if values.ndim != 1 and values.shape[1:] != (1,):
-        raise ValueError(f"labels must have shape (N,), one class a node, not {values.shape}")
-    column = pd.Series(values.ravel())
-    known = (column.notna() & ~column.isin([-1, ""])).to_numpy()
-    column = column[known].infer_objects()
-    if column.dtype.kind in "iuf":
-        broken = (column < 0) | (column % 1 != 0)
-        if broken.any():
-            raise ValueError(
-                f"label {column[broken].iloc[0]} at row {broken.idxmax()} is not a class: "
-                "use whole numbers from 0, and -1 for unknown"
-            )
-        column = column.astype(np.int64)
-    codes = np.full(len(ids), -1, np.int64)
-    codes[known], found = pd.factorize(column, sort=True)
-    check_limit("classes", len(found))
-    if classes is None:
-        return codes, found
-    names = pd.Index(classes, tupleize_cols=False)
-    if len(found) and (found.dtype.kind != "i" or found.max() >= len(names)):
-        raise ValueError(f"classes names the labels 0 to {len(names) - 1}, not {found[-1]}")
-    if names.has_duplicates:
-        raise ValueError(f"classes must be distinct, but {names[names.duplicated()][0]} repeats")
-    return codes, names[found.to_numpy(np.int64)]
+def _read_weights(weights: Any, pairs: np.ndarray) -> np.ndarray:
+    array = pd.Series(_per_row(weights, pairs, "weights")).infer_objects().to_numpy()
+    if len(array) and (fault := marks.weight_fault(array)):
+        raise ValueError(f"weights {fault}")
+    return array.astype(np.float64)
+
+
+def _length(values: Any) -> int | None:
+    return None if values is None or isinstance(values, Mapping) else len(values)

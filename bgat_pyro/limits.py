@@ -8,6 +8,8 @@ LIMITS = {
     "edges": 200_000_000,
     "classes": 2_000,
     "features": 1_000_000,
+    "edge types": 1_000,
+    "node types": 100,
     "unpacked bytes": 4 * 2**30,
 }
 

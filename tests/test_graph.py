@@ -141,3 +141,60 @@ def test_no_edges_and_features_in_the_billions():
 def test_faults_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         Graph(**{"edges": EDGES, **arguments})
+
+
+def given_labels(graph):
+    return {
+        graph.ids[row]: graph.classes[graph.labels[row]] for row in np.where(graph.labels >= 0)[0]
+    }
+
+
+@pytest.mark.parametrize("ids", [[0, 1, 2], ["a", "b", "c"], [(0, 0), (0, 1), (1, 1)]])
+def test_tables_are_matched_to_networkx_nodes_by_index(ids):
+    table = pd.DataFrame({"f": [0.0, 1, 2], "y": ["L", None, "R"]}, index=ids)
+    graph = Graph(nx.path_graph([ids[2], ids[0], ids[1]]), table[["f"]], table["y"])
+    assert graph.features[:, 0].tolist() == [2, 0, 1]
+    assert given_labels(graph) == {ids[0]: "L", ids[2]: "R"}
+
+
+def test_a_stray_or_absent_id_in_a_table_is_named():
+    with pytest.raises(ValueError, match="row for 'C', which is no node"):
+        Graph(nx.path_graph("abc"), labels=pd.Series(["x", "y", "x"], [*"abC"]))
+    with pytest.raises(ValueError, match="no row for 'c'"):
+        Graph(nx.path_graph("abc"), pd.DataFrame({"f": [1, 2]}, [*"ab"]))
+
+
+def test_the_columns_of_one_table_stay_together_whatever_its_index():
+    table = pd.DataFrame({"id": [0, 1, 2], "y": [*"xyz"]}, index=[2, 0, 1])
+    assert given_labels(Graph(EDGES, labels=table["y"], ids=table["id"])) == dict(enumerate("xyz"))
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_sparse_and_narrow_tensors(layout):
+    from torch_geometric.transforms import ToSparseTensor
+
+    data = ToSparseTensor(layout=layout)(pyg())
+    data.x, data.y = data.x.bfloat16().to_sparse(layout=layout), data.y.byte()
+    graph = Graph(data, directed=True)
+    assert (graph.edges.tolist(), graph.labels.tolist()) == (EDGES, LABELS)
+    np.testing.assert_array_equal(graph.features.toarray(), FEATURES)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array(["L", -1, "R"]),
+        np.array(["L", np.nan, "R"]),
+        np.ma.array(["L", "L", "R"], mask=[0, 1, 0]),
+        np.ma.array([3, 3, 4], mask=[0, 1, 0]),
+    ],
+)
+def test_unknown_labels_as_numpy_holds_them(labels):
+    assert Graph(EDGES, labels=labels).labels.tolist() == [0, -1, 1]
+
+
+def test_a_mask_of_zeros_and_ones_is_a_mask():
+    graph = Graph(EDGES, labels=[*"xyz"])
+    assert given_labels(graph.keep_labels(np.array([0, 0, 1], "uint8"))) == {2: "z"}
+    assert given_labels(graph.keep_labels([0, 1])) == {0: "x", 1: "y"}

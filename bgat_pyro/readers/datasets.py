@@ -85,7 +85,7 @@ def load_dataset(name: str, folder: str | os.PathLike[str] | None = None) -> Gra
     if key == "karate":
         import networkx as nx
 
-        return Graph(nx.karate_club_graph(), labels="club")
+        return Graph(nx.karate_club_graph(), labels="club", weights=False)
     folder = folder or os.environ.get("BGAT_PYRO_DATA")
     if key in _PLANETOID_CLASSES:
         files = tuple(f"ind.{key}.{part}" for part in PARTS)
@@ -93,7 +93,9 @@ def load_dataset(name: str, folder: str | os.PathLike[str] | None = None) -> Gra
         return read_planetoid(home, key, _PLANETOID_CLASSES[key])
     subfolder, files, read = _ON_DISK[key]
     home = _find(key, folder, subfolder, files)
-    return read(*(home / file for file in files))
+    graph = read(*(home / file for file in files))
+    graph.weights = None  # The published figures for these graphs take no account of any.
+    return graph
 
 
 def _find(

@@ -33,7 +33,7 @@ def _text(arrays: Any, name: str) -> list[str] | None:
 def read_npz(path: Path, directed: bool = False) -> Graph:
     """Read ``adj_*``, ``attr_*`` and ``labels``, or one saved SciPy matrix. Never unpickles."""
     check_zip(path)
-    features = labels = classes = None
+    features = labels = classes = types = None
     try:
         with np.load(path, allow_pickle=False) as arrays:
             if "format" in arrays:
@@ -46,9 +46,10 @@ def read_npz(path: Path, directed: bool = False) -> Graph:
                     _csr(arrays, "attr_") if "attr_data" in arrays else arrays.get("attr_matrix")
                 )
                 labels, classes = arrays.get("labels"), _text(arrays, "class_names")
+                types = arrays.get("edge_type")
     except _DAMAGED as error:
         raise ValueError(f"{path} is not a graph in .npz form: {error}") from None
-    return Graph(adjacency, features, labels, classes=classes, directed=directed)
+    return Graph(adjacency, features, labels, classes=classes, directed=directed, edge_types=types)
 
 
 def read_mat(path: Path, directed: bool = False) -> Graph:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from bgat_pyro.conversion import ReadWarning
 from bgat_pyro.graph import Graph
 from bgat_pyro.limits import check_limit
 from bgat_pyro.readers import networks
@@ -27,10 +28,6 @@ from bgat_pyro.readers.planetoid import read_planetoid
 from bgat_pyro.readers.tables import Source, read_table, settle_edges, settle_nodes
 
 Label = str | int | Literal[False] | None
-
-
-class ReadWarning(UserWarning):
-    """A doubt about the input. The graph's account repeats it."""
 
 
 def read_graph(
@@ -97,7 +94,7 @@ def read_graph(
         elif nodes is not None or label or tokens:
             raise ValueError(f"{edges} holds its own features and labels, and no ids to join on")
         else:
-            account.notes.append("Edge weights, repeats and self-loops are ignored.")
+            account.notes.append("Self-loops are ignored.")
     except ValueError as error:
         if " --" in f" {error}":
             error.add_note("In Python, --a-flag is read_graph's keyword argument a_flag.")

@@ -1,0 +1,73 @@
+"""The weights and types of edges: checking them, and merging the rows that list one pair."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bgat_pyro.limits import check_limit
+
+NO_TYPE = "untyped"
+
+
+def weight_fault(weights: np.ndarray) -> str | None:
+    """Say why `weights` cannot serve, or return None."""
+    if weights.dtype.kind not in "biuf":
+        return "are not all numbers"
+    broken = ~np.isfinite(weights) | (weights < 0)
+    if broken.any():
+        return f"must be finite and not negative, but one is {weights[broken.argmax()]}"
+    return None
+
+
+def code_types(values: np.ndarray, what: str) -> tuple[np.ndarray, pd.Index]:
+    """Return each value's position among the sorted names. `what` is a key of ``LIMITS``."""
+    codes, names = pd.factorize(values, sort=True)
+    names = names.tolist()
+    if (codes < 0).any() or "" in names:
+        names = [NO_TYPE if name == "" else name for name in names] + [NO_TYPE]
+        merged, names = pd.factorize(np.array(names, object), sort=True)
+        codes, names = merged[codes], names.tolist()
+    check_limit(what, len(names))
+    return codes.astype(np.int64), pd.Index(names, tupleize_cols=False)
+
+
+def merge_weights(
+    edge_of_row: np.ndarray, weights: np.ndarray, backward: np.ndarray, num_edges: int
+) -> np.ndarray:
+    """Add up each edge's rows, of which `backward` marks those listed against its direction.
+
+    If every edge that is listed both ways weighs the same both ways, as in a symmetric matrix,
+    the second listing is a mirror and adds nothing.
+    """
+    forth, back = (
+        np.bincount(edge_of_row[rows], weights[rows], num_edges) for rows in (~backward, backward)
+    )
+    both = (forth > 0) & (back > 0)
+    mirrored = np.allclose(forth[both], back[both], atol=0)
+    return (np.maximum(forth, back) if mirrored else forth + back).astype(np.float64)
+
+
+def merge_types(
+    edge_of_row: np.ndarray, types: np.ndarray, names: pd.Index, num_edges: int
+) -> tuple[np.ndarray, pd.Index]:
+    """Return one type for each edge. An edge of several gets a compound, such as "calls+pays"."""
+    listed = np.sort(edge_of_row * len(names) + types)
+    edge, kind = np.divmod(listed[np.diff(listed, prepend=-1) > 0], len(names))
+    starts = np.searchsorted(edge, np.arange(num_edges + 1))
+    merged, known = kind[starts[:-1]], names.tolist()
+    compounds: dict[Any, int] = {name: code for code, name in enumerate(known)}
+    for at in np.flatnonzero(np.diff(starts) > 1):
+        name = "+".join(str(known[code]) for code in kind[starts[at] : starts[at + 1]])
+        merged[at] = compounds.setdefault(name, len(compounds))
+    used, merged = np.unique(merged, return_inverse=True)
+    check_limit("edge types", len(used))
+    return merged, pd.Index([[*compounds][code] for code in used], tupleize_cols=False)
+
+
+def usual_types(types: np.ndarray, kinds: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return the commonest of `types` for each `wanted` value of `kinds`, or else of all."""
+    usual = np.full(len(wanted), np.bincount(types, minlength=1).argmax())
+    for kind in np.intersect1d(kinds, wanted):
+        usual[wanted == kind] = np.bincount(types[kinds == kind]).argmax()
+    return usual
