@@ -20,11 +20,12 @@ class _Attend(torch.autograd.Function):
     ) -> Tensor:
         weights = room(len(graph.columns), source.shape[1])
         ctx.graph, ctx.group = graph, (0,) if source.shape[1] % kernels.LANES else kernels.EIGHT
+        ctx.cost = kernels.LANES * source.shape[1] // len(ctx.group)
         source, target = source.contiguous(), target.contiguous()
         added = room(0, 0) if bias is None else bias
         arrays = map(as_array, (source, target, added, weights))
-        kernels.shifted_scores(graph.starts, graph.columns, *arrays, ctx.group)
-        kernels.normalise_rows(graph.starts, weights.exp_().numpy(), ctx.group)
+        graph.run(kernels.shifted_scores, ctx.cost, graph.columns, *arrays, ctx.group)
+        graph.run(kernels.normalise_rows, ctx.cost, weights.exp_().numpy(), ctx.group)
         ctx.save_for_backward(source, target, weights)
         return weights
 
@@ -34,8 +35,9 @@ class _Attend(torch.autograd.Function):
         by_arc, by_end = room(*weights.shape), room(2, *source.shape)
         by_bias = room(*weights.shape) if ctx.needs_input_grad[3] else room(0, 0)
         arrays = map(as_array, (source, target, weights, gradient, by_arc, by_bias))
-        kernels.softmax_backward(graph.starts, graph.columns, *arrays, ctx.group)
-        kernels.end_sums(graph.starts, graph.opposite, by_arc.numpy(), by_end.numpy(), ctx.group)
+        graph.run(kernels.softmax_backward, ctx.cost, graph.columns, *arrays, ctx.group)
+        sums = graph.opposite, by_arc.numpy(), by_end.numpy()
+        graph.run(kernels.end_sums, ctx.cost, *sums, ctx.group)
         return None, *by_end, by_bias if ctx.needs_input_grad[3] else None
 
 

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from bgat_pyro.models.kernels import message_kernels as kernels
 from bgat_pyro.models.kernels.fused import as_array, fused, room
+from bgat_pyro.models.kernels.threads import spread
 
 
 class _Drop(torch.autograd.Function):
@@ -17,7 +18,8 @@ class _Drop(torch.autograd.Function):
     def forward(ctx: Any, values: Tensor, rate: float, seed: int) -> Tensor:
         ctx.rate, ctx.seed = rate, seed
         dropped = room(*values.shape)
-        kernels.drop(as_array(values).ravel(), rate, seed, dropped.numpy().ravel())
+        flat = as_array(values).ravel()
+        spread(kernels.drop, len(flat), 1, flat, float(rate), seed, dropped.numpy().ravel())
         return dropped
 
     @staticmethod

@@ -1,53 +1,33 @@
-"""Passing tensors to the priors' and engines' Numba kernels, and their gradients back."""
+"""Passing tensors to Numba kernels, and their gradients back."""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
-import numba
 import numpy as np
 import torch
-from llvmlite import ir
-from numba.extending import intrinsic
 from torch import Tensor
 
-# These kernels are serial: their sums cannot depend on a thread count, and cores go to chains.
-kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+from bgat_pyro.models.kernels.compiling import kernel
+from bgat_pyro.models.kernels.prefetch import AHEAD, fetch, fetch_row
+
+__all__ = [
+    "AHEAD",
+    "as_array",
+    "as_rows",
+    "fetch",
+    "fetch_row",
+    "fused",
+    "kernel",
+    "room",
+    "with_gradients",
+]
 
 PRECISION = torch.float32
 """What the message-passing kernels compute in. Other tensors take plain torch."""
 
 # The number of values from which NumPy asks for huge pages.
 _HUGE = 2**20
-
-AHEAD = 16
-"""How many pairs ahead a kernel asks for its rows."""
-
-
-@intrinsic
-def _prefetch(typing: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        builder.call(function, [builder.inttoptr(args[0], pointer), word(0), word(3), word(1)])
-        return context.get_dummy_value()
-
-    return numba.types.none(numba.types.intp), emit
-
-
-@numba.njit(inline="always")
-def fetch(array: Any, at: int) -> None:
-    """Start loading the cache line of a C-contiguous array's flat position."""
-    _prefetch(np.intp(array.ctypes.data) + at * array.itemsize)
-
-
-@numba.njit(inline="always")
-def fetch_row(array: Any, row: int) -> None:
-    """Start loading a short row. On a large graph, a kernel otherwise waits for each in turn."""
-    width = array.shape[1]
-    fetch(array, row * width)
-    fetch(array, (row + 1) * width - 1)
 
 
 def fused(tensor: Tensor) -> bool:

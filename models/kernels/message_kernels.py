@@ -1,16 +1,19 @@
 """Numba kernels for message passing on the CPU.
 
 Rows are stored as in CSR: the arcs into row ``i`` are ``starts[i]:starts[i + 1]`` and come from
-``columns``. One thread computes each output in a fixed order, so results are the same on any
-number of threads. Values have shape (rows, heads, width), the width a multiple of `LANES`.
-A `group` is as long as the number of heads that one vector holds.
+``columns``. A kernel fills the rows ``first:last``, each in a fixed order, for `threads.spread`.
+Values have shape (rows, heads, width), the width a multiple of `LANES`. A `group` is as long as
+the number of heads that one vector holds. An optional array is empty when absent, since None
+would be compiled apart.
 """
 
-import numpy as np
-from numba import njit, prange
+from functools import partial
 
-from bgat_pyro.models.kernels.fused import AHEAD, fetch
-from bgat_pyro.models.kernels.simd import full, lane_sum, load, store, where_above
+import numpy as np
+
+from bgat_pyro.models.kernels.compiling import kernel
+from bgat_pyro.models.kernels.prefetch import AHEAD, fetch
+from bgat_pyro.models.kernels.simd import full, lane_sum, load, repeat, store, where_above
 
 Array = np.ndarray
 Group = tuple[int, ...]
@@ -20,94 +23,98 @@ SLOPE = 0.2
 # Values that outgrow the cache are asked for a few arcs before they are needed.
 _CACHED = 2**21
 
+_loop = partial(kernel, allocates=False, fastmath=False)
+_ROWS = "i8, i8, i8[::1], "
+_ARCS = _ROWS + "i4[::1], "
+_MATRIX = "f4[:, ::1], "
+_ONE_HEAD = "UniTuple(i8, 1)"
 
-@njit(cache=True)
-def symmetric_rows(edges: Array, size: int) -> tuple[Array, Array, Array, Array]:
-    """Lay out both directions of each edge, after a self-loop in each row.
 
-    Returns the row starts, the columns, each arc's opposite, and each edge's first arc.
+@_loop(ahead="i8[:, ::1], i8[::1], i4[::1], i4[::1], i4[::1]")
+def place_arcs(edges: Array, free: Array, columns: Array, opposite: Array, first: Array) -> None:
+    """Lay out both directions of each edge, from each row's next `free` position on.
+
+    Fills the columns, each arc's opposite, and each edge's first arc.
     """
-    starts = np.ones(size + 1, np.int64)
-    starts[0] = 0
     for edge in range(len(edges)):
-        starts[edges[edge, 0] + 1] += 1
-        starts[edges[edge, 1] + 1] += 1
-    starts = np.cumsum(starts)
-    columns = np.empty(starts[-1], np.int32)
-    opposite = np.empty(starts[-1], np.int32)
-    first = np.empty(len(edges), np.int32)
-    for node in range(size):
-        columns[starts[node]], opposite[starts[node]] = node, starts[node]
-    free = starts[:-1] + 1
-    for edge in range(len(edges)):
+        if edge + 2 * AHEAD < len(edges):
+            fetch(free, edges[edge + 2 * AHEAD, 1])
+            soon = free[edges[edge + AHEAD, 1]]
+            fetch(columns, soon)
+            fetch(opposite, soon)
         i, j = edges[edge, 0], edges[edge, 1]
-        fetch(free, edges[min(edge + 2 * AHEAD, len(edges) - 1), 1])
-        soon = free[edges[min(edge + AHEAD, len(edges) - 1), 1]]
-        fetch(columns, soon)
-        fetch(opposite, soon)
         there, back = free[i], free[j]
         free[i], free[j] = there + 1, back + 1
         columns[there], columns[back] = j, i
         opposite[there], opposite[back], first[edge] = back, there, there
-    return starts, columns, opposite, first
 
 
-@njit(cache=True, parallel=True)
+@_loop(ahead=_ARCS + _MATRIX + "i4[::1], i8[::1], f4[:, :, ::1], f4[:, :, ::1]")
 def weighted_sum(
-    starts: Array, columns: Array, weights: Array, order: Array | None, values: Array, out: Array
+    first: int,
+    last: int,
+    starts: Array,
+    columns: Array,
+    weights: Array,
+    order: Array,
+    head_of: Array,
+    values: Array,
+    out: Array,
 ) -> None:
-    """Fill ``out[i, h]`` with Σ over arcs of ``weights[order[arc], h] * values[column, h]``."""
-    stride = values.shape[1] * values.shape[2]
-    head_at = np.arange(stride) // values.shape[2]
-    for node in prange(len(out)):
-        row, at = np.int64(node), 0
-        far = values.size > _CACHED and starts[row + 1] + AHEAD <= len(columns)
+    """Fill ``out[i, h]`` with Σ over arcs of ``weights[order[arc], h] * values[column, h]``.
+
+    `head_of` gives the head of each position in a row.
+    """
+    heads = values.shape[1]
+    stride, reordered = head_of.size, order.size > 0
+    # Past this arc, or among values that the cache holds, nothing is asked for ahead.
+    horizon = columns.size - AHEAD if values.size > _CACHED else 0
+    for row in range(first, last):
+        begin, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        far, at = starts[row + 1] <= horizon, np.int64(0)
         # Four sums at once hide the latency of each.
         while at + 32 <= stride:
             a = b = c = d = full(0, EIGHT)
-            heads = head_at[at], head_at[at + 8], head_at[at + 16], head_at[at + 24]
-            for arc in range(starts[row], starts[row + 1]):
-                own, there = _placed(arc, order), columns[arc] * stride + at
+            h0, h1, h2, h3 = head_of[at], head_of[at + 8], head_of[at + 16], head_of[at + 24]
+            for arc in range(begin, end):
+                own = (np.int64(order[arc]) if reordered else np.int64(arc)) * heads
+                there = columns[arc] * stride + at
                 if far:
-                    fetch(values, columns[arc + AHEAD] * stride + at)
-                    fetch(values, columns[arc + AHEAD] * stride + at + 16)
-                a = a + full(weights[own, heads[0]], EIGHT) * load(values, there, EIGHT)
-                b = b + full(weights[own, heads[1]], EIGHT) * load(values, there + 8, EIGHT)
-                c = c + full(weights[own, heads[2]], EIGHT) * load(values, there + 16, EIGHT)
-                d = d + full(weights[own, heads[3]], EIGHT) * load(values, there + 24, EIGHT)
+                    soon = columns[arc + np.uint64(AHEAD)] * stride + at
+                    fetch(values, soon)
+                    fetch(values, soon + 16)
+                a = a + repeat(weights, own + h0, EIGHT) * load(values, there, EIGHT)
+                b = b + repeat(weights, own + h1, EIGHT) * load(values, there + 8, EIGHT)
+                c = c + repeat(weights, own + h2, EIGHT) * load(values, there + 16, EIGHT)
+                d = d + repeat(weights, own + h3, EIGHT) * load(values, there + 24, EIGHT)
             store(a, out, row * stride + at)
             store(b, out, row * stride + at + 8)
             store(c, out, row * stride + at + 16)
             store(d, out, row * stride + at + 24)
             at += 32
         while at < stride:
-            a, head = full(0, EIGHT), head_at[at]
-            for arc in range(starts[row], starts[row + 1]):
+            a, head = full(0, EIGHT), head_of[at]
+            for arc in range(begin, end):
+                own = (np.int64(order[arc]) if reordered else np.int64(arc)) * heads
                 if far:
-                    fetch(values, columns[arc + AHEAD] * stride + at)
-                weight = full(weights[_placed(arc, order), head], EIGHT)
+                    fetch(values, columns[arc + np.uint64(AHEAD)] * stride + at)
+                weight = repeat(weights, own + head, EIGHT)
                 a = a + weight * load(values, columns[arc] * stride + at, EIGHT)
             store(a, out, row * stride + at)
             at += 8
 
 
-@njit(cache=True)
-def _placed(arc: int, order: Array | None) -> int:
-    if order is None:
-        return arc
-    return order[arc]
-
-
-@njit(cache=True, parallel=True)
-def arc_dots(starts: Array, columns: Array, left: Array, right: Array, out: Array) -> None:
+@_loop(ahead=_ARCS + "f4[:, :, ::1], f4[:, :, ::1], f4[:, ::1]")
+def arc_dots(
+    first: int, last: int, starts: Array, columns: Array, left: Array, right: Array, out: Array
+) -> None:
     """Fill ``out[arc, h]`` with ``left[i, h] · right[column, h]``."""
-    _, heads, width = right.shape
-    for node in prange(len(left)):
-        row = np.int64(node)
-        far = right.size > _CACHED and starts[row + 1] + AHEAD <= len(columns)
+    heads, width = right.shape[1], right.shape[2]
+    horizon = columns.size - AHEAD if right.size > _CACHED else 0
+    for row in range(first, last):
         for arc in range(starts[row], starts[row + 1]):
             here, there = row * heads * width, columns[arc] * heads * width
-            if far:
+            if arc < horizon:
                 for at in range(0, heads * width, 16):
                     fetch(right, columns[arc + AHEAD] * heads * width + at)
             for head in range(heads):
@@ -118,8 +125,10 @@ def arc_dots(starts: Array, columns: Array, left: Array, right: Array, out: Arra
                 here, there = here + width, there + width
 
 
-@njit(cache=True, parallel=True)
+@_loop(ahead=_ARCS + 4 * _MATRIX + _ONE_HEAD)
 def shifted_scores(
+    first: int,
+    last: int,
     starts: Array,
     columns: Array,
     source: Array,
@@ -128,39 +137,42 @@ def shifted_scores(
     out: Array,
     group: Group,
 ) -> None:
-    """Fill `out` with Eq. 3's LeakyReLU score of each arc, less the largest in its row."""
+    """Fill `out` with each arc's LeakyReLU score plus its `bias`, less the largest in its row."""
     heads = source.shape[1]
-    for node in prange(len(target)):
-        row = np.int64(node)
+    for row in range(first, last):
+        begin, end = starts[row], starts[row + 1]
         for head in range(0, heads, len(group)):
             own, top = load(target, row * heads + head, group), full(-np.inf, group)
-            for arc in range(starts[row], starts[row + 1]):
+            for arc in range(begin, end):
                 score = load(source, columns[arc] * heads + head, group) + own
                 score = where_above(score, full(0, group), score, full(SLOPE, group) * score)
-                if len(bias):
+                if bias.size > 0:
                     score = score + load(bias, arc * heads + head, group)
                 top = where_above(score, top, score, top)
                 store(score, out, arc * heads + head)
-            for arc in range(starts[row], starts[row + 1]):
+            for arc in range(begin, end):
                 store(load(out, arc * heads + head, group) - top, out, arc * heads + head)
 
 
-@njit(cache=True, parallel=True)
-def normalise_rows(starts: Array, weights: Array, group: Group) -> None:
+@_loop(ahead=_ROWS + _MATRIX + _ONE_HEAD)
+def normalise_rows(first: int, last: int, starts: Array, weights: Array, group: Group) -> None:
     """Scale each row's weights, in place, to sum to 1 for each head."""
     heads = weights.shape[1]
-    for row in prange(len(starts) - 1):
+    for row in range(first, last):
+        begin, end = starts[row], starts[row + 1]
         for head in range(0, heads, len(group)):
             total = full(0, group)
-            for arc in range(starts[row], starts[row + 1]):
+            for arc in range(begin, end):
                 total = total + load(weights, arc * heads + head, group)
             scale = full(1, group) / total
-            for arc in range(starts[row], starts[row + 1]):
+            for arc in range(begin, end):
                 store(scale * load(weights, arc * heads + head, group), weights, arc * heads + head)
 
 
-@njit(cache=True, parallel=True)
+@_loop(ahead=_ARCS + 6 * _MATRIX + _ONE_HEAD)
 def softmax_backward(
+    first: int,
+    last: int,
     starts: Array,
     columns: Array,
     source: Array,
@@ -171,30 +183,31 @@ def softmax_backward(
     by_bias: Array,
     group: Group,
 ) -> None:
-    """Fill `out` with the gradient of each arc's score before the LeakyReLU."""
+    """Fill `out` with the gradient of each score before the LeakyReLU, and `by_bias` after it."""
     heads = source.shape[1]
-    for node in prange(len(target)):
-        row = np.int64(node)
+    for row in range(first, last):
+        begin, end = starts[row], starts[row + 1]
         for head in range(0, heads, len(group)):
             own, mean = load(target, row * heads + head, group), full(0, group)
-            for arc in range(starts[row], starts[row + 1]):
+            for arc in range(begin, end):
                 at = arc * heads + head
                 mean = mean + load(weights, at, group) * load(gradient, at, group)
-            for arc in range(starts[row], starts[row + 1]):
+            for arc in range(begin, end):
                 at = arc * heads + head
                 score = load(source, columns[arc] * heads + head, group) + own
                 part = load(weights, at, group) * (load(gradient, at, group) - mean)
-                if len(by_bias):
+                if by_bias.size > 0:
                     store(part, by_bias, at)
                 store(where_above(score, full(0, group), part, full(SLOPE, group) * part), out, at)
 
 
-@njit(cache=True, parallel=True)
-def end_sums(starts: Array, opposite: Array, by_arc: Array, out: Array, group: Group) -> None:
+@_loop(ahead=_ARCS + _MATRIX + "f4[:, :, ::1], " + _ONE_HEAD)
+def end_sums(
+    first: int, last: int, starts: Array, opposite: Array, by_arc: Array, out: Array, group: Group
+) -> None:
     """Fill ``out[0]`` and ``out[1]`` with the sums over each node's outgoing and incoming arcs."""
-    _, size, heads = out.shape
-    for node in prange(size):
-        row = np.int64(node)
+    size, heads = out.shape[1], out.shape[2]
+    for row in range(first, last):
         for head in range(0, heads, len(group)):
             outgoing = incoming = full(0, group)
             for arc in range(starts[row], starts[row + 1]):
@@ -204,12 +217,13 @@ def end_sums(starts: Array, opposite: Array, by_arc: Array, out: Array, group: G
             store(incoming, out, (size + row) * heads + head)
 
 
-@njit(cache=True, parallel=True)
-def drop(values: Array, rate: float, seed: int, out: Array) -> None:
+@_loop(ahead="i8, i8, f4[::1], f8, i8, f4[::1]")
+def drop(first: int, last: int, values: Array, rate: float, seed: int, out: Array) -> None:
     """Fill flat `out` with dropout of `values`. A hash of the position stands in for a stream."""
     threshold, scale = np.uint32(rate * (2**32 - 1)), np.float32(1 / (1 - rate))
     low, high = np.uint32(seed), np.uint32(seed >> 32)
-    for at in prange(len(values)):
+    # An unsigned position cannot count from the end, which lets the loop be vectorised.
+    for at in range(np.uint64(first), np.uint64(last)):
         bits = np.uint32((np.uint32(at) ^ low) * np.uint32(0x9E3779B1) + high)
         bits = np.uint32((bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
         bits = np.uint32((bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))

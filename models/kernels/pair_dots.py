@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bgat_pyro.models.kernels.fused import AHEAD, as_array, fetch_row, kernel
+from bgat_pyro.models.kernels.fused import as_array
+from bgat_pyro.models.kernels.pair_kernels import gather_dots, scatter_dots
+from bgat_pyro.models.kernels.threads import spread
 
 
 def plain_pair_dots(left: Tensor, right: Tensor, source: Tensor, target: Tensor) -> Tensor:
@@ -25,42 +27,14 @@ class _PairDots(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *tensors: Tensor) -> Tensor:
         ctx.save_for_backward(*tensors)
-        return torch.from_numpy(_gather(*map(as_array, tensors)))
+        left, right, source, target = map(as_array, tensors)
+        dots = np.empty(len(source), left.dtype)
+        spread(gather_dots, len(source), left.shape[1], left, right, source, target, dots)
+        return torch.from_numpy(dots)
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> Any:
-        left, right = _scatter(*map(as_array, ctx.saved_tensors + upstream))
-        return torch.from_numpy(left), torch.from_numpy(right), None, None
-
-
-@kernel
-def _gather(left: Any, right: Any, source: Any, target: Any) -> Any:
-    dots = np.empty(len(source), left.dtype)
-    for pair in range(len(source)):
-        soon = min(pair + AHEAD, len(source) - 1)
-        fetch_row(left, source[soon])
-        fetch_row(right, target[soon])
-        i, j = source[pair], target[pair]
-        if not (0 <= i < len(left) and 0 <= j < len(right)):
-            raise IndexError("a pair names a node that is out of range")
-        total = left.dtype.type(0)
-        for k in range(left.shape[1]):
-            total += left[i, k] * right[j, k]
-        dots[pair] = total
-    return dots
-
-
-@kernel
-def _scatter(left: Any, right: Any, source: Any, target: Any, upstream: Any) -> Any:
-    to_left, to_right = np.zeros_like(left), np.zeros_like(right)
-    for pair in range(len(source)):
-        soon = min(pair + AHEAD, len(source) - 1)
-        fetch_row(left, source[soon])
-        fetch_row(to_left, source[soon])
-        fetch_row(right, target[soon])
-        fetch_row(to_right, target[soon])
-        i, j, weight = source[pair], target[pair], upstream[pair]
-        for k in range(left.shape[1]):
-            to_left[i, k] += weight * right[j, k]
-            to_right[j, k] += weight * left[i, k]
-    return to_left, to_right
+        left, right, *rest = map(as_array, ctx.saved_tensors + upstream)
+        to_left, to_right = np.zeros_like(left), np.zeros_like(right)
+        scatter_dots(left, right, *rest, to_left, to_right)
+        return torch.from_numpy(to_left), torch.from_numpy(to_right), None, None

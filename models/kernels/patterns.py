@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.models.kernels import message_kernels as kernels
+from bgat_pyro.models.kernels.threads import spread
 
 
 class Pattern:
@@ -20,6 +22,10 @@ class Pattern:
         self.starts = starts.astype(np.int64, copy=False)
         self.columns = columns.astype(np.int32, copy=False)
         self.size, self.width, self.device = len(starts) - 1, width, device
+
+    def run(self, kernel: Callable[..., None], cost: int, *arguments: Any) -> None:
+        """Call a kernel on every row, with `starts` first. It handles `cost` values an arc."""
+        spread(kernel, self.starts, cost, self.starts, *arguments)
 
     @cached_property
     def index(self) -> Tensor:
@@ -36,12 +42,21 @@ class Pattern:
 
 
 class Adjacency(Pattern):
-    """An undirected graph with a self-loop at each node, from (E, 2) distinct edges."""
+    """An undirected graph with a self-loop at each node, from (E, 2) distinct edges.
+
+    Each row starts with its self-loop. `opposite` is the position of each arc's reverse, and
+    `first` that of each edge (i, j) in row i.
+    """
 
     def __init__(self, edges: np.ndarray, size: int, device: Any = "cpu") -> None:
-        starts, columns, self.opposite, self.first = kernels.symmetric_rows(
-            np.ascontiguousarray(edges, np.int64), size
-        )
+        edges = np.ascontiguousarray(edges, np.int64).reshape(-1, 2)
+        starts = np.append(0, np.cumsum(np.bincount(edges.ravel(), minlength=size) + 1))
+        if len(starts) != size + 1:
+            raise IndexError(f"an edge names node {edges.max()}, but there are {size} nodes")
+        columns, self.opposite = (np.empty(starts[-1], np.int32) for _ in range(2))
+        self.first, loops = np.empty(len(edges), np.int32), starts[:-1]
+        columns[loops], self.opposite[loops] = np.arange(size), loops
+        kernels.place_arcs(edges, loops + 1, columns, self.opposite, self.first)
         super().__init__(starts, columns, size, device)
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,18 @@ from bgat_pyro.models.kernels import message_kernels as kernels
 from bgat_pyro.models.kernels.fused import as_array, fused, room
 from bgat_pyro.models.kernels.patterns import Adjacency, Pattern
 
+_IN_ORDER = np.empty(0, np.int32)
 
-def _weighted_sum(
-    pattern: Pattern, order: np.ndarray | None, weights: Tensor, values: Tensor
-) -> Tensor:
-    out = room(pattern.size, *values.shape[1:])
-    kernels.weighted_sum(
-        pattern.starts, pattern.columns, as_array(weights), order, as_array(values), out.numpy()
-    )
+
+@cache
+def _head_of(heads: int, width: int) -> np.ndarray:
+    return np.repeat(np.arange(heads, dtype=np.int64), width)
+
+
+def _weighted_sum(pattern: Pattern, order: np.ndarray, weights: Tensor, values: Tensor) -> Tensor:
+    out, head_of = room(pattern.size, *values.shape[1:]), _head_of(*values.shape[1:])
+    arrays = as_array(weights), order, head_of, as_array(values), out.numpy()
+    pattern.run(kernels.weighted_sum, len(head_of), pattern.columns, *arrays)
     return out
 
 
@@ -29,7 +34,7 @@ class _Aggregate(torch.autograd.Function):
     def forward(ctx: Any, pattern: Pattern, weights: Tensor, values: Tensor) -> Tensor:
         ctx.pattern = pattern
         ctx.save_for_backward(weights, values)
-        return _weighted_sum(pattern, None, weights, values)
+        return _weighted_sum(pattern, _IN_ORDER, weights, values)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
@@ -37,9 +42,8 @@ class _Aggregate(torch.autograd.Function):
         gradient, by_weight, by_value = gradient.contiguous(), None, None
         if ctx.needs_input_grad[1]:
             by_weight = room(*weights.shape)
-            kernels.arc_dots(
-                pattern.starts, pattern.columns, *map(as_array, (gradient, values, by_weight))
-            )
+            arrays = map(as_array, (gradient, values, by_weight))
+            pattern.run(kernels.arc_dots, values.shape[1:].numel(), pattern.columns, *arrays)
         if ctx.needs_input_grad[2]:
             by_value = _weighted_sum(*pattern.transposed, weights, gradient)
         return None, by_weight, by_value

@@ -12,7 +12,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _INDEX = ir.IntType(32)
 
@@ -42,13 +42,28 @@ def _pick(builder: Any, vector: Any, lanes: list[int]) -> Any:
     )
 
 
+def _in_every_lane(builder: Any, value: Any, lanes: int) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, lanes), None)
+    return _pick(builder, builder.insert_element(empty, value, _INDEX(0)), [0] * lanes)
+
+
+@intrinsic
+def repeat(typing: Any, array: Any, offset: Any, width: Any) -> Any:
+    """Return a vector with the value at `offset` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, args[0], args[1], ir.FloatType())
+        return _in_every_lane(builder, builder.load(address), len(width))
+
+    return Vector(len(width))(array, types.int64, width), emit
+
+
 @intrinsic
 def full(typing: Any, value: Any, width: Any) -> Any:
     """Return a vector with `value` in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        empty = ir.Constant(context.get_value_type(signature.return_type), None)
-        return _pick(builder, builder.insert_element(empty, args[0], _INDEX(0)), [0] * len(width))
+        return _in_every_lane(builder, args[0], len(width))
 
     return Vector(len(width))(types.float32, width), emit
 
@@ -101,20 +116,15 @@ def lane_sum(typing: Any, vector: Any) -> Any:
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:
-    @intrinsic
-    def apply(typing: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return getattr(builder, instruction)(*args, flags=("contract",))
+    """Lower an operator straight to its instruction. An overload would be compiled apart."""
 
-        return left(left, right), emit
+    @type_callable(operation)
+    def infer(context: Any) -> Any:
+        return lambda left, right: left if isinstance(left, Vector) and left == right else None
 
-    def on_vectors(left: Any, right: Any) -> Any:
-        return apply(left, right)
-
-    def choose(left: Any, right: Any) -> Any:
-        return on_vectors if isinstance(left, Vector) else None
-
-    overload(operation)(choose)
+    @lower_builtin(operation, Vector, Vector)
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args, flags=("contract",))
 
 
 _define(operator.add, "fadd")

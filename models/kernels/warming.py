@@ -1,0 +1,63 @@
+"""Compiling a default fit's kernels before the fit asks for them."""
+
+import os
+import pkgutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from numba.core.caching import FunctionCache
+from numba.core.sigutils import normalize_signature
+
+from bgat_pyro.models.kernels.compiling import DECLARED
+
+
+def _declared() -> list[tuple[Any, tuple[Any, ...]]]:
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        if module.name.endswith("_kernels"):
+            import_module(f"{__package__}.{module.name}")
+    return [(kernel, normalize_signature(f"({types},)")[0]) for kernel, types in DECLARED]
+
+
+def _can_cache() -> bool:
+    return all(kernel.stats.cache_path for kernel, _ in _declared())
+
+
+def warm_kernels() -> None:
+    """Compile, or load from the cache, each kernel that is declared with ``ahead``."""
+    for kernel, types in _declared():
+        kernel.compile(types)
+
+
+def kernels_are_cached() -> bool:
+    """Return whether `warm_kernels` would have nothing to compile in a new process."""
+    return _can_cache() and all(
+        FunctionCache(kernel.py_func).load_overload(types, kernel.targetctx) is not None
+        for kernel, types in _declared()
+    )
+
+
+@contextmanager
+def compiling_ahead() -> Iterator[bool]:
+    """Fill the cache from a second process while the block runs. Yields whether it is a first run.
+
+    The block never waits: it compiles for itself any kernel that it reaches first.
+    """
+    first_run = not kernels_are_cached()
+    if not (first_run and _can_cache()):
+        yield first_run
+        return
+    # -P and our own path make it import what we did, and nothing from the working folder.
+    command = [sys.executable, "-P", "-c", f"import {__name__} as own; own.warm_kernels()"]
+    settings = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, env=settings, stdin=quiet, stdout=quiet, stderr=quiet) as other:
+        try:
+            yield True
+        except BaseException:
+            other.kill()
+            raise
