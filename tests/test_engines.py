@@ -72,6 +72,43 @@ def test_langevin_absorbs_the_noise_of_sampled_gradients():
     assert 0.95 < draws.samples["x"].var() < 1.15
 
 
+SHORT = [bp.SVI(300, 200), bp.MAP(300), bp.Langevin(2000, 200, chains=1)]
+
+
+@pytest.mark.parametrize("fault", ["value", "gradient"])
+@pytest.mark.parametrize("engine", SHORT, ids=repr)
+def test_a_rare_draw_ends_no_run(engine, fault):
+    def model(_):
+        x = pyro.sample("x", dist.Normal(2.0, 1.0))
+        if torch.rand(()) < 0.05:
+            pyro.factor("rare", x * torch.nan if fault == "value" else (x - x.detach()).sqrt())
+
+    assert engine.run(model, None, {}, 0).samples["x"].mean() == pytest.approx(2, abs=0.5)
+
+
+def test_an_infinite_gradient_in_a_users_guide_ends_no_run():
+    def guide(_):
+        shapes = pyro.param("shapes", torch.zeros(2, 50)).exp()
+        pyro.sample("rates", dist.Beta(*shapes).to_event(1))
+
+    def model(_):
+        rates = pyro.sample("rates", dist.Beta(torch.full((50,), 2.0), 6.0).to_event(1))
+        pyro.factor("steep", (rates[0] - rates[0].detach()).sqrt())
+
+    rates = bp.SVI(200, guide=guide).run(model, None, {}, 0).samples["rates"]
+    assert rates[..., 1:].mean() == pytest.approx(0.25, abs=0.03)
+
+
+@pytest.mark.parametrize("engine", SHORT, ids=repr)
+def test_a_model_without_density_is_an_error_that_advises_no_setting(engine):
+    def model(calls):
+        calls.append(pyro.sample("x", dist.Normal(0.0, 1.0)))
+        pyro.factor("broken", calls[-1] * (torch.nan if len(calls) > 9 else 0))
+
+    with pytest.raises(FloatingPointError, match="nan at 20 steps in a row, so the model gives"):
+        engine.run(model, [], {}, 0)
+
+
 def test_map_finds_the_mode_under_the_models_prior_or_the_papers():
     graph = planted(12, [[0.3]])
     for eta, (a, b) in ((None, (2, 3)), (1, (1, 1)), (9, (9, 9))):

@@ -9,9 +9,30 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.inference.engines.chains import Chain, affordable_draws, progress, run_chains
+from bgat_pyro.inference.engines.setbacks import Setbacks, finite_gradients
 from bgat_pyro.inference.engines.target import FlatTarget, Model, Target
 from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
+
+USUAL_DRAWS = 250
+
+LEAST_MASS = 0.01
+"""Keeps a coordinate on a flat stretch from taking huge steps."""
+
+LARGEST_KICK = 10
+"""In standard deviations. Only a jump into a steep wall meets it, and would throw the chain."""
+
+FRICTIONS = (0.03, 0.3)
+"""With less, a chain forgets its start too slowly. With more, it only diffuses."""
+
+JOINT_FRICTION = 7
+"""Divided by √D. It gives the largest friction to models of up to about 500 coordinates."""
+
+HEATING = 0.01
+"""The share by which noisy gradients may widen the draws' variance."""
+
+FRICTION_PERIOD = 50
+"""Warm-up steps between choices of the friction, each of which costs two gradients."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,7 +87,7 @@ class Langevin:
         return run_chains(self._chain, (model, data, start), seed, self.chains, self.jobs, "mcmc")
 
     def _chain(self, target: Target, number: int) -> Chain:
-        draws = min(self.steps, affordable_draws(target, self.chains, self.draws, 250))
+        draws = min(self.steps, affordable_draws(target, self.chains, self.draws, USUAL_DRAWS))
         kept = {
             self.warmup + (index + 1) * self.steps // draws - 1: index for index in range(draws)
         }
@@ -74,44 +95,45 @@ class Langevin:
         flat = FlatTarget(target)
         position = flat.displaced_start()
         velocity, mass = torch.zeros_like(position), torch.ones_like(position)
+        sound, setbacks = position, Setbacks("log-density")
         for step in progress(self.warmup + self.steps, f"Langevin chain {number}"):
-            log_density, gradient = _evaluate(flat, position, step)
+            log_density, gradient = _evaluate(flat, position)
+            while setbacks.spoil(log_density):
+                # The chain bounces off a region without density.
+                position, velocity = sound, -velocity
+                log_density, gradient = _evaluate(flat, position)
+            sound = position
             if step in kept:
                 chain.stats["lp"][kept[step]] = log_density
                 chain.store(kept[step], draws, flat.values(position))
             if step < self.warmup:
                 # Older gradients fade, since those on the way in from the start are too large.
-                mass.lerp_(gradient.square() + 0.01, min(1, 3 / (step + 1)))
+                mass.lerp_(gradient.square() + LEAST_MASS, min(1, 3 / (step + 1)))
                 scale = mass.rsqrt()
-                if step % 50 == 0:
-                    friction = self.friction or self._friction(flat, position, scale, step)
+                if step % FRICTION_PERIOD == 0:
+                    friction = self.friction or self._friction(flat, position, scale)
                     memory = math.exp(-friction * self.step_size)
-            # The bound is met only by a rare jump into a steep wall, which would throw the chain.
-            velocity.add_((gradient * scale).clamp(-10, 10), alpha=self.step_size)
+            kick = (gradient * scale).clamp(-LARGEST_KICK, LARGEST_KICK)
+            velocity.add_(kick, alpha=self.step_size)
             refreshed = memory * velocity + math.sqrt(1 - memory**2) * torch.randn_like(velocity)
             position = position.addcmul(velocity + refreshed, scale, value=self.step_size / 2)
             velocity = refreshed
         return chain
 
-    def _friction(self, flat: FlatTarget, position: Tensor, scale: Tensor, step: int) -> float:
+    def _friction(self, flat: FlatTarget, position: Tensor, scale: Tensor) -> float:
         """Return a friction that lets D coordinates move together, yet absorbs gradient noise.
 
         Joint moves, such as a block rate's with all its members, take about √D times as long as one
         coordinate's. Noise of variance v heats the chain by step_size · v / (2 · friction), which
-        is held to 1% where the bounds allow.
+        is held to `HEATING` where the bounds allow.
         """
-        first, second = (_evaluate(flat, position, step)[1] * scale for _ in range(2))
+        first, second = (_evaluate(flat, position)[1] * scale for _ in range(2))
         noise = (first - second).square().mean().item() / 2
-        wanted = max(7 / math.sqrt(len(position)), 50 * self.step_size * noise)
-        return min(max(wanted, 0.03), 0.3)
+        joint = JOINT_FRICTION / math.sqrt(len(position))
+        return float(np.clip(max(joint, self.step_size * noise / (2 * HEATING)), *FRICTIONS))
 
 
-def _evaluate(flat: FlatTarget, position: Tensor, step: int) -> tuple[float, Tensor]:
+def _evaluate(flat: FlatTarget, position: Tensor) -> tuple[float, Tensor]:
     leaf = position.detach().requires_grad_()
     log_density = flat.log_density(leaf)
-    if not log_density.isfinite():
-        raise FloatingPointError(
-            f"the log-density is {log_density.item()} at step {step}: lower Langevin's step_size, "
-            "or look for a fault in the prior with check_prior"
-        )
-    return log_density.item(), torch.autograd.grad(log_density, leaf)[0]
+    return log_density.item(), finite_gradients(log_density, [leaf])[0]

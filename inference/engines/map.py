@@ -10,6 +10,7 @@ from torch.distributions import Beta
 
 from bgat_pyro.inference.adam import Ascent
 from bgat_pyro.inference.engines.chains import Chain, progress, run_chains
+from bgat_pyro.inference.engines.setbacks import Setbacks, finite_gradients
 from bgat_pyro.inference.engines.target import (
     Model,
     Site,
@@ -21,6 +22,12 @@ from bgat_pyro.inference.engines.target import (
 )
 from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
+
+SMALLEST_SHARE = 1e-10
+"""A weight stays above this share of its row's largest, since one at zero could never grow."""
+
+LARGEST_LOSS = 0.5
+"""The share of a weight that one step may remove."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,35 +84,19 @@ class MAP:
         return run_chains(self._climb, (model, data, start), seed, 1, None, "point")
 
     def _climb(self, target: Target, number: int) -> Chain:
-        weights = {name: as_shares(target.latent[name]).clamp(min=1e-10) for name in target.sticks}
+        shares = {name: as_shares(target.latent[name]) for name in target.sticks}
+        weights = {name: rows.clamp(min=SMALLEST_SHARE) for name, rows in shares.items()}
         free = {name: value for name, value in target.free_start().items() if name not in weights}
         ascent = Ascent([value.requires_grad_() for value in free.values()])
         objectives = np.empty(self.steps)
+        setbacks = Setbacks("log-density")
         for step in progress(self.steps, "MAP"):
             leaves = {name: value.detach().requires_grad_() for name, value in weights.items()}
-            values = _values(target, leaves, free)
-            sites = target.sites(values)
-            terms = [log_prob(site) for name, site in sites.items() if name not in weights]
-            terms += [
-                target.transforms[name].log_abs_det_jacobian(value, values[name]).sum()
-                for name, value in free.items()
-            ]
-            # A concentration that is itself latent needs its site's density to learn from.
-            terms += [
-                sites[name]["fn"].log_prob(values[name].detach()).sum()
-                for name in weights
-                if concentration(sites[name]).requires_grad
-            ]
-            objective = torch.stack(terms).sum()
+            objective, sites = _objective(target, leaves, free)
+            while setbacks.spoil(objective.item()):
+                objective, sites = _objective(target, leaves, free)
             objectives[step] = objective.item()
-            if not np.isfinite(objectives[step]):
-                raise FloatingPointError(
-                    f"the log-density is {objectives[step]} at step {step}: lower MAP's epsilon, "
-                    "or look for a fault in the prior with check_prior"
-                )
-            gradients = torch.autograd.grad(
-                objective, [*leaves.values(), *free.values()], materialize_grads=True
-            )
+            gradients = finite_gradients(objective, [*leaves.values(), *free.values()])
             size = self.epsilon * (self.tau + step) ** -self.kappa
             for name, gradient in zip(leaves, gradients, strict=False):
                 weights[name] = self._update(weights[name], gradient, sites[name], size)
@@ -124,9 +115,27 @@ class MAP:
         # The likelihood sees only a row's proportions, so its total is free and acts as an inverse
         # step size. Where a step would overshoot zero, the total grows until the step is stable.
         loss = (-change / weights).amax(-1, keepdim=True)
-        weights = weights * torch.where(loss > 0.5, 4 * loss, 1)
+        weights = weights * torch.where(loss > LARGEST_LOSS, 2 * loss / LARGEST_LOSS, 1)
         weights = weights + torch.minimum(change, weights)
-        return torch.maximum(weights, 1e-10 * weights.amax(-1, keepdim=True))
+        return torch.maximum(weights, SMALLEST_SHARE * weights.amax(-1, keepdim=True))
+
+
+def _objective(target: Target, weights: Params, free: Params) -> tuple[Tensor, dict[str, Site]]:
+    """Return the log-density without the Gamma priors, which `MAP._update` adds, and the sites."""
+    values = _values(target, weights, free)
+    sites = target.sites(values)
+    terms = [log_prob(site) for name, site in sites.items() if name not in weights]
+    terms += [
+        target.transforms[name].log_abs_det_jacobian(value, values[name]).sum()
+        for name, value in free.items()
+    ]
+    # A concentration that is itself latent needs its site's density to learn from.
+    terms += [
+        sites[name]["fn"].log_prob(values[name].detach()).sum()
+        for name in weights
+        if concentration(sites[name]).requires_grad
+    ]
+    return torch.stack(terms).sum(), sites
 
 
 def _values(target: Target, weights: Params, free: Params) -> Params:

@@ -10,12 +10,22 @@ import torch
 from bgat_pyro.inference.adam import Ascent
 from bgat_pyro.inference.engines.chains import Chain, affordable_draws, progress, run_chains
 from bgat_pyro.inference.engines.guides import MeanField, OwnGuide
+from bgat_pyro.inference.engines.setbacks import Setbacks, finite_gradients
 from bgat_pyro.inference.engines.target import Model, Target
 from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
 WINDOW = 50
+"""The steps over which the ELBO is averaged, since a single step's is noisy."""
+
 PLATEAUS = 4
+SLOWING = 3
+"""Each plateau divides the learning rate by this. After four, steps no longer change the fit."""
+
+USUAL_DRAWS = 200
+
+RESTART_JITTER = 0.5
+"""How far a restart moves the start, in real coordinates: enough to leave a shallow mode."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,9 +81,9 @@ class SVI:
         return run_chains(self._restart, problem, seed, self.restarts, self.jobs, "variational")
 
     def _restart(self, target: Target, number: int) -> Chain:
-        draws = affordable_draws(target, self.restarts, self.draws, 200)
+        draws = affordable_draws(target, self.restarts, self.draws, USUAL_DRAWS)
         if self.guide is None:
-            return self._fit(target, MeanField(target, jitter=0.5 if number else 0.0), draws)
+            return self._fit(target, MeanField(target, RESTART_JITTER if number else 0.0), draws)
         guide = OwnGuide(target, self.guide)
         initial = [tensor.detach().clone() for tensor in guide.tensors]
         try:
@@ -93,17 +103,13 @@ class SVI:
     def _climb(self, guide: MeanField | OwnGuide) -> dict[str, np.ndarray]:
         ascent = Ascent(guide.tensors)
         elbos = np.full(self.steps, np.nan)
-        plateaus = 0
+        plateaus, setbacks = 0, Setbacks("ELBO")
         for step in progress(self.steps, "SVI"):
-            elbo = guide.elbo()
+            while setbacks.spoil((elbo := guide.elbo()).item()):
+                pass
             elbos[step] = elbo.item()
-            if not np.isfinite(elbos[step]):
-                raise FloatingPointError(
-                    f"the ELBO is {elbos[step]} at step {step}: lower SVI's learning_rate, "
-                    "or look for a fault in the prior with check_prior"
-                )
-            rate = self.learning_rate / 3**plateaus * min(1, 3 * (1 - step / self.steps))
-            ascent.step(torch.autograd.grad(elbo, guide.tensors, allow_unused=True), rate)
+            rate = self.learning_rate / SLOWING**plateaus * min(1, 3 * (1 - step / self.steps))
+            ascent.step(finite_gradients(elbo, guide.tensors), rate)
             if (step + 1) % WINDOW == 0 and step > WINDOW:
                 earlier, later = elbos[step + 1 - 2 * WINDOW : step + 1].reshape(2, -1).mean(1)
                 plateaus += later - earlier < self.tolerance * abs(later)

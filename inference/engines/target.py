@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.distributions import Beta, Dirichlet, Distribution, Independent, biject_to
 
 from bgat_pyro.inference.engines import simplex
+from bgat_pyro.inference.engines.setbacks import PATIENCE
 from bgat_pyro.models.protocols import Params
 
 Model = Callable[[Any], Any]
@@ -104,10 +105,7 @@ class Target:
     def __init__(self, model: Model, data: Any, start: Params) -> None:
         self.model, self.data = model, data
         with torch.no_grad():
-            sites = self._run(_Begin(start))
-            for name, site in sites.items():
-                if site["is_observed"] and not log_prob(site).isfinite():
-                    raise ValueError(f"the log-probability of {name!r} is not finite at the start")
+            sites = self._begin(start)
         self.latent = {name: site for name, site in sites.items() if not site["is_observed"]}
         self.derived = [name for name, site in sites.items() if site["infer"].get("_deterministic")]
         self.sticks = [name for name in self.latent if has_family(sites[name], Dirichlet, Beta)]
@@ -159,6 +157,15 @@ class Target:
     def from_shares(self, name: str, shares: Tensor) -> Tensor:
         """Undo `as_shares` for the site `name`."""
         return shares[..., 0].clamp(max=1 - 1e-7) if name in self.transforms else shares
+
+    def _begin(self, start: Params) -> dict[str, Site]:
+        for _ in range(PATIENCE):
+            sites = self._run(_Begin(start))
+            observed = (name for name, site in sites.items() if site["is_observed"])
+            broken = [name for name in observed if not log_prob(sites[name]).isfinite()]
+            if not broken:
+                return sites
+        raise ValueError(f"the log-probability of {broken[0]!r} is not finite at the start")
 
     def _place(self, free: Params) -> tuple[Params, Params, list[Tensor]]:
         values, logs, jacobians = {}, {}, []

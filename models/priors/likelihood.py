@@ -65,7 +65,7 @@ class ObservedPairs:
             raise ValueError(
                 f"this engine needs the exact likelihood, which visits every pair and is limited "
                 f"to {EXACT_NODES:,} nodes; the graph has {self.graph.num_nodes:,}. "
-                'Use inference="svi" or "langevin", which subsample pairs'
+                'The engines "svi" and "langevin" subsample pairs'
             )
         if self.graph.num_nodes**2 <= CHUNK:
             source, target, linked = self._only_chunk
