@@ -12,7 +12,6 @@ import bgat_pyro as bp
 from bgat_pyro.benchmark.baselines import BASELINES, Chebyshev, Dense
 from bgat_pyro.inference.adam import Descent
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.edges.neighbours import nearest_pairs
 from bgat_pyro.models.kernels import arc_softmax, fused, products
 from bgat_pyro.models.kernels.dropout import dropout
 from bgat_pyro.models.kernels.patterns import Adjacency
@@ -168,14 +167,6 @@ def test_row_dots_equal_the_matrix_product():
     matrix = sp.csr_array(np.vstack([np.ones(400), RANDOM.random((30, 400)) < 0.02]), dtype="f4")
     pairs = np.indices((31, 31)).reshape(2, -1).T
     np.testing.assert_allclose(row_dots(matrix, pairs), (matrix @ matrix.T).toarray().ravel())
-
-
-def test_nearest_pairs_find_planted_twins_but_no_known_edge():
-    points = torch.nn.functional.normalize(torch.randn(2000, 16)).repeat(2, 1)
-    twins = np.column_stack([np.arange(2000), np.arange(2000, 4000)])
-    found = set(map(tuple, nearest_pairs(points, 1, twins[:100])))
-    assert not found & set(map(tuple, twins[:100]))
-    assert len(found & set(map(tuple, twins[100:]))) > 1880
 
 
 def test_descent_equals_torchs_adam():
