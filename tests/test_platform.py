@@ -86,7 +86,7 @@ def run(script, folder, settings):
 
 @pytest.fixture(scope="module")
 def homeless(tmp_path_factory):
-    """One process for several checks. A file stands where each cache would, which stops root too."""
+    """One process for several checks. A file in each cache's place stops even root."""
     if "fork" not in multiprocessing.get_all_start_methods():
         pytest.skip("this system cannot fork")
     site = tmp_path_factory.mktemp("site")

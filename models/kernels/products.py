@@ -45,7 +45,8 @@ class _Aggregate(torch.autograd.Function):
             arrays = map(as_array, (gradient, values, by_weight))
             pattern.run(kernels.arc_dots, values.shape[1:].numel(), pattern.columns, *arrays)
         if ctx.needs_input_grad[2]:
-            by_value = _weighted_sum(*pattern.transposed, weights, gradient)
+            flipped, order = pattern.transposed
+            by_value = _weighted_sum(flipped, order, weights, gradient)
         return None, by_weight, by_value
 
 
