@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from bgat_pyro.limits import LIMITS
-from bgat_pyro.marks import weight_fault
+from bgat_pyro.marks import separates_ends, weight_fault
 
 _PER_NODE = ("features", "labels", "node_types", "names")
 
@@ -153,7 +153,7 @@ def _from_matrix(parts: Parts) -> Parts:
     marks = {}
     for name in ("weights", "edge_types"):
         given = getattr(parts, name)
-        if given is not None and given is not False and len(given) == len(linked):
+        if _lists(given, len(linked)):
             marks[name] = as_array(given)[linked]
     return replace(parts, edges=pairs[linked], size=entries.shape[0], **marks)
 
@@ -181,32 +181,55 @@ def _from_networkx(parts: Parts) -> Parts:
     own_order = parts.ids is not None
     parts = _aligned(parts, parts.ids if own_order else list(rows), own_order)
     links = list(graph.edges(data=True))
+    pairs = np.array([(rows[u], rows[v]) for u, v, _ in links], np.int64).reshape(-1, 2)
+    parts = _edge_attributes(parts, [data for *_, data in links])
+    parts = _node_attributes(parts, [data for _, data in graph.nodes(data=True)], pairs)
     if not graph.is_directed():
-        links += [(target, source, data) for source, target, data in links]
-    on_edges, on_nodes = [data for *_, data in links], [data for _, data in graph.nodes(data=True)]
-    read = {name for name in (parts.labels, parts.features) if isinstance(name, str)}
-    named = {}
-    for name in ("labels", "node_types", "names", "weights", "edge_types"):
-        items, owner = (on_nodes, "node") if name in _PER_NODE else (on_edges, "edge")
-        value = getattr(parts, name)
-        if isinstance(value, str):
-            named[name] = _attribute(items, value, owner)
-        elif owner == "edge" and not graph.is_directed() and np.ndim(value):
-            named[name] = np.concatenate([as_array(value)] * 2)
-    weighted = any("weight" in data for data in on_edges)
-    weights = [data.get("weight", 1) for data in on_edges] if weighted else None
-    titles = [data.get("name") for data in on_nodes] if "name" not in read else []
-    kinds = tuple(name for name in ("node_type", "bipartite") if name not in read)
-    parts = _filled(
-        replace(parts, **named),
-        ids=list(rows),
-        weights=_usable(weights, parts, "the values of the edge attribute 'weight'"),
-        edge_types=_usual_types(on_edges, ("edge_type", "type", "relation"), "edge types"),
-        node_types=_usual_types(on_nodes, kinds, "node types"),
+        pairs = np.vstack([pairs, pairs[:, ::-1]])
+        marks = {name: getattr(parts, name) for name in ("weights", "edge_types")}
+        parts = replace(parts, **{k: [*v, *v] for k, v in marks.items() if _lists(v, len(links))})
+    parts = _filled(replace(parts, edges=pairs, size=len(rows)), ids=list(rows))
+    return _attribute_features(parts, graph)
+
+
+def _lists(value: Any, length: int) -> bool:
+    return value is not None and value is not False and len(value) == length
+
+
+def _named_attributes(
+    parts: Parts, names: tuple[str, ...], items: list[dict[Any, Any]], owner: str
+) -> Parts:
+    """Replace each of the arguments `names` that names an attribute with its values."""
+    wanted = {name: getattr(parts, name) for name in names}
+    found = {k: _attribute(items, v, owner) for k, v in wanted.items() if isinstance(v, str)}
+    return replace(parts, **found)
+
+
+def _edge_attributes(parts: Parts, edges: list[dict[Any, Any]]) -> Parts:
+    if parts.weights is None and any("weight" in data for data in edges):
+        weights = pd.Series([data.get("weight", 1) for data in edges])
+        parts = replace(parts, weights=_usable(weights, parts, "the attribute weight's values"))
+    parts = _named_attributes(parts, ("weights", "edge_types"), edges, "edge")
+    usual = _usual_types(edges, ("edge_type", "type", "relation"), "edge types")
+    return _filled(parts, edge_types=usual)
+
+
+def _node_attributes(parts: Parts, nodes: list[dict[Any, Any]], pairs: np.ndarray) -> Parts:
+    label = parts.labels if isinstance(parts.labels, str) else None
+    sure = tuple(name for name in ("node_type", "bipartite") if name != label)
+    kinds = _usual_types(nodes, sure, "node types")
+    if (
+        kinds is None
+        and label != "type"
+        and (maybe := _usual_types(nodes, ("type",), "node types"))
+    ):
+        kinds = maybe if separates_ends(np.array(maybe, object), pairs) else None
+    titles = [data.get("name") for data in nodes] if label != "name" else []
+    return _filled(
+        _named_attributes(parts, ("labels", "node_types", "names"), nodes, "node"),
+        node_types=kinds,
         names=titles if any(isinstance(title, str) for title in titles) else None,
     )
-    pairs = [(rows[source], rows[target]) for source, target, _ in links]
-    return _attribute_features(replace(parts, edges=pairs, size=len(rows)), graph)
 
 
 def _attribute_features(parts: Parts, graph: Any) -> Parts:

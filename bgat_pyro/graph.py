@@ -70,6 +70,9 @@ class Graph:
         Positions in `edge_type_names` and `node_type_names`, unless there was only one type.
     names, feature_names : pandas.Index or None
         Text for each node, and for each column of `features`.
+    roles : dict
+        The columns that a reader took for ``label``, ``weight``, ``edge_type``, ``node_type`` and
+        ``name``, under those keywords of `read_graph`.
     account : str
         What a reader found, merged and ignored. Empty for a graph built in Python.
 
@@ -110,6 +113,7 @@ class Graph:
         # What a reader learnt from each column, and the cells from which it learnt that.
         self.transforms: tuple[Any, ...] | None = None
         self.cells: dict[str, Any] | None = None
+        self.roles: dict[str, Any] = {}
         self._name_nodes(parts)
         self._set_pairs(pairs, unobserved)
         self._mark_edges(pairs, parts.weights, parts.edge_types)

@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.limits import check_limit
+from bgat_pyro.limits import LIMITS, check_limit
 
 NO_TYPE = "untyped"
+SEVERAL_TYPES = "several types"
+# Chance leaves a kind without so many expected edges among its own nodes under once in 100 times.
+LEAST_ABSENT_EDGES = 5
 
 
 def weight_fault(weights: np.ndarray) -> str | None:
@@ -60,9 +63,11 @@ def merge_types(
     for at in np.flatnonzero(np.diff(starts) > 1):
         name = "+".join(str(known[code]) for code in kind[starts[at] : starts[at + 1]])
         merged[at] = compounds.setdefault(name, len(compounds))
+    listed_names = list(compounds)
+    if len(listed_names) > LIMITS["edge types"]:
+        merged, listed_names = np.minimum(merged, len(known)), [*known, SEVERAL_TYPES]
     used, merged = np.unique(merged, return_inverse=True)
-    check_limit("edge types", len(used))
-    return merged, pd.Index([[*compounds][code] for code in used], tupleize_cols=False)
+    return merged, pd.Index([listed_names[code] for code in used], tupleize_cols=False)
 
 
 def usual_types(types: np.ndarray, kinds: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -71,3 +76,16 @@ def usual_types(types: np.ndarray, kinds: np.ndarray, wanted: np.ndarray) -> np.
     for kind in np.intersect1d(kinds, wanted):
         usual[wanted == kind] = np.bincount(types[kinds == kind]).argmax()
     return usual
+
+
+def separates_ends(kinds: np.ndarray, pairs: np.ndarray) -> bool:
+    """Whether some kind of node is never linked to its own kind, though chance would link it.
+
+    That sets authors and papers apart from an ordinary category that happens to be called "type".
+    """
+    codes, names = pd.factorize(kinds)
+    ends = codes[pairs[pairs[:, 0] != pairs[:, 1]]]
+    expected = np.bincount(ends.ravel(), minlength=len(names)) ** 2 / max(4 * len(ends), 1)
+    within = np.bincount(ends[ends[:, 0] == ends[:, 1], 0], minlength=len(names))
+    several = np.bincount(codes) > 1  # A hub on its own has nobody of its kind to link to.
+    return bool((several & (within == 0) & (expected >= LEAST_ABSENT_EDGES)).any())

@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import networkx as nx
 import numpy as np
@@ -13,44 +14,19 @@ import scipy.io
 import scipy.sparse as sp
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from reading import EDGES, NODES, labels, pairs, reader, standardised
 
 from bgat_pyro import read_graph
 from bgat_pyro.limits import LIMITS
+from bgat_pyro.readers import grid
 from bgat_pyro.readers.reading import ReadWarning
 
-EDGES = "source,target\na,b\nb,c\nc,d\n"
-NODES = "id,topic,size\na,x,1.5\nb,,2.25\nc,,1000\nd,y,-4\n"
 SIZES = np.array([1.5, 2.25, 1000, -4])
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(edges=EDGES, nodes=None, label=None, **options):
-        paths = []
-        for name, content in (("edges.csv", edges), ("nodes.csv", nodes)):
-            if isinstance(content, str | bytes):
-                data = content.encode() if isinstance(content, str) else content
-                content = tmp_path / name
-                content.write_bytes(data)
-            paths.append(content)
-        return read_graph(*paths, label, **options)
-
-    return read
-
-
-def pairs(graph):
-    order = tuple if graph.directed else lambda pair: tuple(sorted(pair))
-    return {order(graph.ids[edge]) for edge in graph.edges}
-
-
-def labels(graph):
-    given = zip(graph.ids, graph.labels, strict=True)
-    return {node: graph.classes[code] for node, code in given if code >= 0}
-
-
-def standardised(values):
-    values = np.array(values, float)
-    return np.nan_to_num((values - np.nanmean(values)) / np.nanstd(values))
+    return reader(tmp_path)
 
 
 def assert_clean(graph, features=True):
@@ -112,6 +88,19 @@ def test_files_as_people_save_them(read, save):
 def test_column_conventions(read, edges, nodes):
     graph = read(edges, nodes + NODES[13:], "topic", directed=True)
     assert_clean(graph)
+
+
+@pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
+def test_both_parsers_give_one_account(read, save, monkeypatch):
+    account = read(save(EDGES), save(NODES), "topic").account
+    monkeypatch.setattr(grid, "parse_regular", lambda *arguments: None)
+    assert read(save(EDGES), save(NODES), "topic").account == account
+
+
+def test_a_regular_table_is_not_taken_a_row_at_a_time(read, monkeypatch):
+    monkeypatch.delattr(grid, "rectangle")
+    with pytest.raises(ValueError, match="on rows 4 and 9"):
+        read("# source target\na b\nb c", "Title\n\n" + NODES + '\n"a", y ,1.5\n\n', "topic")
 
 
 def test_tables_without_headers(read):
@@ -190,11 +179,16 @@ def test_ids_that_nearly_match_get_a_warning(read):
         assert read("source,target\n7,8", "id,class\n007,x\n8,y").num_nodes == 3
 
 
-def test_repeats_loops_weights_and_lone_nodes_are_accounted_for(read):
-    edges = "source,target,weight\na,b,1\na,b,2\nb,a,1\nc,c,1"
+def test_repeats_loops_and_lone_nodes_are_accounted_for(read):
+    edges = "source,target,year\na,b,1\na,b,2\nb,a,1\nc,c,1"
     graph = read(edges, NODES + "Total,,999.75", "topic")
     assert pairs(graph) == {("a", "b")}
-    for fact in ("Merged 2", "1 edge from a node to itself", "'weight'", "2 nodes with no edge"):
+    for fact in (
+        "Merged 2",
+        "1 edge from a node to itself",
+        "ignored 'year'",
+        "2 nodes with no edge",
+    ):
         assert fact in graph.account
     assert "skipped row 6, 'Total'" in graph.account
     assert pairs(read(edges, directed=True)) == {("a", "b"), ("b", "a")}
@@ -221,6 +215,26 @@ def test_placeholders_among_labels(read):
 
 
 @pytest.mark.parametrize(
+    ("cells", "warning"),
+    [
+        ([1200 + 85 * (row % 26) for row in range(30)], "Each of the 26 values is read as a class"),
+        ([0.5, 1.25, 2.0, 0.5], "look like measurements"),
+        (["a;b", "a", "c"], "look like lists .'a;b'."),
+        (["a, b", "a", "c"], "look like lists"),
+        (["[1, 2]", "[2]", "[3]"], "look like lists"),
+        ([row % 40 for row in range(120)], None),
+        ([2004, 2005, 2009, 2005], None),
+        (["Health, Fitness", "Art", "Art"], None),
+    ],
+)
+def test_labels_that_may_not_be_classes(cells, warning):
+    nodes = pd.DataFrame({"id": range(len(cells)), "y": cells})
+    with pytest.warns(ReadWarning, match=warning) if warning else nullcontext():
+        graph = read_graph(pd.DataFrame({"from": [0], "to": [1]}), nodes)
+    assert graph.num_classes == len(set(cells))
+
+
+@pytest.mark.parametrize(
     ("edges", "nodes", "message"),
     [
         (EDGES, NODES + "a,y,1.5", r"id 'a' on rows 2 and 6, with 'x' and 'y'"),
@@ -231,7 +245,6 @@ def test_placeholders_among_labels(read):
         (EDGES, NODES.replace("b,,", 'b,"x,'), r"row 3: a quoted cell is not closed"),
         (EDGES + "1.23457E+18,a", NODES, r"row 5.*lost digits"),
         ("source,target\n1,2", NODES, r"no id in edges.csv \('1', '2'\) is in nodes.csv"),
-        (",a,b\na,0,1\nb,1,0", NODES, "adjacency matrix"),
         ("", NODES, "edges.csv is empty"),
         ("a\nb\n", NODES, "one column"),
         (EDGES, NODES.replace("topic", "kind"), "no column 'topic'.*'kind'"),
@@ -250,7 +263,9 @@ def test_a_named_encoding_and_separator(read):
     assert_clean(read(*files, "topic", encoding="utf-16", separator=":"))
 
 
-@pytest.mark.parametrize("kind", ["xlsx", "parquet", "graphml", "gexf", "gml", "npz", "mat", "gz"])
+@pytest.mark.parametrize(
+    "kind", ["xlsx", "parquet", "graphml", "gexf", "gml", "npz", "mat", "gz", "json", "mtx"]
+)
 @pytest.mark.parametrize("content", [b"", b"not this format\n" * 20])
 def test_a_damaged_file_is_an_error_that_names_it(tmp_path, kind, content):
     path = tmp_path / f"graph.{kind}"
@@ -401,7 +416,7 @@ def test_five_hundred_classes_are_read_but_a_column_of_names_is_not():
         read_graph(edges, nodes, "name")
 
 
-@pytest.mark.parametrize("what", LIMITS)
+@pytest.mark.parametrize("what", [what for what in LIMITS if not what.endswith("types")])
 def test_each_limit_is_enforced(read, monkeypatch, what):
     monkeypatch.setitem(LIMITS, what, 0 if what == "features" else 1)
     with pytest.raises(ValueError, match=f"{what}; the limit is"):

@@ -17,9 +17,10 @@ from bgat_pyro.graph import Graph
 from bgat_pyro.output.atomic import output_folder
 from bgat_pyro.output.results import FILES, Results, collect, write
 from bgat_pyro.output.verdict import verdict
+from bgat_pyro.readers.account import account_text
 from bgat_pyro.readers.datasets import NAMES, load_dataset
 from bgat_pyro.readers.options import Options
-from bgat_pyro.readers.reading import ReadWarning, describe, read_graph
+from bgat_pyro.readers.reading import ReadWarning, read_graph
 
 if TYPE_CHECKING:
     from bgat_pyro.bgat import BGAT
@@ -57,7 +58,7 @@ def _read(arguments: Namespace) -> Graph:
         if arguments.nodes or arguments.label or arguments.tokens or arguments.directed:
             raise ValueError(f"{name} is undirected, and brings its own features and labels")
         graph = load_dataset(name, arguments.data)
-        graph.account = describe(graph)
+        graph.account = account_text(graph)
         return graph
     given = {field.name: getattr(arguments, field.name) for field in fields(Options)}
     with warnings.catch_warnings(action="ignore", category=ReadWarning):  # The account has them.

@@ -39,8 +39,9 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
         "graph",
         metavar="GRAPH",
         type=_path,
-        help="edges as CSV, TSV, spaced text, xlsx or Parquet; a GraphML, GEXF, GML, LINQS .cites, "
-        ".npz, .mat or Planetoid file; or the name of a public data set",
+        help="edges or a square matrix as CSV, TSV, spaced text, xlsx or Parquet; a GraphML, GEXF, "
+        "GML, Pajek, node-link JSON, SIF, N-Triples, Matrix Market, LINQS .cites, .npz, .mat or "
+        "Planetoid file; or the name of a public data set",
     )
     add("--nodes", metavar="FILE", type=_path, help="a table with ids, labels and features")
     add("--label", metavar="COLUMN", help="the column of classes, blank where unknown")
@@ -64,12 +65,36 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
         default=5,
         help="cross-validation folds, each one more fit; 0 skips it (default: 5)",
     )
+    _add_reading(parser)
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    """Add a flag for each field of the readers' `Options`, and for the tokens."""
+    add = parser.add_argument_group("weights, types, names and text").add_argument
+    for flag, meaning in {
+        "weight": "edge weights",
+        "edge-type": "edge types",
+        "node-type": "kinds of node",
+        "name": "display names",
+    }.items():
+        add(f"--{flag}", metavar="COLUMN", help=f"the {meaning} (default: by the usual headers)")
+        dest = flag.replace("-", "_")
+        add(f"--no-{flag}", dest=dest, action="store_const", const=False, help=f"read no {meaning}")
+    add("--count-repeats", action="store_true", help="an edge weighs as many as its rows")
+    add(
+        "--text-model",
+        metavar="MODEL",
+        nargs="?",
+        const=True,
+        help="read text by meaning, with a sentence-transformers model from the hub or a folder "
+        "(without a value: all-MiniLM-L6-v2, for English)",
+    )
 
     add = parser.add_argument_group("reading, where the files are ambiguous").add_argument
     add("--id", metavar="COLUMN", help="the node table's ids")
     add("--source", metavar="COLUMN", help="where each edge starts")
     add("--target", metavar="COLUMN", help="where each edge ends")
-    add("--ignore", metavar="COLUMN", nargs="+", action="extend", help="not to be features")
+    add("--ignore", metavar="COLUMN", nargs="+", action="extend", help="columns not to use")
     add("--unknown", metavar="LABEL", nargs="+", action="extend", help="labels that mean unknown")
     add("--tokens", metavar="FILE", type=_path, help="JSON that lists each id's features")
     add("--separator", metavar="CHAR", help="one character, tab or space (default: detected)")

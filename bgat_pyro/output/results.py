@@ -13,7 +13,7 @@ from bgat_pyro.graph import Graph
 from bgat_pyro.output import report
 from bgat_pyro.output.tables import write_csv, write_gexf
 from bgat_pyro.output.verdict import doubted_edges
-from bgat_pyro.readers.reading import describe
+from bgat_pyro.readers.account import account_text
 
 if TYPE_CHECKING:
     from bgat_pyro.fit import Fit
@@ -81,7 +81,7 @@ def collect(fit: Fit, title: str) -> Results:
         trust=str(fit.trust),
         diagnosis=str(diagnosis),
         problems=len(diagnosis),
-        account=graph.account or describe(graph),
+        account=graph.account or account_text(graph),
     )
 
 

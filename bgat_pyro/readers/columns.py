@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,30 @@ _ENDS = [
     ("id1", "id2"),
 ]
 _ENDS += [(a + tail, b + tail) for tail in ("id", "node") for a, b in _ENDS[2:]]
+_ENDS += [("subject", "object"), ("head", "tail")]
 _IDS = (":id", "~id", "id", "nodeid", "node", "vertex")
 LABELS = ("class", "label", "category", ":label", "~label", "labels")
+WEIGHTS = ("weight", "weights", "edgeweight", "count", "strength", "value")
+EDGE_TYPES: tuple[str, ...] = (
+    ":type",
+    "~label",
+    "edgetype",
+    "relation",
+    "relationship",
+    "relationtype",
+)
+EDGE_TYPES += ("relationshiptype", "predicate", "interaction", "type", "kind")
+NODE_TYPES = ("nodetype", "bipartite")
+# These as often head an ordinary category, so the edges must show that they do not.
+MAYBE_NODE_TYPES = ("type", "kind", "mode", ":label", "~label")
+# What a graph file draws beside a node, when it also has an attribute called "label".
+CAPTION = "display name"
+NAMES = ("displayname", "name", "label", "fullname", "screenname", "username", "title")
+
+# A column in which more than this share of the values differ holds names, not classes.
+DISTINCT_SHARE = 0.9
+# Past this, a float no longer holds every whole number's digits.
+_LARGEST_WHOLE = 1e15
 
 _TYPED = re.compile(
     r"(.*):((?:start_|end_)?id|label|type|ignore|int|long|short|byte|float|double|bool|boolean"
@@ -37,15 +60,16 @@ _TYPED = re.compile(
 )
 
 
-def spellings(header: Any) -> set[str]:
+@lru_cache(maxsize=2**16, typed=True)
+def spellings(header: Any) -> frozenset[str]:
     """Return the plain forms of a header: ``Birth_Year:int`` is "birthyear" and ":int"."""
     text = str(header).strip().casefold()
     typed = _TYPED.fullmatch(text)
     forms = [text, typed[1], ":" + typed[2]] if typed else [text]
-    return {re.sub(r"^#(?=.)|[\s_.-]", "", form) for form in forms} - {""}
+    return frozenset(re.sub(r"^#(?=.)|[\s_.-]", "", form) for form in forms) - {""}
 
 
-def _position(headers: Sequence[set[str]], spelling: str) -> int | None:
+def _position(headers: Sequence[frozenset[str]], spelling: str) -> int | None:
     return next((at for at, forms in enumerate(headers) if spelling in forms), None)
 
 
@@ -63,6 +87,12 @@ def conventional_id(headers: Sequence[Any]) -> int | None:
     """Return the position of the id column, if it has a usual name."""
     forms = [spellings(header) for header in headers]
     return next((at for name in _IDS if (at := _position(forms, name)) is not None), None)
+
+
+def usual_columns(headers: Sequence[str], usual: Sequence[str]) -> list[str]:
+    """Return the headers that have one of the `usual` names, in the order of those."""
+    forms = {header: spellings(header) for header in headers}
+    return [header for name in usual for header in headers if name in forms[header]]
 
 
 def matches(headers: Sequence[str], wanted: Any) -> list[str]:
@@ -111,6 +141,12 @@ def is_row_number(column: pd.Series) -> bool:
     return text.is_unique and all(map(str.isdecimal, text))
 
 
+def starts_with_row_number(frame: pd.DataFrame) -> bool:
+    """Whether such an index stands before at least two named columns."""
+    names = frame.columns.tolist()
+    return len(names) > 2 and names[1] != "column 2" and is_row_number(frame[names[0]])
+
+
 def cell_text(value: Any) -> str:
     """Write a typed cell as a CSV file would hold it. A missing value is empty."""
     if isinstance(value, str):
@@ -119,7 +155,11 @@ def cell_text(value: Any) -> str:
         return f"[{', '.join(map(cell_text, value))}]" if len(value) else ""
     if pd.isna(value) is True:
         return ""
-    if isinstance(value, float | np.floating) and abs(float(value)) < 1e15 and value % 1 == 0:
+    if (
+        isinstance(value, float | np.floating)
+        and abs(float(value)) < _LARGEST_WHOLE
+        and value % 1 == 0
+    ):
         return str(int(value))
     return str(value)
 

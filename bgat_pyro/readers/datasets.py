@@ -93,9 +93,7 @@ def load_dataset(name: str, folder: str | os.PathLike[str] | None = None) -> Gra
         return read_planetoid(home, key, _PLANETOID_CLASSES[key])
     subfolder, files, read = _ON_DISK[key]
     home = _find(key, folder, subfolder, files)
-    graph = read(*(home / file for file in files))
-    graph.weights = None  # The published figures for these graphs take no account of any.
-    return graph
+    return read(*(home / file for file in files))
 
 
 def _find(
@@ -158,7 +156,7 @@ def _webkb(edges: Path, table: Path) -> Graph:
 def _football(path: Path) -> Graph:
     import networkx as nx
 
-    return Graph(nx.read_gml(path), labels="value")
+    return Graph(nx.read_gml(path), labels="value", weights=False)
 
 
 def _largest_component(path: Path) -> Graph:

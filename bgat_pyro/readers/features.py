@@ -1,242 +1,240 @@
-"""Turning a node table's columns into a feature matrix."""
+"""Choosing and fitting a transform for each column of a node table."""
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
 from bgat_pyro.limits import check_limit
-from bgat_pyro.readers import numbers
-from bgat_pyro.readers.columns import as_text, is_row_number, spellings
-from bgat_pyro.readers.labels import class_key, gives_away
-from bgat_pyro.readers.options import Account, Table, count, some
+from bgat_pyro.readers import numbers, transforms
+from bgat_pyro.readers.cells import SAMPLE_VALUES, Column, Values
+from bgat_pyro.readers.columns import DISTINCT_SHARE, is_row_number, spellings
+from bgat_pyro.readers.embedding import embed, model_name
+from bgat_pyro.readers.labels import class_key
+from bgat_pyro.readers.leaks import gives_away, repeats_label
+from bgat_pyro.readers.options import Account, Options, count, some
 
 MOST_WORDS = 50_000
+# A word that one node uses relates it to no other.
+LEAST_WORD_USERS = 2
+# Categories are short, and repeat. Where many cells hold separators, they are lists of tags.
+MOST_CATEGORY_WORDS = 4
+MOST_CATEGORIES_PER_CELL = 0.75
+LEAST_LIST_SHARE = 0.25
+# Text this long is more than a person's name, so a text model can find a meaning in it.
+LEAST_PROSE_WORDS = 3
 
-# Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_WORD = r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+"
 _IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|uuid|key)($|:)|[a-z]I[dD]$")
 
 
+class Encoded(NamedTuple):
+    """A column's transform, its features with a row for each cell, and the account's words."""
+
+    transform: transforms.Transform
+    block: sp.csc_array
+    use: str
+
+
 @dataclass
-class _Column:
-    """A column as its distinct values, and each row's position among them (-1 if blank)."""
+class Encoder:
+    """Encodes the columns of one table. `coded` says that its text is codes without a meaning."""
 
-    name: str
-    table: Table
-    codes: np.ndarray
-    values: np.ndarray
-    readings: dict[str, np.ndarray]
+    options: Options
+    account: Account
+    separator: str | None = None
+    coded: bool = False
 
-    def spread(self, per_value: np.ndarray) -> np.ndarray:
-        return np.append(per_value.astype(float), np.nan)[self.codes]
+    def encode(self, columns: list[Column], labels: np.ndarray) -> list[Encoded]:
+        """Encode the columns that can serve. `labels` holds each row's class name, or ""."""
+        parsed = [Values(column) for column in columns]
+        marks = {values.evident_mark for values in parsed if values.is_numeric} - {None}
+        # A column of values such as 1,234 follows the rest of its file.
+        usual = marks.pop() if len(marks) == 1 else None if self.separator == ";" else "."
+        classes = pd.factorize(np.where(labels == "", np.array(None), labels))[0]
+        found, width = [], 0
+        for values in parsed:
+            encoded = _reason_to_ignore(values) or self._encode(values, usual)
+            if isinstance(encoded, str):
+                self.account.columns.append((values.name, f"ignored: {encoded}"))
+                continue
+            self.account.columns.append((values.name, encoded.use))
+            found.append(encoded)
+            width += encoded.block.shape[1]
+            check_limit("features", width, values.column.table, partial=True)
+            if gives_away(values.codes, classes, len(parsed)) or repeats_label(values, labels):
+                self.account.warnings.append(
+                    f"The column {values.name!r} gives the label away on the labelled nodes. If it "
+                    "was made from the label, leave it out with --ignore."
+                )
+        return found
 
-    def place(self, value: int) -> str:
-        row = self.table.frame.index[np.argmax(self.codes == value)]
-        return f"{self.table.name}, row {row}, column {self.name!r}"
+    def _encode(self, values: Values, usual: str | None) -> Encoded | str:
+        """Return the column's encoding, or the reason why it has none."""
+        if len(values) == 1:
+            return _categories(values)
+        if values.is_numeric:
+            mark = self.options.decimal or values.evident_mark or usual or _either_mark(values)
+            return self._numbers(values, mark)
+        if dates := numbers.date_readings(values.texts.tolist()):
+            return self._dates(values, dates)
+        if (vectors := _vectors(values)) is not None:
+            transform = transforms.Vectors(values.name, *_learn_scales(vectors))
+            use = f"lists of {vectors.shape[1]:,} numbers"
+            return Encoded(transform, transform.scale(vectors), use)
+        return _categories(values) if _holds_categories(values) else self._text(values)
 
-
-_Encoded = tuple[sp.csc_array | None, str]
-
-
-def encode_features(
-    table: Table, labels: pd.Series, decimal: str | None, account: Account
-) -> list[sp.csc_array]:
-    """Encode every column of `table`. `labels` holds each row's class name, or ""."""
-    parsed = [_parse(table, name) for name in table.frame]
-    marks = {numbers.evident_mark(column.readings) for column in parsed if column.readings} - {None}
-    # A column of values such as 1,234 follows the rest of its file.
-    usual = marks.pop() if len(marks) == 1 else None if table.separator == ";" else "."
-    classes = pd.factorize(labels.where(labels != ""))[0]
-    blocks, width = [], 0
-    for column in parsed:
-        block, use = _encode(column, decimal, usual, account)
-        account.columns.append((column.name, use))
-        if block is None:
-            continue
-        blocks.append(block)
-        width += block.shape[1]
-        check_limit("features", width, table.name, partial=True)
-        if gives_away(column.codes, classes, len(parsed)) or _repeats_label(column, labels):
-            account.warnings.append(
-                f"The column {column.name!r} gives the label away on the labelled nodes. If it "
-                "was made from the label, leave it out with --ignore."
+    def _numbers(self, values: Values, mark: str) -> Encoded:
+        read = values.reading(mark)
+        if (broken := np.isnan(read)).any():
+            at = int(broken.argmax())
+            if any(np.isfinite(values.reading(other)[at]) for other in numbers.MARKS):
+                raise ValueError(
+                    f"{values.place(at)}: {values.texts[at]!r} does not use the decimal mark "
+                    f"{mark!r}; write the column one way, or name the mark with --decimal"
+                )
+            self.account.warnings.append(
+                f"{values.place(at)}: {some(values.texts[broken])} in a column of numbers "
+                "counts as missing."
             )
-    return blocks
+        cells = values.spread(read[:, None])
+        use = "counts, mostly zero" if _are_counts(cells[:, 0]) else "numbers, standardised"
+        if missing := int(np.isnan(cells).sum()):
+            use += f"; {missing:,} missing"
+        transform = transforms.Numbers(values.name, *_learn_scales(cells), mark)
+        return Encoded(transform, transform.scale(cells), use)
 
-
-def _parse(table: Table, name: str) -> _Column:
-    cells = table.frame[name]
-    if cells.dtype.kind in "iuf":
-        floats = cells.to_numpy(float, na_value=np.nan)
-        codes, values = pd.factorize(np.where(np.isfinite(floats), floats, np.nan))
-        return _Column(name, table, codes, values, {".": values, ",": values})
-    codes, values = pd.factorize(as_text(cells).to_numpy())
-    named = isinstance(cells.dtype, pd.CategoricalDtype) or ":string" in spellings(name)
-    # Codes such as 02139 are names.
-    named = named or any(re.fullmatch(r"0\d+", value) for value in values)
-    readings = {} if named else numbers.readings(values)
-    present = np.array([value.casefold() not in numbers.MISSING for value in values], bool)
-    tally = np.bincount(codes, minlength=len(values))
-    numeric = np.zeros(len(values), bool)
-    for reading in readings.values():
-        numeric |= np.isfinite(reading)
-    if not numeric.any() or tally[numeric].sum() < 0.8 * tally[present].sum():
-        readings = {}
-    codes = np.where(present, np.cumsum(present) - 1, -1)[codes]
-    return _Column(
-        name, table, codes, values[present], {k: v[present] for k, v in readings.items()}
-    )
-
-
-def _encode(column: _Column, decimal: str | None, usual: str | None, account: Account) -> _Encoded:
-    filled = int((column.codes >= 0).sum())
-    forms = spellings(column.name)
-    if ":ignore" in forms:
-        return None, "ignored: its header says so"
-    if not filled:
-        return None, "ignored: empty"
-    if len(column.values) == 1 and (filled == len(column.codes) or filled == 1):
-        return None, "ignored: a single value"
-    if len(column.values) == filled and (
-        _IDENTIFIER.search(column.name) or is_row_number(column.table.frame[column.name])
-    ):
-        return None, "ignored: an identifier"
-    if "label" in forms and not column.readings and len(column.values) > 0.9 * filled:
-        return None, "ignored: the nodes' display names"
-    if len(column.values) == 1:
-        return _categories(column)
-    if column.readings:
-        return _numeric(column, decimal, usual, account)
-    if dates := numbers.date_readings(column.values.tolist()):
-        if len(dates) > 1:
-            account.warnings.append(
-                f"{column.place(0)}: dates such as {column.values[0]!r} could start with the day "
+    def _dates(self, values: Values, readings: dict[str, np.ndarray]) -> Encoded | str:
+        (order, days), *others = readings.items()
+        if others and (others[0][1] != days).any():
+            self.account.warnings.append(
+                f"{values.place(0)}: dates such as {values.texts[0]!r} could start with the day "
                 "or the month, so the column is ignored. Write them as 2024-01-31."
             )
-            return None, "ignored: ambiguous dates"
-        return _scale(column.spread(dates[0])[:, None]), "dates, standardised"
-    if (vectors := _vectors(column)) is not None:
-        return _scale(vectors), f"lists of {vectors.shape[1]:,} numbers"
-    words = np.mean([len(value.split()) for value in column.values[:1000]])
-    lists = np.mean([bool(re.search(r"[;|,]", value)) for value in column.values[:1000]]) > 0.25
-    if words <= 4 and not lists and len(column.values) <= 0.75 * filled:
-        return _categories(column)
-    return _words(column)
+            return "ambiguous dates"
+        cells = values.spread(days[:, None])
+        transform = transforms.Dates(values.name, *_learn_scales(cells), None if others else order)
+        return Encoded(transform, transform.scale(cells), "dates, standardised")
+
+    def _text(self, values: Values) -> Encoded | str:
+        sample = values.texts[:SAMPLE_VALUES]
+        words = np.mean([len(re.findall(transforms.WORD, text)) for text in sample])
+        prose = words >= LEAST_PROSE_WORDS and not self.coded
+        of_names = any(form.endswith("name") for form in spellings(values.name))
+        model = model_name(self.options.text_model)
+        if model and (prose or not (of_names or self.coded)):
+            return _meaning(values, model)
+        if prose:
+            self.account.notes.append(
+                f"The column {values.name!r} is read as word counts. Reading it by meaning, with "
+                "--text-model, will probably help if it is ordinary language and labels are few."
+            )
+        return _words(values)
 
 
-def _numeric(column: _Column, decimal: str | None, usual: str | None, account: Account) -> _Encoded:
-    point, comma = column.readings["."], column.readings[","]
-    mark = decimal or numbers.evident_mark(column.readings) or usual
-    if mark is None:
-        with np.errstate(all="ignore"):
-            ratios = (point / comma)[np.isfinite(point) & (comma != 0)]
-        # Two readings that differ by a constant factor are the same once standardised.
-        if len(ratios) and not np.allclose(ratios, ratios[0]):
-            at = int(np.argmax(np.isfinite(point) & (point != comma)))
-            raise ValueError(
-                f"{column.place(at)}: {column.values[at]!r} could be {point[at]:g} or "
-                f"{comma[at]:g}; name the decimal mark with --decimal"
-            )
-    values = column.readings[mark or "."]
-    if (broken := ~np.isfinite(values)).any():
-        at = int(broken.argmax())
-        if np.isfinite(point[at]) or np.isfinite(comma[at]):
-            raise ValueError(
-                f"{column.place(at)}: {column.values[at]!r} does not use the decimal mark "
-                f"{mark or '.'!r}; write the column one way, or name the mark with --decimal"
-            )
-        account.warnings.append(
-            f"{column.place(at)}: {some(column.values[broken])} in a column of numbers "
-            "counts as missing."
+def _reason_to_ignore(values: Values) -> str | None:
+    filled, forms = int(values.tally.sum()), spellings(values.name)
+    if ":ignore" in forms:
+        return "its header says so"
+    if not filled:
+        return "empty"
+    if len(values) == 1 and filled in (1, len(values.codes)):
+        return "a single value"
+    if len(values) == filled and (
+        _IDENTIFIER.search(values.name) or is_row_number(values.column.cells)
+    ):
+        return "an identifier"
+    if "label" in forms and not values.is_numeric and len(values) > DISTINCT_SHARE * filled:
+        return "the nodes' display names"
+    return None
+
+
+def _either_mark(values: Values) -> str:
+    """Return a decimal mark if it makes no difference: standardising removes a constant factor."""
+    point, comma = map(values.reading, numbers.MARKS)
+    with np.errstate(all="ignore"):
+        ratios = (point / comma)[np.isfinite(point) & (comma != 0)]
+    if len(ratios) and not np.allclose(ratios, ratios[0]):
+        at = int(np.argmax(np.isfinite(point) & (point != comma)))
+        raise ValueError(
+            f"{values.place(at)}: {values.texts[at]!r} could be {point[at]:g} or "
+            f"{comma[at]:g}; name the decimal mark with --decimal"
         )
-    cells = column.spread(np.where(broken, np.nan, values))[:, None]
-    use = "counts, mostly zero" if _mostly_zero(cells)[0] else "numbers, standardised"
-    if missing := int(np.isnan(cells).sum()):
-        use += f"; {missing:,} missing"
-    return _scale(cells), use
+    return "."
 
 
-def _mostly_zero(cells: np.ndarray) -> np.ndarray:
-    return ~(cells < 0).any(axis=0) & ((cells == 0).sum(axis=0) > (cells > 0).sum(axis=0))
+def _are_counts(cells: np.ndarray) -> bool:
+    return not (cells < 0).any() and (cells == 0).sum() > (cells > 0).sum()
 
 
-def _scale(cells: np.ndarray) -> sp.csc_array:
-    """Free (N, F) numbers of their units. NaN becomes the mean, or zero among counts."""
-    known = np.isfinite(cells)
-    cells = np.where(known, cells, np.nan)
-    counts = _mostly_zero(cells)
-    cells = np.nan_to_num(cells)
-    for at, (values, rows) in enumerate(zip(cells.T, known.T, strict=True)):
-        if not values.any():
-            continue
-        if counts[at]:  # Centring would fill in the zeros of a bag of words.
-            values /= np.median(values[values > 0])
-        else:
-            values /= 2.0 ** np.frexp(np.abs(values).max() / 2)[1]  # Squares must not overflow.
-            spread = values[rows].std() if np.ptp(values[rows]) else np.inf
-            values[rows] = (values[rows] - values[rows].mean()) / spread
-    return sp.csc_array(cells.astype(np.float32))
+def _learn_scale(cells: np.ndarray) -> tuple[float, float, float]:
+    """Return the unit, centre and spread of one feature."""
+    known = cells[np.isfinite(cells)]
+    if not known.any():
+        return 1.0, 0.0, 0.0
+    if _are_counts(known):  # Centring would fill in the zeros of a bag of words.
+        return float(np.median(known[known > 0])), 0.0, 1.0
+    unit = float(2.0 ** np.frexp(np.abs(known).max() / 2)[1])  # Squares must not overflow.
+    known = known / unit
+    return unit, float(known.mean()), float(known.std()) if np.ptp(known) else 0.0
 
 
-def _vectors(column: _Column) -> np.ndarray | None:
+def _learn_scales(
+    cells: np.ndarray,
+) -> tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]:
+    unit, centre, spread = zip(*map(_learn_scale, cells.T), strict=True)
+    return unit, centre, spread
+
+
+def _vectors(values: Values) -> np.ndarray | None:
     """Read cells that each hold the same number of numbers, such as an embedding."""
     rows: list[np.ndarray] = []
-    for value in column.values:
-        try:
-            rows.append(np.array(re.split(r"\s*[,;\s]\s*", value.strip("[]() ")), float))
-        except ValueError:
+    for text in values.texts:
+        vector = transforms.read_vector(text)
+        if vector is None or len(vector) < 2 or rows and len(vector) != len(rows[0]):
             return None
-        if len(rows[-1]) != len(rows[0]) or len(rows[0]) < 2:
-            return None
-    check_limit("unpacked bytes", 8 * len(column.codes) * len(rows[0]), f"column {column.name!r}")
-    return np.vstack([*rows, np.full(len(rows[0]), np.nan)])[column.codes]
+        rows.append(vector)
+    size = rows[0].nbytes * len(values.codes)
+    check_limit("unpacked bytes", size, f"column {values.name!r}")
+    return values.spread(np.vstack(rows))
 
 
-def _categories(column: _Column) -> _Encoded:
-    keys = np.array([class_key(str(value)) for value in column.values], object)
-    merged, names = pd.factorize(keys, sort=True)
-    rows = np.flatnonzero(column.codes >= 0)
-    block = sp.csc_array(
-        (np.ones(len(rows), np.float32), (rows, merged[column.codes[rows]])),
-        shape=(len(column.codes), len(names)),
+def _holds_categories(values: Values) -> bool:
+    sample = values.texts[:SAMPLE_VALUES]
+    return bool(
+        np.mean([len(text.split()) for text in sample]) <= MOST_CATEGORY_WORDS
+        and np.mean([bool(re.search(r"[;|,]", text)) for text in sample]) <= LEAST_LIST_SHARE
+        and len(values) <= MOST_CATEGORIES_PER_CELL * values.tally.sum()
     )
-    return block, f"categories, {count(len(names), 'value')}"
 
 
-def _words(column: _Column) -> _Encoded:
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    texts = np.append(column.values, "")[column.codes]
-    vectorizer = CountVectorizer(
-        token_pattern=_WORD,
-        strip_accents="unicode",
-        min_df=2,
-        max_df=max(len(texts) - 1, 2),
-        max_features=MOST_WORDS,
-        dtype=np.float32,
-    )
-    try:
-        block = sp.csc_array(vectorizer.fit_transform(texts))
-    except ValueError:
-        return None, "ignored: no word sets some nodes apart from others"
-    which = "commonest" if block.shape[1] == MOST_WORDS else "shared"
-    return block, f"text, {count(block.shape[1], which + ' word')}"
+def _categories(values: Values) -> Encoded:
+    rarest_first = values.texts[np.argsort(values.tally, kind="stable")]
+    spelt = {class_key(text): text for text in rarest_first}
+    transform = transforms.Categories(values.name, tuple(spelt[key] for key in sorted(spelt)))
+    use = f"categories, {count(len(spelt), 'value')}"
+    return Encoded(transform, transform.apply(values, []), use)
 
 
-def _repeats_label(column: _Column, labels: pd.Series) -> bool:
-    """Whether the text of nearly every labelled node names its class, and no other."""
-    if column.readings:
-        return False
-    rows = np.flatnonzero((labels != "").to_numpy())[:500]
-    names = [class_key(name) for name in labels.iloc[rows]]
-    patterns = {name: re.compile(rf"(?<!\w){re.escape(name)}(?!\w)") for name in names}
-    texts = [class_key(text) for text in np.append(column.values, "")[column.codes[rows]]]
-    hits = sum(
-        bool(patterns[name].search(text))
-        and not any(patterns[other].search(text) for other in patterns if other not in name)
-        for name, text in zip(names, texts, strict=True)
-    )
-    return len(patterns) > 1 and hits >= 0.95 * len(rows)
+def _words(values: Values) -> Encoded | str:
+    counts, words = transforms.count_words(values)
+    users = np.diff(counts.indptr)
+    all_but_one = max(len(values.codes) - 1, LEAST_WORD_USERS)
+    kept = np.flatnonzero((users >= LEAST_WORD_USERS) & (users <= all_but_one))
+    if not len(kept):
+        return "no word sets some nodes apart from others"
+    kept = np.sort(kept[np.argsort(-counts.sum(axis=0)[kept], kind="stable")[:MOST_WORDS]])
+    unused = transforms.checksums(np.delete(words, kept))
+    transform = transforms.Words(values.name, tuple(words[kept]), tuple(unused))
+    which = "commonest" if len(kept) == MOST_WORDS else "shared"
+    return Encoded(transform, counts[:, kept], f"text, {count(len(kept), which + ' word')}")
+
+
+def _meaning(values: Values, model: str) -> Encoded:
+    vectors = embed(values.texts.tolist(), model)
+    centre = np.average(vectors, axis=0, weights=values.tally)
+    transform = transforms.Meaning(values.name, model, tuple(centre.tolist()))
+    use = f"text, by meaning: {count(len(centre), 'number')} from {model}"
+    return Encoded(transform, transform.centred(values, vectors), use)

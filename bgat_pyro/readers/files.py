@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from bgat_pyro.limits import check_limit
 
+_CHUNK_BYTES = 2**22
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
@@ -30,7 +31,7 @@ def check_size(path: Path, rows: str | None = None) -> None:
     size = lines = 0
     try:
         with open_file(path) as file:
-            while chunk := file.read(2**22):
+            while chunk := file.read(_CHUNK_BYTES):
                 size += len(chunk)
                 check_limit("unpacked bytes", size, str(path), partial=True)
                 if rows:
@@ -40,16 +41,22 @@ def check_size(path: Path, rows: str | None = None) -> None:
         raise ValueError(f"{path} is truncated, or is not a gzip file: {error}") from None
 
 
-def text_lines(path: Path, encoding: str) -> Iterator[str]:
-    """Yield the lines of a text file, without a byte-order mark and with accents composed."""
+def read_text(path: Path, encoding: str) -> str:
+    """Return a text file without byte-order marks, with plain line ends and composed accents."""
     advice = f"is not {encoding} text; name its encoding with --encoding, such as cp1252 or utf-16"
     try:
         with open_file(path, "rt", encoding=encoding, errors="surrogateescape") as file:
-            for number, line in enumerate(file, 1):
-                if "\0" in line or not line.isascii() and _NOT_TEXT.search(line):
-                    raise ValueError(f"{path}, line {number}, {advice}")
-                yield unicodedata.normalize("NFC", line.removeprefix("\ufeff"))
+            text = file.read()
     except UnicodeError:
         raise ValueError(f"{path} {advice}") from None
     except LookupError:
         raise ValueError(f"--encoding {encoding!r} is not a known text encoding") from None
+    if ("\0" in text or not text.isascii()) and (found := _NOT_TEXT.search(text)):
+        line = text.count("\n", 0, found.start()) + 1
+        raise ValueError(f"{path}, line {line}, {advice}")
+    return unicodedata.normalize("NFC", text.replace("\ufeff", ""))
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """Yield the lines of `text` one at a time, each with its end."""
+    return (found[0] for found in re.finditer(".+\n?|\n", text))

@@ -2,19 +2,36 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from bgat_pyro.limits import check_limit
-from bgat_pyro.readers.columns import LABELS, as_text, is_row_number, spellings
+from bgat_pyro.readers.columns import (
+    DISTINCT_SHARE,
+    LABELS,
+    NODE_TYPES,
+    as_text,
+    is_row_number,
+    spellings,
+)
+from bgat_pyro.readers.numbers import NUMBER, SHEET_ERRORS
 from bgat_pyro.readers.options import Account, Table, count, some
 
 _NEVER_A_CLASS = {"n/a", "#n/a", "nan", "<na>", "null", "\\n", "?", "-", "--", "–", "—"}
-_NEVER_A_CLASS |= {"unlabelled", "unlabeled"}
+_NEVER_A_CLASS |= {"unlabelled", "unlabeled"} | SHEET_ERRORS
 # North America, a negative class and an answer in a survey, or three ways to write a blank.
 _MAYBE_A_CLASS = {"na", "-1", "unknown"}
+
+# Classes with one label each are credible if they are few, or few beside the nodes.
+ALWAYS_CREDIBLE_CLASSES = 9
+NEVER_CREDIBLE_CLASSES = 1000
+# Whole numbers are codes unless they are many, and either far apart or far from starting at 0.
+MANY_NUMBERS = 8
+WIDE_GAPS = 3
+MOST_NUMBERED_CODES = 30
 
 
 def class_key(name: str) -> str:
@@ -28,26 +45,26 @@ def natural_order(name: str) -> tuple[int, int, str]:
     return (0, int(name), name) if re.fullmatch(r"-?[0-9]{1,30}", name) else (1, 0, name)
 
 
-def guess_label(tables: Sequence[Table]) -> tuple[Table, str] | None:
-    """Return the only column that could hold the classes, if there is any column."""
-    candidates = [(table, name) for table in tables for name in table.frame]
-    if len(candidates) > 1:
-        usual = [(table, name) for table, name in candidates if spellings(name) & set(LABELS)]
-        for group in (usual, candidates):
-            kept = [(table, name) for table, name in group if _could_be_classes(table.frame[name])]
-            if len(kept) == 1:
-                return kept[0]
-        raise ValueError(
-            "name the column of classes with --label; the columns are "
-            + some((name for _, name in candidates), 20)
-        )
-    return candidates[0] if candidates else None
+def guess_label(table: Table, taken: Collection[str]) -> str | None:
+    """Return the only column that could hold the classes, if there is any besides `taken`."""
+    candidates = [name for name in table.frame if name not in taken]
+    if len(candidates) <= 1:
+        return next(iter(candidates), None)
+    usual = [name for name in candidates if spellings(name) & set(LABELS)]
+    untyped = [name for name in candidates if not spellings(name) & set(NODE_TYPES)]
+    for group in (usual, untyped, candidates):
+        kept = list(islice((name for name in group if _could_be_classes(table.frame[name])), 2))
+        if len(kept) == 1:
+            return kept[0]
+    raise ValueError(
+        f"name the column of classes with --label; the columns are {some(candidates, 20)}"
+    )
 
 
 def _could_be_classes(column: pd.Series) -> bool:
     text = as_text(column)
     distinct = text[text != ""].nunique()
-    named = spellings(column.name) & {"label", "name"} and distinct > 0.9 * len(text)
+    named = spellings(column.name) & {"label", "name"} and distinct > DISTINCT_SHARE * len(text)
     return distinct > 1 and not named and not is_row_number(column)
 
 
@@ -64,22 +81,7 @@ def clean_labels(column: pd.Series, unknown: Sequence[str] | None, account: Acco
     for name in spelt:
         groups.setdefault(class_key(plain[name]), []).append(name)
 
-    if unknown is None:
-        blank = groups.keys() & _NEVER_A_CLASS
-        doubtful = groups.keys() & _MAYBE_A_CLASS
-        if "" not in groups and len(groups.keys() - blank - doubtful) > 1:
-            blank, doubtful = blank | doubtful, set()
-        for keys, reading in ((blank, "means unknown"), (doubtful, "is a class")):
-            for key in sorted(keys):
-                account.warnings.append(
-                    f"The label {groups[key][0]!r} {reading} here. To choose, list the values "
-                    "that mean unknown with --unknown ('' for none but blanks)."
-                )
-    else:
-        blank = {class_key(str(name)) for name in unknown}
-        if hidden := sorted(groups.keys() & blank - {""}):
-            account.notes.append(f"The labels {some(hidden)} mean unknown.")
-
+    blank = _unknown_keys(groups, unknown, account)
     classes = {}
     for key, names in groups.items():
         chosen = "" if key in blank else plain[names[0]]
@@ -89,34 +91,69 @@ def clean_labels(column: pd.Series, unknown: Sequence[str] | None, account: Acco
     return pd.Series([classes[name] for name in text], text.index, object, column.name)
 
 
-def check_classes(labels: pd.Series, num_nodes: int, table: str) -> None:
-    """Refuse a column of names or measurements, and one with too many classes."""
+def _unknown_keys(
+    groups: dict[str, list[str]], unknown: Sequence[str] | None, account: Account
+) -> set[str]:
+    """Return the keys of the `groups` of spellings that mean unknown."""
+    if unknown is not None:
+        blank = {class_key(str(name)) for name in unknown}
+        if hidden := sorted(groups.keys() & blank - {""}):
+            account.notes.append(f"The labels {some(hidden)} mean unknown.")
+        return blank
+    blank, doubtful = groups.keys() & _NEVER_A_CLASS, groups.keys() & _MAYBE_A_CLASS
+    if "" not in groups and len(groups.keys() - blank - doubtful) > 1:
+        blank, doubtful = blank | doubtful, set()
+    for keys, reading in ((blank, "means unknown"), (doubtful, "is a class")):
+        for key in sorted(keys):
+            account.warnings.append(
+                f"The label {groups[key][0]!r} {reading} here. To choose, list the values "
+                "that mean unknown with --unknown ('' for none but blanks)."
+            )
+    return blank
+
+
+def check_classes(labels: pd.Series, num_nodes: int, table: str, account: Account) -> None:
+    """Refuse a column of names, and warn of one that holds measurements or several labels."""
     given = labels[labels != ""]
     distinct = given.nunique()
     place = f"the column {labels.name!r} of {table}"
-    if distinct > max(0.9 * len(given), min(max(num_nodes / 2, 9), 1000)):
+    credible = np.clip(num_nodes / 2, ALWAYS_CREDIBLE_CLASSES, NEVER_CREDIBLE_CLASSES)
+    if distinct > max(DISTINCT_SHARE * len(given), credible):
         raise ValueError(
             f"{place} has {distinct:,} different values in {count(len(given), 'row')}, such as "
             f"{some(given, 3)}, so it does not hold classes; name another with --label"
         )
     check_limit("classes", distinct, place)
+    classes = given.unique().tolist()
+    if _are_measurements(classes):
+        account.warnings.append(
+            f"The labels in {place} look like measurements ({some(classes, 3)}). Each of the "
+            f"{distinct:,} values is read as a class of its own, in no order; to predict ranges, "
+            "group the values first."
+        )
+    elif lists := _lists_of_labels(classes):
+        account.warnings.append(
+            f"Some labels in {place} look like lists ({some(lists, 3)}). A node has one class, so "
+            "each combination is read as a class of its own; for several, fit one column each."
+        )
 
 
-def gives_away(values: np.ndarray, classes: np.ndarray, num_columns: int) -> bool:
-    """Whether the labelled rows' values fix their classes, better than chance would let them.
-
-    Both arrays hold codes, with -1 for blank.
-    """
-    labelled = classes >= 0
-    values, classes = values[labelled], classes[labelled]
-    shared = (values >= 0) & (np.bincount(values + 1)[values + 1] > 1)
-    if not shared.any() or shared.mean() < 0.9:
+def _are_measurements(classes: list[str]) -> bool:
+    if len(classes) <= 2 or not all(map(NUMBER.fullmatch, classes)):
         return False
-    shares = np.bincount(classes) / len(classes)
-    cells, sizes = np.unique(values[shared] * len(shares) + classes[shared], return_counts=True)
-    agreeing = np.zeros(values.max() + 1)
-    np.maximum.at(agreeing, cells // len(shares), sizes)
-    if agreeing.sum() < max(0.98 * shared.sum(), (1 + shares.max()) / 2 * shared.sum()):
-        return False
-    log_chance = np.maximum(agreeing - 1, 0).sum() * np.log((shares**2).sum())
-    return bool(log_chance < np.log(0.1 / num_columns))
+    values = np.array([name.replace(",", ".") for name in classes], float)
+    if not all(value.is_integer() for value in values):
+        return True
+    scattered = len(values) >= MANY_NUMBERS and np.ptp(values) > WIDE_GAPS * len(values)
+    return bool(scattered or len(values) > MOST_NUMBERED_CODES and values.min() > 1)
+
+
+def _lists_of_labels(classes: list[str]) -> list[str]:
+    """Return the classes that list several. A comma may be part of a name, so it needs more."""
+    keys = {class_key(name.strip("[]{}'\" ")) for name in classes}
+
+    def is_list(name: str) -> bool:
+        parts = [class_key(part.strip("[]{}'\" ")) for part in re.split("[;|,]", name)]
+        return len(parts) > 1 and (bool(re.search(r"[;|]|^\[", name)) or bool(keys & set(parts)))
+
+    return list(filter(is_list, classes))

@@ -1,5 +1,6 @@
-"""Graphs stored as sparse matrices: ``.npz`` (gnn-benchmark, Nettack, SciPy) and ``.mat``."""
+"""Graphs stored as sparse matrices: ``.npz``, ``.mat`` and Matrix Market."""
 
+import io
 import zipfile
 import zlib
 from pathlib import Path
@@ -11,6 +12,12 @@ import scipy.sparse as sp
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.limits import check_limit, check_zip
+from bgat_pyro.marks import weight_fault
+from bgat_pyro.readers.files import check_size, open_file
+from bgat_pyro.readers.layouts import not_square
+from bgat_pyro.readers.options import Account, Options, count
+
+UNMARKED = Options(weight=False, edge_type=False, node_type=False)
 
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError)
 
@@ -30,10 +37,12 @@ def _text(arrays: Any, name: str) -> list[str] | None:
         return None
 
 
-def read_npz(path: Path, directed: bool = False) -> Graph:
+def read_npz(
+    path: Path, directed: bool = False, options: Options = UNMARKED, account: Account | None = None
+) -> Graph:
     """Read ``adj_*``, ``attr_*`` and ``labels``, or one saved SciPy matrix. Never unpickles."""
     check_zip(path)
-    features = labels = classes = types = None
+    given: dict[str, Any] = {}
     try:
         with np.load(path, allow_pickle=False) as arrays:
             if "format" in arrays:
@@ -42,17 +51,45 @@ def read_npz(path: Path, directed: bool = False) -> Graph:
                     adjacency.check_format(full_check=True)
             else:
                 adjacency = _csr(arrays, "adj_")
-                features = (
-                    _csr(arrays, "attr_") if "attr_data" in arrays else arrays.get("attr_matrix")
-                )
-                labels, classes = arrays.get("labels"), _text(arrays, "class_names")
-                types = arrays.get("edge_type")
+                given = _beside_adjacency(arrays, options)
     except _DAMAGED as error:
         raise ValueError(f"{path} is not a graph in .npz form: {error}") from None
-    return Graph(adjacency, features, labels, classes=classes, directed=directed, edge_types=types)
+    weights = _weights(adjacency, path.name, directed, options, account or Account())
+    return Graph(adjacency, directed=directed, weights=weights, **given)
 
 
-def read_mat(path: Path, directed: bool = False) -> Graph:
+def _beside_adjacency(arrays: Any, options: Options) -> dict[str, Any]:
+    given = {
+        "features": _csr(arrays, "attr_") if "attr_data" in arrays else arrays.get("attr_matrix"),
+        "labels": arrays.get("labels"),
+        "classes": _text(arrays, "class_names"),
+    }
+    for name in ("edge_type", "node_type"):  # The types of edges follow adj_data.
+        if getattr(options, name) is not False:
+            given[f"{name}s"] = _text(arrays, name)
+    return given
+
+
+def _weights(adjacency: Any, name: str, directed: bool, options: Options, account: Account) -> Any:
+    """Return `Graph`'s argument `weights`, and account for the matrix's values and direction."""
+    matrix = sp.csr_array(adjacency, copy=True)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise not_square(name)
+    if loops := int(np.count_nonzero(matrix.diagonal())):
+        account.notes.append(f"Ignored {count(loops, 'edge')} from a node to itself.")
+    if not directed and (matrix != matrix.T).nnz:
+        account.notes.append(f"{name} is not symmetric; direction is ignored without --directed.")
+    if options.weight is False:
+        return False
+    entries = matrix.tocoo()
+    if fault := weight_fault(entries.data[entries.row != entries.col]):
+        account.warnings.append(f"{name}: weights {fault}, so the matrix's values are ignored.")
+    return False if fault else None
+
+
+def read_mat(
+    path: Path, directed: bool = False, options: Options = UNMARKED, account: Account | None = None
+) -> Graph:
     """Read the MATLAB variables ``Network``, ``Attributes`` and ``Label``."""
     names = ["Network", "Attributes", "Label"]
     damaged = (*_DAMAGED, scipy.io.matlab.MatReadError, NotImplementedError, IndexError, OSError)
@@ -64,13 +101,30 @@ def read_mat(path: Path, directed: bool = False) -> Graph:
             shape, kind = stored[name]
             check_limit("nodes", shape[0], name)
             if kind != "sparse":
-                check_limit("unpacked bytes", 8 * shape[0] * shape[1], name)
+                check_limit("unpacked bytes", np.dtype(float).itemsize * shape[0] * shape[1], name)
         variables = scipy.io.loadmat(str(path), variable_names=names)
     except damaged as error:
         raise ValueError(f"{path} is not a graph in .mat form: {error}") from None
-    return Graph(
-        sp.csr_array(variables["Network"]),
-        variables.get("Attributes"),
-        variables.get("Label"),
-        directed=directed,
-    )
+    adjacency = sp.csr_array(variables["Network"])
+    weights = _weights(adjacency, path.name, directed, options, account or Account())
+    features, labels = variables.get("Attributes"), variables.get("Label")
+    return Graph(adjacency, features, labels, directed=directed, weights=weights)
+
+
+def read_market(path: Path) -> sp.coo_array:
+    """Read a square Matrix Market file."""
+    check_size(path)
+    with open_file(path) as file:
+        content = file.read()
+    try:
+        rows, columns, entries, *_ = scipy.io.mminfo(io.BytesIO(content))
+        check_limit("nodes", rows, "it")
+        check_limit("edges", entries, "it")
+        if entries > len(content):  # SciPy allocates what the header claims.
+            raise ValueError(f"it is too short for the {entries:,} entries that it declares")
+        matrix = scipy.io.mmread(io.BytesIO(content)) if rows == columns else None
+    except (ValueError, OverflowError, RuntimeError) as error:
+        raise ValueError(f"{path} cannot be read as Matrix Market: {error}") from None
+    if matrix is None:
+        raise not_square(path.name)
+    return sp.coo_array(matrix.real)

@@ -1,112 +1,117 @@
-"""GraphML, GEXF and GML, through NetworkX, as an edge table and a node table."""
+"""What a graph file holds, whatever its format, as an edge table and a node table."""
 
-import re
-import warnings
 from collections.abc import Collection
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
-from xml.etree import ElementTree
 
-import networkx as nx
 import pandas as pd
 
-from bgat_pyro.limits import check_limit
-from bgat_pyro.readers.columns import cell_text
-from bgat_pyro.readers.files import check_size, extension, open_file, text_lines
-from bgat_pyro.readers.options import Account, Table, some
+from bgat_pyro.limits import LIMITS, check_limit
+from bgat_pyro.readers.columns import CAPTION, cell_text
+from bgat_pyro.readers.options import Account, Table
 from bgat_pyro.readers.tables import from_frame
 
-EXTENSIONS = (".graphml", ".gexf", ".gml")
-_GML_OPENING = re.compile(r'\A(?:"[^"]*"|#.*+|[^"#\[])*+\[')
+_NAMING = ("id", "label", "name", CAPTION)
+_GEPHI_DRAWING = ("r", "g", "b", "x", "y", "z", "size")
 
 
-def parse_network(path: Path, encoding: str) -> Any:
-    """Return the file's NetworkX graph, with any repeated edges."""
-    check_size(path)
-    kind = extension(path)
-    text = "".join(text_lines(path, encoding)) if kind == ".gml" else ""
-    try:
-        if kind == ".gml":
-            # NetworkX refuses a repeated edge unless the file declares a multigraph.
-            text = _GML_OPENING.sub(r"\g<0> multigraph 1 ", text)
-            return nx.parse_gml(text.split("\n"), label=None)
-        declared = _declared_nodes(path)
-        with open_file(path) as file, warnings.catch_warnings(action="ignore"):
-            network = (
-                nx.read_gexf(file)
-                if kind == ".gexf"
-                else nx.read_graphml(file, force_multigraph=True)
-            )
-        if missed := sorted(declared - set(network)):
-            raise ValueError(f"the nodes {some(missed)} are in a second or nested graph")
-        return network
-    except (
-        nx.NetworkXError,
-        SyntaxError,
-        LookupError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-    ) as error:
-        raise ValueError(f"{path} cannot be read as {kind[1:].upper()}: {error}") from None
+@dataclass
+class Network:
+    """Nodes and edges with their attributes.
 
+    `named_by` is the attribute that stands for the ids, where those are only serial numbers.
+    """
 
-def _declared_nodes(path: Path) -> set[str]:
-    """List the nodes, which NetworkX would merge in silence if one were declared twice."""
-    nodes: set[str] = set()
-    with open_file(path) as file:
-        for _, element in ElementTree.iterparse(file):
-            if element.tag.rpartition("}")[2] == "node":
-                name = element.attrib["id"]
-                if name in nodes:
-                    raise ValueError(f"it declares the node {name!r} twice")
-                nodes.add(name)
-                check_limit("nodes", len(nodes), "it", partial=True)
-            element.clear()
-    return nodes
+    nodes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    ends: list[tuple[str, str]] = field(default_factory=list)
+    one_way: list[bool | None] = field(default_factory=list)
+    edge_attributes: list[dict[str, Any]] = field(default_factory=list)
+    named_by: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def add_node(self, name: Any, attributes: dict[str, Any], caption: Any = None) -> None:
+        """Declare a node. `caption` is drawn beside it, and never replaces an attribute."""
+        if (name := cell_text(name)) in self.nodes:
+            raise ValueError(f"it declares the node {name!r} twice")
+        if len(self.nodes) >= LIMITS["nodes"]:
+            check_limit("nodes", len(self.nodes) + 1, "it", partial=True)
+        self.nodes[name] = attributes if caption is None else attributes | {CAPTION: caption}
+
+    def add_edge(
+        self, source: Any, target: Any, one_way: bool | None, attributes: dict[str, Any]
+    ) -> None:
+        """List an edge. `one_way` is None if the format does not say."""
+        self.ends.append((cell_text(source), cell_text(target)))
+        self.one_way.append(one_way)
+        self.edge_attributes.append(attributes)
+
+    def mentioned(self) -> set[str]:
+        """Return everything by which a node table might call the nodes."""
+        named = (data.get(name) for data in self.nodes.values() for name in _NAMING)
+        return {*self.nodes, *map(cell_text, named), *(end for pair in self.ends for end in pair)}
 
 
 def network_tables(
-    network: Any, path: Path, listed: Collection[str], directed: bool, account: Account
+    network: Network, name: str, listed: Collection[str], account: Account
 ) -> tuple[Table, Table]:
     """Return the edge and node tables. `listed` holds the ids of a node table to be joined."""
-    defaults = network.graph.get("node_default", {})
-    records = [{**defaults, **attributes} for _, attributes in network.nodes(data=True)]
-    nodes = pd.DataFrame(records, index=range(len(records)), dtype=object)
-    drawing = [name for name in nodes if any(isinstance(cell, dict) for cell in nodes[name])]
-    if {"r", "g", "b"} <= set(nodes):
-        drawing += [name for name in ("r", "g", "b", "x", "y", "z", "size") if name in nodes]
+    account.notes += [f"{name}: {note}" for note in network.notes]
+    for pair in network.ends:
+        for end in pair:
+            network.nodes.setdefault(end, {})
+    nodes = _without_drawing(_frame(list(network.nodes.values())), account)
+    if CAPTION in nodes and not any(str(each).casefold() == "label" for each in nodes):
+        nodes = nodes.rename(columns={CAPTION: "label"})
+    ids, nodes = _choose_ids(network, nodes, listed, name, account)
+    nodes.insert(0, "id", ids, allow_duplicates=True)
+    node_table = from_frame(nodes, name, "node")
+    node_table.frame.index += 1
+    return _edge_table(network, dict(zip(network.nodes, ids, strict=True)), name), node_table
+
+
+def _frame(records: list[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(records, index=range(len(records)), dtype=object)
+
+
+def _without_drawing(frame: pd.DataFrame, account: Account) -> pd.DataFrame:
+    drawing = [name for name in frame if any(isinstance(cell, dict) for cell in frame[name])]
+    if {"r", "g", "b"} <= set(frame):
+        drawing += [name for name in _GEPHI_DRAWING if name in frame]
     account.columns += [(name, "ignored: drawing settings or nested values") for name in drawing]
-    nodes = nodes.drop(columns=drawing)
+    return frame.drop(columns=drawing)
 
-    # In GML, and in igraph's GraphML, the id is a serial number and an attribute holds the name.
-    keys = {"id": [cell_text(node) for node in network]}
-    for name in ("label", "name"):
-        values = [cell_text(value) for value in nodes.get(name, [""])]
-        if all(values) and len(set(values)) == len(records):
-            keys[name] = values
-    usual = "label" if extension(path) == ".gml" else "id"
-    key = max(keys, key=lambda name: (sum(each in listed for each in keys[name]), name == usual))
-    if key != "id":
-        account.notes.append(f"{path.name}: the attribute {key!r} names the nodes.")
-        nodes = nodes.drop(columns=key)
-    if keys.get("label") == keys[key]:
-        nodes = nodes.drop(columns="label", errors="ignore")
-    nodes.insert(0, "id", keys[key], allow_duplicates=True)
 
-    names = dict(zip(network, keys[key], strict=True))
-    pairs = [(names[source], names[target]) for source, target in network.edges()]
-    unused = {name for *_, data in network.edges(data=True) for name in data} - {"id"}
-    if unused:
-        account.notes.append(f"{path.name}: ignored the edge attributes {some(sorted(unused))}.")
-    if network.is_directed() and not directed:
-        account.notes.append(f"{path.name} is directed; direction is ignored without --directed.")
-    if directed and not network.is_directed():
-        account.notes.append(f"{path.name} is undirected, so each edge runs both ways.")
-        pairs += [(target, source) for source, target in pairs if source != target]
-    edges = pd.DataFrame(pairs, columns=["source", "target"], dtype=object)
-    tables = Table(path.name, edges), from_frame(nodes, path.name, "node")
-    for table in tables:
-        table.frame.index += 1
-    return tables
+def _choose_ids(
+    network: Network, nodes: pd.DataFrame, listed: Collection[str], name: str, account: Account
+) -> tuple[list[str], pd.DataFrame]:
+    """Return the ids that match `listed` best, and the attributes that do not repeat them."""
+    choices: dict[str | None, list[str]] = {None: list(network.nodes)}
+    for attribute in _NAMING:
+        values = [cell_text(value) for value in nodes.get(attribute, [""])]
+        if all(values) and len(set(values)) == len(nodes):
+            choices[attribute] = values
+    key = max(choices, key=lambda k: (sum(v in listed for v in choices[k]), k == network.named_by))
+    if key is not None:
+        account.notes.append(f"{name}: the attribute {key!r} names the nodes.")
+    nodes = nodes.drop(columns=[k for k in choices if k and choices[k] == choices[key]])
+    if "id" in choices and "id" in nodes:  # The ids that igraph read, beside its serial numbers.
+        spare = nodes.pop("id")
+        nodes = (
+            nodes if {"label", "name", CAPTION} & set(nodes) else nodes.assign(**{CAPTION: spare})
+        )
+    return choices[key], nodes
+
+
+def _edge_table(network: Network, ids: dict[str, str], name: str) -> Table:
+    attributes = _without_drawing(_frame(network.edge_attributes), Account())
+    attributes = attributes.drop(columns=["id", "source", "target"], errors="ignore")
+    for weight in (each for each in attributes if str(each).casefold() == "weight"):
+        # Writers leave out a weight of 1, which is the default of GEXF, Pajek and NetworkX.
+        attributes[weight] = attributes[weight].where(attributes[weight].notna(), 1)
+    pairs = [(ids[source], ids[target]) for source, target in network.ends]
+    ends = pd.DataFrame(pairs, columns=["source", "target"], dtype=object)
+    table = from_frame(pd.concat([ends, attributes], axis=1), name, "edge")
+    table.frame.index += 1
+    if None not in network.one_way:
+        table.one_way = pd.Series(network.one_way, table.frame.index, bool)
+    return table

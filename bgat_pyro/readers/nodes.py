@@ -6,53 +6,14 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from bgat_pyro.limits import check_limit
 from bgat_pyro.readers import columns
-from bgat_pyro.readers.labels import class_key
-from bgat_pyro.readers.options import Account, Options, Table, count, some
+from bgat_pyro.readers.labels import class_key, natural_order
+from bgat_pyro.readers.options import Account, Table, count, some
 
-_ID_SPACE = re.compile(r"_ID\((.*)\)")
+# An id column is not looked for among the features that follow these.
+_SEARCHED_COLUMNS = 20
 _ROUNDED = re.compile(r"\d([.,]\d+E\+1[1-9]|\.\d+[eE]\+(1[5-9]|[2-9]\d))")
-
-
-def edge_ends(table: Table, options: Options, account: Account) -> pd.DataFrame:
-    """Return the source and target columns, as they are typed."""
-    frame = table.frame
-    names = frame.columns.tolist()
-    if len(names) < 2:
-        raise ValueError(
-            f"{table.name} has one column, and edges need two; name its separator with --separator"
-        )
-    usual = columns.conventional_ends(names)
-    ends = [] if usual is None else [names[at] for at in usual]
-    if usual is None:
-        numbered = (
-            len(names) > 2 and names[1] != "column 2" and columns.is_row_number(frame[names[0]])
-        )
-        keyed = len(names) > 2 and bool(columns.spellings(names[0]) & {"id", "edgeid"})
-        ends = names[1:] if numbered or keyed and frame[names[0]].is_unique else names
-        if table.name.lower().removesuffix(".gz").endswith(".cites"):
-            ends = ends[1::-1]  # LINQS lists the cited paper first.
-    source, target = (
-        None if wanted is None else columns.find_column(table, wanted, flag)
-        for wanted, flag in ((options.source, "--source"), (options.target, "--target"))
-    )
-    source = source or next(name for name in ends if name != target)
-    target = target or next(name for name in ends if name != source)
-    if source == target:
-        raise ValueError(f"--source and --target both name the column {source!r}")
-    others = [name for name in names if name not in (source, target)]
-    square = len(others) > 0 and len(frame) in (len(names), len(names) - 1) and usual is None
-    if square and (len(others) > 5 or columns.as_text(frame[names[0]]).tolist() == names[1:]):
-        raise ValueError(f"{table.name} looks like an adjacency matrix; give one edge a row")
-    if _ID_SPACE.findall(source) != _ID_SPACE.findall(target):
-        account.warnings.append(
-            f"{source!r} and {target!r} are in different id spaces, but equal ids are one node."
-        )
-    note = f"{table.name}: edges run from {source!r} to {target!r}"
-    if others:
-        note += f"; ignored {some(others, 10)} (edges have no weights or types here)"
-    account.notes.append(note + ".")
-    return frame[[source, target]]
 
 
 def id_column(table: Table, wanted: str | None, mentioned: Collection[str]) -> str:
@@ -69,11 +30,8 @@ def id_column(table: Table, wanted: str | None, mentioned: Collection[str]) -> s
     usual = columns.conventional_id(names)
     if usual is not None and overlap(names[usual]):
         return names[usual]
-    numbered = (
-        len(names) > 2 and names[1] != "column 2" and columns.is_row_number(table.frame[names[0]])
-    )
-    candidates = names[:20]
-    if numbered:
+    candidates = names[:_SEARCHED_COLUMNS]
+    if columns.starts_with_row_number(table.frame):
         candidates = candidates[1:] + candidates[:1]
     return max(candidates, key=overlap)
 
@@ -152,7 +110,29 @@ def merge_repeats(table: Table, ids: pd.Series, account: Account) -> pd.Series:
     return ids[first]
 
 
-def note_unlisted(unlisted: list[str], listed: pd.Index, table: str, account: Account) -> None:
+def all_ids(
+    listed: list[pd.Series], linked: set[str], names: tuple[str, str], account: Account
+) -> pd.Index:
+    """List the first node table's ids in its order, then the others in an order of their own.
+
+    `names` holds the names of the edge table and of that node table.
+    """
+    first = listed[0].tolist() if listed else []
+    others = linked.union(*listed[1:])
+    unlisted = sorted(others.difference(first), key=natural_order)
+    check_limit("nodes", len(first) + len(unlisted))
+    if unlisted and listed:
+        if len(unlisted) == len(others):
+            raise ValueError(
+                f"no id in {names[0]} ({some(unlisted, 3)}) is in {names[1]} "
+                f"({some(first, 3) or 'no rows'}); "
+                "name the columns with --id, --source and --target"
+            )
+        _note_unlisted(unlisted, first, names[1], account)
+    return pd.Index([*first, *unlisted], dtype=object)
+
+
+def _note_unlisted(unlisted: list[str], listed: list[str], table: str, account: Account) -> None:
     """Count the nodes that the node table lacks, and point out near misses."""
 
     def loose(name: str) -> str:

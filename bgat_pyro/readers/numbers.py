@@ -3,21 +3,28 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-MISSING = frozenset(
-    ["", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "?", "-", "--", "–", "—", "."]
-    + ["inf", "-inf", "infinity", "-infinity", "#div/0!", "#value!", "#ref!", "#num!"]
+MARKS = (".", ",")
+SHEET_ERRORS = frozenset(
+    ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#spill!", "#calc!"]
 )
+MISSING = SHEET_ERRORS | frozenset(
+    ["", "na", "n/a", "nan", "<na>", "null", "none", "\\n", "?", "-", "--", "–", "—", "."]
+    + ["inf", "-inf", "infinity", "-infinity"]
+)
+NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 
+_BARE = r"^-?[0-9.,]+([eE][-+]?[0-9]+)?$"
 _DECORATION = re.compile(r"[$€£¥₹%]|^'|(?<=\d)[\s'’](?=\d{3}(?!\d))|^(USD|EUR|GBP)|(USD|EUR|GBP)$")
 _SPELLINGS = {
-    mark: re.compile(
-        rf"[-+]?((\d+|[1-9]\d{{0,2}}(\{group}\d\d)*(\{group}\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)"
-        r"([eE][-+]?\d+)?"
-    )
+    mark: rf"^-?((\d+|[1-9]\d{{0,2}}(\{group}\d\d)*(\{group}\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)"
+    r"([eE][-+]?\d+)?$"
     for mark, group in (".,", ",.")
 }
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -25,53 +32,86 @@ _PLAIN_DATE = re.compile(
     rf"(\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([ T].*)?"
 )
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d\d(\d\d)?( .*)?")
+_MONTHS = 12
 
 
-def _number(text: str, mark: str) -> float:
+def _undecorated(text: str) -> str:
     text = _DECORATION.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-").strip()
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1].strip()
     elif text.endswith("-"):
         text = "-" + text[:-1]
-    text = text.replace("- ", "-")
-    if not _SPELLINGS[mark].fullmatch(text):
-        return np.nan
-    return float(text.replace("," if mark == "." else ".", "").replace(",", "."))
+    if not text.isascii():
+        text = "".join(str(unicodedata.decimal(letter, letter)) for letter in text)
+    return text.replace("- ", "-").removeprefix("+")
 
 
-def readings(texts: Sequence[str]) -> dict[str, np.ndarray]:
-    """Return the values with a decimal point and with a decimal comma; NaN where there is none."""
-    point = np.array([_number(text, ".") for text in texts])
-    comma = point.copy()
-    for at, text in enumerate(texts):
-        if not text.isdecimal():
-            comma[at] = _number(text, ",")
-    return {".": point, ",": comma}
+def _matching(texts: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
 
 
-def evident_mark(values: dict[str, np.ndarray]) -> str | None:
-    """Return the decimal mark under which more of the cells are numbers, if either."""
-    point, comma = (np.isfinite(values[mark]).sum() for mark in ".,")
-    return None if point == comma else "." if point > comma else ","
+def _floats(texts: pa.Array) -> np.ndarray:
+    values = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return np.where(np.isfinite(values), values, np.nan)
 
 
-def date_readings(texts: Sequence[str]) -> list[np.ndarray]:
-    """Return days since 1970: no reading, one, or two where day and month could be swapped."""
-    if not all(
-        _PLAIN_DATE.fullmatch(text) or _DAY_OR_MONTH_FIRST.fullmatch(text) for text in texts
-    ):
-        return []
+def read(texts: pa.Array, mark: str) -> np.ndarray:
+    """Return `texts` as numbers with the decimal `mark`, and NaN where they are none."""
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):
+            return _floats(texts)
+    # No currency's name is as long as four letters, so such text is not worth cleaning.
+    decorated = ~_matching(texts, _BARE)
+    rest = texts.filter(decorated)
+    decorated[decorated] = _matching(rest, r"\pN") & ~_matching(rest, r"\pL{4}")
+    if decorated.any():
+        cleaned = pa.array(map(_undecorated, texts.filter(decorated).to_pylist()), texts.type)
+        texts = pc.replace_with_mask(texts, pa.array(decorated), cleaned)
+    spelt = _matching(texts, _SPELLINGS[mark])
+    ungrouped = pc.replace_substring(texts.filter(spelt), "," if mark == "." else ".", "")
+    values = np.full(len(texts), np.nan)
+    values[spelt] = _floats(pc.replace_substring(ungrouped, ",", "."))
+    return values
+
+
+def are_missing(texts: pa.Array) -> np.ndarray:
+    """Mark the texts that stand for a blank."""
+    found = pc.is_in(pc.utf8_lower(texts), pa.array(MISSING, texts.type))
+    return found.to_numpy(zero_copy_only=False)
+
+
+def has_codes(texts: pa.Array) -> bool:
+    """Whether any text is a whole number with a leading zero."""
+    digits = texts.filter(pc.utf8_is_decimal(texts))
+    return bool(_matching(digits.filter(pc.starts_with(digits, "0")), "^0.").any())
+
+
+def is_date(text: str) -> bool:
+    """Whether `text` is laid out as a date."""
+    return bool(_PLAIN_DATE.fullmatch(text) or _DAY_OR_MONTH_FIRST.fullmatch(text))
+
+
+def date_readings(texts: Sequence[str]) -> dict[str, np.ndarray]:
+    """Return days since 1970, if the "month" or the "day" comes first, for each order that fits."""
+    if not all(map(is_date, texts)):
+        return {}
     unclear = [_DAY_OR_MONTH_FIRST.fullmatch(text) for text in texts]
-    found: list[np.ndarray] = []
-    for month, day in ((1, 2), (2, 1)):
-        if any(parts and int(parts[month]) > 12 for parts in unclear):
+    if not any(unclear):
+        days = _days(texts)
+        return {"month": days, "day": days} if np.isfinite(days).all() else {}
+    found = {}
+    for order, month, day in (("month", 1, 2), ("day", 2, 1)):
+        if any(parts and int(parts[month]) > _MONTHS for parts in unclear):
             continue
         month_first = [
             f"{parts[month]}/{parts[day]}/{text[parts.end(2) + 1 :]}" if parts else text
             for text, parts in zip(texts, unclear, strict=True)
         ]
-        dates = pd.to_datetime(month_first, format="mixed", utc=True, errors="coerce")
-        days = ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy()
-        if np.isfinite(days).all() and (not found or (days != found[0]).any()):
-            found.append(days)
+        if np.isfinite(days := _days(month_first)).all():
+            found[order] = days
     return found
+
+
+def _days(texts: Sequence[str]) -> np.ndarray:
+    dates = pd.to_datetime(list(texts), format="mixed", utc=True, errors="coerce")
+    return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy()

@@ -1,11 +1,18 @@
 """What a user can say about their files, and what the readers say back."""
 
+import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
+
+Choice = str | int | Literal[False] | None
+"""A column's name or position, False for no column, or None for the usual one."""
+
+_LONGEST = 60  # Characters of a value in a message.
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,12 @@ class Options:
     node_header: bool | None = None
     edge_sheet: str | None = None
     node_sheet: str | None = None
+    weight: Choice = None
+    edge_type: Choice = None
+    node_type: Choice = None
+    name: Choice = None
+    count_repeats: bool = False
+    text_model: str | os.PathLike[str] | bool | None = None
 
     def __post_init__(self) -> None:
         for name in ("ignore", "unknown"):
@@ -44,20 +57,31 @@ class Account:
 
 @dataclass
 class Table:
-    """A table whose index holds the row numbers that its owner sees."""
+    """A table whose index holds the row numbers that its owner sees.
+
+    A file of edges may also say whether each row runs `one_way`, and list `nodes` without edges.
+    A `typed` table is the caller's own DataFrame, whose integers are given back as integers.
+    """
 
     name: str
     frame: pd.DataFrame
     separator: str | None = None
+    one_way: pd.Series | None = None
+    nodes: Sequence[str] = ()
+    comments: Sequence[str] = ()
+    typed: bool = False
 
 
 def some(values: Iterable[Any], limit: int = 5) -> str:
     """Quote the first few values for a message."""
     shown = [str(value) for value in islice(values, limit + 1)]
-    quoted = [repr(text if len(text) <= 60 else text[:57] + "...") for text in shown[:limit]]
+    cut = (text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..." for text in shown)
+    quoted = [repr(text) for text in islice(cut, limit)]
     return ", ".join(quoted) + (" and more" if len(shown) > limit else "")
 
 
 def count(number: int, noun: str) -> str:
     """Return "1 node" or "2,708 nodes"."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+    if number != 1:
+        noun = re.sub("(?<![aeiou])y$", "ie", noun) + ("es" if noun.endswith("s") else "s")
+    return f"{number:,} {noun}"

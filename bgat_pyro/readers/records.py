@@ -1,23 +1,30 @@
 """A `Graph` as plain values, for the saved format. The keys are part of that format."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.readers.transforms import KINDS, Transform
 
 _ARRAYS = ("edges", "unobserved", "features", "labels", "weights", "edge_types", "node_types")
 _INDEXES = ("classes", "edge_type_names", "node_type_names", "names", "feature_names")
 
 
 def graph_record(graph: Graph) -> dict[str, Any]:
-    """Return `graph` as JSON scalars, lists, tuples, dicts, and NumPy and CSR arrays."""
+    """Return `graph` as JSON scalars, lists, tuples, dicts, and NumPy and CSR arrays.
+
+    The cells of the user's tables are left out: the features and transforms stand for them.
+    """
     record = {name: getattr(graph, name) for name in (*_ARRAYS, "linked_kinds")}
     record |= {name: _listed(getattr(graph, name)) for name in _INDEXES}
     ids = None if graph.ids.equals(pd.RangeIndex(graph.num_nodes)) else _listed(graph.ids)
     if ids is not None and len(set(ids)) < graph.num_nodes:
         raise ValueError("two node ids print alike, and only their text can be saved")
+    record["transforms"] = [_transform_record(each) for each in graph.transforms or ()]
+    record["roles"] = dict(graph.roles)
     return record | {"ids": ids, "directed": graph.directed, "account": graph.account}
 
 
@@ -46,7 +53,26 @@ def graph_from_record(record: dict[str, Any]) -> Graph:
     if graph.node_type_names is not None:
         square = (len(graph.node_type_names),) * 2
         graph.linked_kinds = _shaped(record["linked_kinds"], square, "linked_kinds")
+    graph.roles = dict(record.get("roles", {}))
+    graph.transforms = tuple(map(_transform, record.get("transforms", ()))) or None
+    width = sum(len(transform.names()) for transform in graph.transforms or ())
+    if graph.transforms and width != graph.num_features:
+        raise ValueError(f"the graph's transforms give {width} of {graph.num_features} features")
     return graph
+
+
+def _transform_record(transform: Any) -> dict[str, Any]:
+    kind = next(name for name, made_by in KINDS.items() if made_by is type(transform))
+    return {"kind": kind} | {each.name: getattr(transform, each.name) for each in fields(transform)}
+
+
+def _transform(record: dict[str, Any]) -> Transform:
+    learnt = {name: tuple(v) if isinstance(v, list) else v for name, v in record.items()}
+    if (kind := learnt.pop("kind")) not in KINDS:
+        raise ValueError(f"the graph has a transform of the unknown kind {kind!r}")
+    if len({len(learnt[name]) for name in ("unit", "centre", "spread") if name in learnt}) > 1:
+        raise ValueError(f"the scales of the column {learnt['column']!r} differ in length")
+    return KINDS[kind](**learnt)
 
 
 def _listed(index: pd.Index | None) -> list[Any] | None:

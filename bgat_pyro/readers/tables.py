@@ -2,36 +2,40 @@
 
 import os
 import re
-import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from bgat_pyro.limits import check_limit
-from bgat_pyro.readers import columns
-from bgat_pyro.readers.files import check_size, extension, text_lines
+from bgat_pyro.readers import columns, grid
+from bgat_pyro.readers.files import check_size, extension, lines_of, read_text
+from bgat_pyro.readers.headers import Draft, promote_header
+from bgat_pyro.readers.numbers import NUMBER
 from bgat_pyro.readers.options import Account, Options, Table, count, some
-from bgat_pyro.readers.rows import COMMENT, SAMPLE_ROWS, Row, sheet_rows, split_lines, split_text
+from bgat_pyro.readers.rows import (
+    COMMENT,
+    SAMPLE_ROWS,
+    TITLE_ROWS,
+    Row,
+    check_width,
+    find_separator,
+    named_separator,
+    split_lines,
+)
+from bgat_pyro.readers.sheets import sheet_rows
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+HeaderTest: TypeAlias = Callable[[list[str]], bool]
 
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 _UNREAD = {".xls", ".ods", ".numbers", ".zip", ".bz2", ".xz", ".json", ".pkl", ".pickle", ".pt"}
-_UNREAD |= {".npy", ".mtx", ".net", ".dot", ".gephi"}
-
-
-@dataclass
-class Draft:
-    """A table whose first row may yet turn out to be its header."""
-
-    table: Table
-    settled: bool
+_UNREAD |= {".npy", ".dot", ".gv", ".gephi", ".ttl", ".rdf", ".nq", ".adjlist", ".dl", ".gdf"}
+# A usual name marks the header even below wider rows, if it is this near the top.
+_SURE_ROWS = 3
 
 
 def read_table(
@@ -39,7 +43,7 @@ def read_table(
 ) -> Draft:
     """Read the ``"edge"`` or ``"node"`` table."""
     if isinstance(source, pd.DataFrame):
-        return Draft(from_frame(source, f"the {role} table", role), True)
+        return Draft(replace(from_frame(source, f"the {role} table", role), typed=True), True)
     path = Path(source).expanduser()
     kind = extension(path)
     if kind in (".parquet", ".pq"):
@@ -48,30 +52,44 @@ def read_table(
         return Draft(table, True)
     if kind in _UNREAD:
         raise ValueError(f"{path}: {kind} files are not read; save the table as CSV or xlsx")
-    wanted = (options.source, options.target) if role == "edge" else (options.id, label)
-    named = [name for name in wanted if isinstance(name, str) and not name.isdecimal()]
-
-    def is_header(cells: list[str]) -> bool:
-        usual = columns.conventional_ends if role == "edge" else columns.conventional_id
-        return usual(cells) is not None or any(columns.matches(cells, name) for name in named)
-
-    separator = None
-    if kind in (".xlsx", ".xlsm"):
-        rows = sheet_rows(path, role, getattr(options, f"{role}_sheet"), account)
-    else:
-        check_size(path, f"{role}s")
-        lines = text_lines(path, options.encoding)
-        rows, separator = split_text(lines, path.name, options.separator, is_header)
     header = getattr(options, f"{role}_header")
     if header is None and kind in (".cites", ".content"):
         header = False
-    recognise = (lambda cells: False) if header is False else is_header
-    table, found = _gather(rows, Table(path.name, pd.DataFrame(), separator), recognise, account)
+    is_header = _header_test(role, label, options)
+    table, rows, text = _open_rows(path, role, is_header, options, account)
+    found = _gather(rows, text, table, None if header is False else is_header, account)
     if found or header:
-        _promote_header(table, account)
+        promote_header(table, account)
     elif kind == ".content":
         table.frame.columns = ["id", *table.frame.columns[1:-1], "class"]
     return Draft(table, found or header is not None)
+
+
+def _header_test(role: str, label: object, options: Options) -> HeaderTest:
+    if role == "edge":
+        wanted: list[object] = [options.source, options.target, options.weight, options.edge_type]
+    else:
+        wanted = [options.id, label, options.node_type, options.name]
+    named = [name for name in wanted if isinstance(name, str) and not name.isdecimal()]
+    usual = columns.conventional_ends if role == "edge" else columns.conventional_id
+    return lambda cells: usual(cells) is not None or any(columns.matches(cells, n) for n in named)
+
+
+def _open_rows(
+    path: Path, role: str, is_header: HeaderTest, options: Options, account: Account
+) -> tuple[Table, Iterator[Row], str]:
+    """Return a table to be filled, its rows, and their text if they are not a worksheet's."""
+    table = Table(path.name, pd.DataFrame())
+    if extension(path) in (".xlsx", ".xlsm"):
+        return table, sheet_rows(path, role, getattr(options, f"{role}_sheet"), account), ""
+    check_size(path, f"{role}s")
+    text = read_text(path, options.encoding)
+    check_width(text, path.name)
+    given = options.separator
+    table.separator = (
+        find_separator(text, role, is_header) if given is None else named_separator(given)
+    )
+    return table, split_lines(lines_of(text), table.separator, path.name), text
 
 
 def from_frame(frame: pd.DataFrame, name: str, role: str) -> Table:
@@ -80,7 +98,9 @@ def from_frame(frame: pd.DataFrame, name: str, role: str) -> Table:
     check_limit("features", frame.shape[1] - 2, name)
     index = frame.index
     names_rows = index.dtype.kind == "O" and index.nlevels == 1 and index.name is None
-    if any(level is not None and level not in frame.columns for level in index.names):
+    if role == "edge" and len(frame) > 1 and frame.index.equals(frame.columns) and names_rows:
+        frame = frame.reset_index(names="")  # A square table, whose rows are named as its columns.
+    elif any(level is not None and level not in frame.columns for level in index.names):
         frame = frame.reset_index(allow_duplicates=True)
     elif role == "node" and names_rows and columns.conventional_id(list(frame)) is None:
         frame = frame.rename_axis("id").reset_index()
@@ -114,22 +134,22 @@ def _filled(cells: list[str]) -> int:
     return len(cells) - cells.count("")
 
 
-def _find_start(sample: list[Row], is_header: Callable[[list[str]], bool]) -> tuple[int, bool]:
+def _find_start(sample: list[Row], is_header: HeaderTest) -> tuple[int, bool]:
     """Return the position of the table's first row, and whether it is a recognised header."""
     width = Counter(len(cells) for _, cells in sample[-SAMPLE_ROWS // 2 :]).most_common(1)[0][0]
-    for at, (number, cells) in enumerate(sample[:20]):
+    for at, (number, cells) in enumerate(sample[:TITLE_ROWS]):
         if (_filled(cells) > 1 or at == len(sample) - 1 or width == 1) and is_header(cells):
             narrower = all(_filled(above) < _filled(cells) for _, above in sample[:at])
             apart = at > 0 and number > sample[at - 1][0] + 1
             # A lone "id" or "node" among the data is only a word; any other match is deliberate.
             sure = columns.conventional_ends(cells) or columns.conventional_id(cells) in (None, 0)
-            if len(cells) >= width and (narrower or apart or sure and at < 3):
+            if len(cells) >= width and (narrower or apart or sure and at < _SURE_ROWS):
                 return at, True
     if width == 1:
         return 0, is_header(sample[0][1])
     start = next(at for at, (_, cells) in enumerate(sample) if len(cells) >= width)
     # A spreadsheet pads its title to the table's width, and leaves an empty row below it.
-    for at in range(start, min(len(sample) - 1, 20)):
+    for at in range(start, min(len(sample) - 1, TITLE_ROWS)):
         if _filled(sample[at][1]) > 1:
             break
         if sample[at + 1][0] > sample[at][0] + 1:
@@ -141,35 +161,41 @@ def _find_start(sample: list[Row], is_header: Callable[[list[str]], bool]) -> tu
 
 def _is_wide_title(rows: list[Row], separator: str | None) -> bool:
     """Whether the first row is a sentence, which the separator has cut into too many cells."""
-    if len(rows) < 3 or _NUMBER.fullmatch(rows[0][1][0]):
+    if len(rows) < 3 or NUMBER.fullmatch(rows[0][1][0]):
         return False
     apart = separator == " " or rows[1][0] > rows[0][0] + 1
     return apart and 1 < max(len(cells) for _, cells in rows[1:]) < len(rows[0][1])
 
 
-def _gather(
-    rows: Iterator[Row], table: Table, is_header: Callable[[list[str]], bool], account: Account
-) -> tuple[Table, bool]:
-    comments: list[Row] = []
+def _uncommented(rows: Iterator[Row], delimited: bool, comments: list[Row]) -> Iterator[Row]:
+    for row in rows:
+        first = row[1][0]
+        alone = delimited and len(row[1]) == 1
+        if first.startswith(("#", "%")) and (
+            alone or COMMENT.match(first) and (len(first) > 1 or _filled(row[1]) == 1)
+        ):
+            comments.append(row)
+        else:
+            yield row
 
-    def uncommented() -> Iterator[Row]:
-        for row in rows:
-            first = row[1][0]
-            alone = table.separator is not None and len(row[1]) == 1
-            if first.startswith(("#", "%")) and (
-                alone or COMMENT.match(first) and (len(first) > 1 or _filled(row[1]) == 1)
-            ):
-                comments.append(row)
-            else:
-                yield row
 
-    body = uncommented()
-    sample = list(islice(body, SAMPLE_ROWS))
-    if not sample:
-        raise ValueError(f"{table.name} is empty")
-    if table.separator is None:  # A worksheet does not store the empty cells that end a row.
-        width = max(len(cells) for _, cells in sample)
-        sample = [(number, cells + [""] * (width - len(cells))) for number, cells in sample]
+def _has_row_names(sample: list[Row], text: str, table: Table, is_header: HeaderTest) -> bool:
+    """Whether this is a table as R writes it, with no header cell above the row names."""
+    (number, header), *body = sample
+    if number != 1 or not body or any(len(cells) != len(header) + 1 for _, cells in body):
+        return False
+    distinct = len({cells[0] for _, cells in body}) == len(body)
+    if not distinct or body[0][0] != 2 or is_header(body[0][1]) or not any(c[-1] for _, c in body):
+        return False
+    quoted = re.match(r'".*"\n"', text) and (len(header) > 1 or table.separator in (" ", "\t"))
+    has_ids = columns.conventional_id(header) is not None or columns.conventional_ends(header)
+    return bool(quoted or is_header(header) and not has_ids)
+
+
+def _below_titles(
+    sample: list[Row], table: Table, is_header: HeaderTest, account: Account
+) -> tuple[list[Row], bool]:
+    """Return the sample from the table's first row on, and whether that is a recognised header."""
     start, found = _find_start(sample, is_header)
     while not found and _is_wide_title(sample[start:], table.separator):
         start += 1
@@ -178,130 +204,65 @@ def _gather(
         account.notes.append(
             f"{table.name}: skipped {count(start, 'row')} above the table: {some(titles)}."
         )
-    sample = sample[start:]
-    above = [row for row in comments if row[0] < sample[0][0]]
-    if above and not found and table.separator:  # SNAP and NumPy write the header as a comment.
-        text = [above[-1][1][0].lstrip("#% ")]
-        for _, cells in split_lines(text, table.separator, table.name):
-            if len(cells) == len(sample[0][1]) and is_header(cells):
-                sample, found = [(above[-1][0], cells), *sample], True
+    return sample[start:], found
+
+
+def _commented_header(
+    comments: list[Row], first: Row, table: Table, is_header: HeaderTest
+) -> list[Row]:
+    """Take the header out of the comments, where SNAP and NumPy write it."""
+    above = [row for row in comments if row[0] < first[0]]
+    if above and table.separator:
+        for _, cells in split_lines([above[-1][1][0].lstrip("#% ")], table.separator, table.name):
+            if len(cells) == len(first[1]) and is_header(cells):
                 comments.remove(above[-1])
-    table.frame = _rectangle(chain(sample, body), len(sample[0][1]), table, account)
+                return [(above[-1][0], cells)]
+    return []
+
+
+def _gather(
+    rows: Iterator[Row], text: str, table: Table, is_header: HeaderTest | None, account: Account
+) -> bool:
+    """Fill `table`, and return whether its first row is a recognised header."""
+    comments: list[Row] = []
+    body = _uncommented(rows, table.separator is not None, comments)
+    sample = list(islice(body, SAMPLE_ROWS))
+    if not sample:
+        raise ValueError(f"{table.name} is empty")
+    if table.separator is None:  # A worksheet does not store the empty cells that end a row.
+        width = max(len(cells) for _, cells in sample)
+        sample = [(number, cells + [""] * (width - len(cells))) for number, cells in sample]
+    if is_header and text and _has_row_names(sample, text, table, is_header):
+        header, sample, found = [(sample[0][0], ["", *sample[0][1]])], sample[1:], True
+    else:
+        recognise = is_header or (lambda cells: False)
+        sample, found = _below_titles(sample, table, recognise, account)
+        header = [] if found else _commented_header(comments, sample[0], table, recognise)
+    table.frame = _cells(header, sample, body, text, table, account)
+    table.comments = [cells[0] for _, cells in comments]
     if comments:
-        first = some([comments[0][1][0]])
         account.notes.append(
-            f"{table.name}: skipped {count(len(comments), 'comment line')}, such as {first}."
+            f"{table.name}: skipped {count(len(comments), 'comment line')}, "
+            f"such as {some(table.comments[:1])}."
         )
-    return table, found
+    return found or bool(header)
 
 
-def _rectangle(rows: Iterator[Row], width: int, table: Table, account: Account) -> pd.DataFrame:
-    numbers: list[int] = []
-    short: list[int] = []
-    flat: list[str] = []
-    for number, cells in rows:
-        if len(cells) != width:
-            # With spaces between cells, nothing shows which cell of a short row is missing.
-            if any(cells[width:]) or len(cells) < width and table.separator == " " and width > 2:
-                raise ValueError(
-                    f"{table.name}, row {number}, has {count(len(cells), 'cell')} where row "
-                    f"{numbers[0]} has {width}: {some(cells)}. Put quotes around cells that hold "
-                    "the separator, or name the separator with --separator"
-                )
-            if len(cells) < width and table.separator:
-                short.append(number)
-            cells = (cells + [""] * width)[:width]
-            check_limit("unpacked bytes", 8 * len(flat), table.name, partial=True)
-        numbers.append(number)
-        flat.extend(map(sys.intern, cells))
-    if short:
-        account.notes.append(
-            f"{table.name}: {count(len(short), 'row')} ended early, first row {short[0]}; "
-            "the missing cells count as blank."
+def _cells(
+    header: list[Row],
+    sample: list[Row],
+    rest: Iterator[Row],
+    text: str,
+    table: Table,
+    account: Account,
+) -> pd.DataFrame:
+    """Return all cells, below a `header` that the text does not hold as a plain row."""
+    width = len(sample[0][1])
+    frame = grid.parse_regular(text, table.separator, sample) if table.separator else None
+    if frame is None or header and frame.shape[1] != width:
+        return grid.rectangle(chain(header, sample, rest), width, table, account)
+    for number, cells in header:
+        frame = pd.concat(
+            [pd.DataFrame([cells], [number], frame.columns).astype(frame.dtypes), frame]
         )
-    grid = np.array(flat, object).reshape(-1, width)
-    while grid.shape[1] > 2 and not any(grid[:, -1]):
-        grid = grid[:, :-1]
-    while grid.shape[1] > 2 and not any(grid[:, 0]):
-        grid = grid[:, 1:]
-    names = columns.distinct_headers([""] * grid.shape[1])
-    return pd.DataFrame(grid, index=numbers, columns=names, dtype=object, copy=False)
-
-
-def _promote_header(table: Table, account: Account) -> None:
-    cells = table.frame.to_numpy()
-    repeats = (cells == cells[0]).all(axis=1)
-    if repeats.sum() > 1:
-        account.notes.append(
-            f"{table.name}: skipped {count(int(repeats.sum()) - 1, 'repeat')} of the header."
-        )
-    table.frame = table.frame[~repeats].set_axis(columns.distinct_headers(cells[0]), axis=1)
-
-
-def _settle(draft: Draft, header: bool, role: str, account: Account) -> Table:
-    table = draft.table
-    reading = "as the header" if header else "as data, since it does not look like a header"
-    flag = f"--no-{role}-header" if header else f"--{role}-header"
-    first = some(table.frame.iloc[0], 3)
-    account.notes.append(
-        f"{table.name}: read row {table.frame.index[0]} ({first}) {reading}; {flag} says otherwise."
-    )
-    if header:
-        _promote_header(table, account)
-    return table
-
-
-def settle_nodes(draft: Draft, mentioned: Collection[str], account: Account) -> Table:
-    """Decide on a node table's header, knowing the ids that the edges mention."""
-    if draft.settled:
-        return draft.table
-    cells = draft.table.frame.to_numpy()
-    while len(cells) > 2 and _filled(cells[0].tolist()) == 1 and cells[0, 0] not in mentioned:
-        if _is_node_row(cells[1:], mentioned):
-            break
-        account.notes.append(f"{draft.table.name}: skipped the title {some(cells[0, :1])}.")
-        draft.table.frame, cells = draft.table.frame.iloc[1:], cells[1:]
-    header = not _is_node_row(cells, mentioned)
-    if header and len(cells) > 2 and all(cells[1]) and not _is_node_row(cells[1:], mentioned):
-        numeric = any(map(_NUMBER.fullmatch, cells[1]))
-        if not numeric and not any(cell in mentioned for cell in cells[1]):
-            first, second = draft.table.frame.index[:2]
-            raise ValueError(
-                f"{draft.table.name}: row {first} ({some(cells[0], 3)}) or row {second} "
-                f"({some(cells[1], 3)}) could be the header; name one of its columns with --id"
-            )
-    return _settle(draft, header, "node", account)
-
-
-def _is_node_row(cells: np.ndarray, mentioned: Collection[str]) -> bool:
-    first = cells[0]
-    if not first[0]:
-        return False
-    if first[0] in mentioned or _NUMBER.fullmatch(first[0]) or not any(first[1:]):
-        return True
-    words = [at for at, cell in enumerate(first) if cell and not _NUMBER.fullmatch(cell)]
-    return any(first[at] in cells[1:, at] for at in words)
-
-
-def settle_edges(draft: Draft, listed: Collection[str], account: Account) -> Table:
-    """Decide on an edge table's header, knowing the ids in the node table."""
-    if draft.settled:
-        return draft.table
-    frame = draft.table.frame
-    cells = frame.to_numpy()[:, :2]
-    while len(cells) > 1 and cells[0, 0] and not cells[0, -1] and cells[0, 0] not in listed:
-        account.notes.append(f"{draft.table.name}: skipped the title {some(cells[0, :1])}.")
-        frame, cells = frame.iloc[1:], cells[1:]
-    draft.table.frame = frame
-    first, others = cells[0].tolist(), set(cells[1:].ravel())
-    if not all(first):
-        return _settle(draft, True, "edge", account)
-    if any(cell in listed or cell in others or _NUMBER.fullmatch(cell) for cell in first):
-        return _settle(draft, False, "edge", account)
-    numbered = all(map(_NUMBER.fullmatch, others))
-    if others and (numbered or sum(cell in listed for cell in others) > 0.9 * len(others)):
-        return _settle(draft, True, "edge", account)
-    raise ValueError(
-        f"{draft.table.name}, row {frame.index[0]} ({some(first)}), could be a header or an "
-        "edge; say which with --edge-header or --no-edge-header"
-    )
+    return frame

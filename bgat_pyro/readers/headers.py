@@ -1,0 +1,106 @@
+"""Deciding whether a table's first row is its header, from the ids in the other table."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from bgat_pyro.readers import columns
+from bgat_pyro.readers.numbers import NUMBER
+from bgat_pyro.readers.options import Account, Table, count, some
+
+# A first row of strangers is a header if the node table lists this share of the other ends.
+LISTED_SHARE = 0.9
+
+
+@dataclass
+class Draft:
+    """A table whose first row may yet turn out to be its header."""
+
+    table: Table
+    settled: bool
+
+
+def promote_header(table: Table, account: Account) -> None:
+    """Make the first row the header, and leave out its repeats."""
+    header = table.frame.iloc[0].tolist()
+    repeats = np.ones(len(table.frame), bool)
+    for at, name in enumerate(header):
+        repeats &= (table.frame.iloc[:, at] == name).to_numpy(bool)
+        if repeats.sum() == 1:
+            break
+    if repeats.sum() > 1:
+        account.notes.append(
+            f"{table.name}: skipped {count(int(repeats.sum()) - 1, 'repeat')} of the header."
+        )
+    body = table.frame[~repeats] if repeats.sum() > 1 else table.frame.iloc[1:]
+    table.frame = body.set_axis(columns.distinct_headers(header), axis=1)
+
+
+def _settle(draft: Draft, header: bool, role: str, account: Account) -> Table:
+    table = draft.table
+    reading = "as the header" if header else "as data, since it does not look like a header"
+    flag = f"--no-{role}-header" if header else f"--{role}-header"
+    first = some(table.frame.iloc[0], 3)
+    account.notes.append(
+        f"{table.name}: read row {table.frame.index[0]} ({first}) {reading}; {flag} says otherwise."
+    )
+    if header:
+        promote_header(table, account)
+    return table
+
+
+def settle_nodes(draft: Draft, mentioned: Collection[str], account: Account) -> Table:
+    """Decide on a node table's header, knowing the ids that the edges mention."""
+    if draft.settled:
+        return draft.table
+    cells = draft.table.frame.to_numpy(object)
+    while len(cells) > 2 and (cells[0] != "").sum() == 1 and cells[0, 0] not in mentioned:
+        if _is_node_row(cells[1:], mentioned):
+            break
+        account.notes.append(f"{draft.table.name}: skipped the title {some(cells[0, :1])}.")
+        draft.table.frame, cells = draft.table.frame.iloc[1:], cells[1:]
+    header = not _is_node_row(cells, mentioned)
+    if header and len(cells) > 2 and all(cells[1]) and not _is_node_row(cells[1:], mentioned):
+        numeric = any(map(NUMBER.fullmatch, cells[1]))
+        if not numeric and not any(cell in mentioned for cell in cells[1]):
+            first, second = draft.table.frame.index[:2]
+            raise ValueError(
+                f"{draft.table.name}: row {first} ({some(cells[0], 3)}) or row {second} "
+                f"({some(cells[1], 3)}) could be the header; name one of its columns with --id"
+            )
+    return _settle(draft, header, "node", account)
+
+
+def _is_node_row(cells: np.ndarray, mentioned: Collection[str]) -> bool:
+    first = cells[0]
+    if not first[0]:
+        return False
+    if first[0] in mentioned or NUMBER.fullmatch(first[0]) or not any(first[1:]):
+        return True
+    words = [at for at, cell in enumerate(first) if cell and not NUMBER.fullmatch(cell)]
+    return any(first[at] in cells[1:, at] for at in words)
+
+
+def settle_edges(draft: Draft, listed: Collection[str], account: Account) -> Table:
+    """Decide on an edge table's header, knowing the ids in the node table."""
+    if draft.settled:
+        return draft.table
+    frame = draft.table.frame
+    cells = frame.iloc[:, :2].to_numpy(object)
+    while len(cells) > 1 and cells[0, 0] and not cells[0, -1] and cells[0, 0] not in listed:
+        account.notes.append(f"{draft.table.name}: skipped the title {some(cells[0, :1])}.")
+        frame, cells = frame.iloc[1:], cells[1:]
+    draft.table.frame = frame
+    first, others = cells[0].tolist(), set(cells[1:].ravel())
+    if not all(first):
+        return _settle(draft, True, "edge", account)
+    if any(cell in listed or cell in others or NUMBER.fullmatch(cell) for cell in first):
+        return _settle(draft, False, "edge", account)
+    numbered = all(map(NUMBER.fullmatch, others))
+    if others and (numbered or sum(cell in listed for cell in others) > LISTED_SHARE * len(others)):
+        return _settle(draft, True, "edge", account)
+    raise ValueError(
+        f"{draft.table.name}, row {frame.index[0]} ({some(first)}), could be a header or an "
+        "edge; say which with --edge-header or --no-edge-header"
+    )
