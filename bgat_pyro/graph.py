@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bgat_pyro import marks, node_values
-from bgat_pyro.conversion import Parts, as_array, unpack
+from bgat_pyro.conversion.arrays import as_array, as_column
+from bgat_pyro.conversion.parts import Parts
+from bgat_pyro.conversion.unpacking import unpack
 from bgat_pyro.limits import check_limit
 from bgat_pyro.node_values import code_labels, rows_of
 
@@ -97,7 +99,8 @@ class Graph:
         node_types: Any = None,
         names: Any = None,
     ) -> None:
-        parts = unpack(Parts(edges, features, labels, ids, weights, edge_types, node_types, names))
+        marked = weights, edge_types, node_types, names
+        parts = unpack(Parts(edges, features, labels, ids, classes, *marked))
         pairs = _read_pairs(parts.edges, "edges")
         self.directed = bool(directed)
         self.features = node_values.checked_features(parts.features)
@@ -108,7 +111,7 @@ class Graph:
         }
         self.num_nodes = node_values.count_nodes(pairs, sizes)
         self.ids = node_values.checked_ids(parts.ids, self.num_nodes)
-        self.labels, self.classes = code_labels(parts.labels, classes, self.ids)
+        self.labels, self.classes = code_labels(parts.labels, parts.classes, self.ids)
         self.account = ""
         # What a reader learnt from each column, and the cells from which it learnt that.
         self.transforms: tuple[Any, ...] | None = None
@@ -143,7 +146,7 @@ class Graph:
         names = np.append(self.classes.to_numpy(object), [None])[self.labels]
         names[rows_of(self.ids, list(labels))] = list(labels.values())
         changed = copy.copy(self)
-        changed.labels, changed.classes = code_labels(names, None, self.ids)
+        changed.labels, changed.classes = code_labels(names, None, self.ids, self.classes.tolist())
         if changed.classes.isin(self.classes).all():
             kept = self.classes[self.classes.isin(changed.classes)]
             changed.labels, changed.classes = kept.get_indexer(names).astype(np.int64), kept
@@ -343,7 +346,7 @@ def _read_pairs(pairs: Any, name: str) -> np.ndarray:
 
 
 def _per_row(values: Any, pairs: np.ndarray, name: str) -> np.ndarray:
-    array = np.array(values, object) if isinstance(values, list | tuple) else as_array(values)
+    array = as_column(values)
     if array.shape not in ((len(pairs),), (len(pairs), 1)):
         raise ValueError(
             f"{name} must have one value for each of the {len(pairs):,} rows of edges, "

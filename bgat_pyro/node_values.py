@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from bgat_pyro.conversion import as_array, as_matrix
+from bgat_pyro.conversion.arrays import as_array, as_column, as_matrix
 from bgat_pyro.limits import check_limit
 
 # NumPy turns -1 and NaN into text when they stand among names.
@@ -81,7 +81,7 @@ def one_each(values: Any, ids: pd.Index, name: str, noun: str) -> np.ndarray:
         array = np.full(len(ids), None)
         array[rows_of(ids, list(values))] = list(values.values())
         return array
-    array = np.array(values, object) if isinstance(values, list | tuple) else as_array(values)
+    array = as_column(values)
     if array.ndim != 1 and array.shape[1:] != (1,):
         raise ValueError(f"{name} must have shape (N,), one {noun} a node, not {array.shape}")
     return array.ravel()
@@ -95,10 +95,16 @@ def display_names(names: Any, ids: pd.Index) -> pd.Index:
     return pd.Index(text, dtype=object)
 
 
-def code_labels(labels: Any, classes: Any, ids: pd.Index) -> tuple[np.ndarray, pd.Index]:
-    """Return each node's class position (-1 unknown) and the classes that occur."""
+def code_labels(
+    labels: Any, classes: Any, ids: pd.Index, real: Sequence[Any] = ()
+) -> tuple[np.ndarray, pd.Index]:
+    """Return each node's class position (-1 unknown) and the classes that occur.
+
+    The names in `real` are classes, however they are spelt.
+    """
     column = pd.Series(one_each({} if labels is None else labels, ids, "labels", "class"))
     unknown = [-1] if column.dtype.kind in "biuf" else _UNKNOWN
+    unknown = [name for name in unknown if name not in real]
     known = (column.notna() & ~column.isin(unknown)).to_numpy()
     column = column[known].infer_objects()
     if column.dtype.kind in "iuf":

@@ -198,3 +198,9 @@ def test_a_mask_of_zeros_and_ones_is_a_mask():
     graph = Graph(EDGES, labels=[*"xyz"])
     assert given_labels(graph.keep_labels(np.array([0, 0, 1], "uint8"))) == {2: "z"}
     assert given_labels(graph.keep_labels([0, 1])) == {0: "x", 1: "y"}
+
+
+def test_a_class_that_is_really_called_minus_one_is_kept():
+    graph = Graph(EDGES, labels=[0, -1, 1], classes=["-1", "1"])
+    assert given_labels(graph.with_labels({1: "-1"})) == {0: "-1", 1: "-1", 2: "1"}
+    assert given_labels(Graph(graph.to_pyg())) == {0: "-1", 2: "1"}

@@ -140,7 +140,7 @@ LAYOUTS = {
     "lists.net": VERTICES + "*Arcs\n*Edgeslist\n2 1 3\n3 4\n",
     "matrix.net": VERTICES + "*Matrix\n0 1 0 0\n0 0 1 0\n0 0 0 1\n0 0 0 0\n",
     "square.csv": ",a,b,c,d\na,0,1,0,0\nb,1,0,1,0\nc,0,1,0,1\nd,0,0,1,0\n",
-    "shuffled.csv": "who,d,b,c,a\na,,1,,\nb,,,1,1\nc,1,1,,\nd,,,1,\n",
+    "shuffled.csv": "who,D,B,C,A\na,,1,,\nb,,,1,1\nc,1,1,,\nd,,,1,\n",
     "headed.csv": "a,b,c,d\n0,1,0,0\n1,0,1,0\n0,1,0,1\n0,0,1,0\n",
     "r.txt": '"a" "b" "c" "d"\n"a" 0 1 0 0\n"b" 1 0 1 0\n"c" 0 1 0 1\n"d" 0 0 1 0\n',
     "rows.csv": "a,b,c,b,c,d\nb,c,d,a,b,c\n",
@@ -168,8 +168,18 @@ def test_the_middle_of_a_triple_is_its_type(read):
         ",0,1,2,3,4,5\n0,0,1,2,1,2,3\n1,1,2,3,0,1,2",
         "% asym positive\n% 3 4 4\n0\t1 1 1200\n1\t2 1 1201\n2\t3 1 1200",
         "0 1 1\n1 2 1\n2 3 1",
+        "u,v,w\n1,0,1\n2,1,1\n3,2,1",
     ],
-    ids=["matrix", "weighted", "pandas", "edge_index", "in pandas", "KONECT", "a square list"],
+    ids=[
+        "matrix",
+        "weighted",
+        "pandas",
+        "edge_index",
+        "in pandas",
+        "KONECT",
+        "a square list",
+        "a tree",
+    ],
 )
 def test_layouts_of_numbers(read, text):
     assert pairs(read(text)) == NUMBERED
@@ -190,6 +200,9 @@ def test_a_square_data_frame_keeps_weights_and_lone_nodes():
         (",u1,u2,u3,u4\na,1,1,0,0\nb,0,1,0,0\nf,0,0,1,1", "incidence matrix"),
         ("who,u1,u2,u3\na,3,0,0\nb,0,1,0\nc,0,0,2\nd,0,4,0\ne,1,0,0", "incidence matrix"),
         ("1,0,0\n0,1,0\n0,1,1\n1,0,0\n0,0,1", "incidence matrix"),
+        (",a,b,c\na,0,1,0\nb,1,0,some\nc,0,1,0", "adjacency matrix, but 'some' is not a number"),
+        (",a,b,c,note\na,0,1,0,x\nb,1,0,1,\nc,0,1,0,", "adjacency matrix, but 'note' is not both"),
+        ("a,b,c,\n0,1,0,a\n1,0,1,b\n0,1,0,c", "adjacency matrix, but its rows are not named"),
         ("% bip unweighted\n1 1\n1 2\n2 1", "two-mode KONECT"),
     ],
 )

@@ -59,6 +59,7 @@ SAVED = {
     "separator line": lambda text: "sep=;\n" + text.replace(",", ";"),
     "comments": lambda text: '# made, "today\n#v2\n' + text.replace("\nc", "\n# a,d\nc"),
     "header as a comment": lambda text: "# " + text,
+    "code fence": lambda text: f"```csv\n{text}```\n",
     "capitals": lambda text: text[:13].upper() + text[13:],
     "quotes": lambda text: '"' + text[:-1].replace(",", '","').replace("\n", '"\n"') + '"',
     "trailing separators": lambda text: text.replace("\n", ",,\n"),
@@ -264,7 +265,7 @@ def test_a_named_encoding_and_separator(read):
 
 
 @pytest.mark.parametrize(
-    "kind", ["xlsx", "parquet", "graphml", "gexf", "gml", "npz", "mat", "gz", "json", "mtx"]
+    "kind", ["xlsx", "parquet", "graphml", "gexf", "gml", "npz", "mat", "gz", "json", "mtx", "net"]
 )
 @pytest.mark.parametrize("content", [b"", b"not this format\n" * 20])
 def test_a_damaged_file_is_an_error_that_names_it(tmp_path, kind, content):

@@ -86,7 +86,8 @@ def _encode(
     joined: NodeColumns, labels: np.ndarray, options: Options, account: Account
 ) -> tuple[dict[str, Any], list[tuple[Encoded, np.ndarray]]]:
     """Return the columns by name, and the encoding of those that serve, with their nodes."""
-    cells, encoded = {}, []
+    cells: dict[str, Any] = {}
+    encoded = []
     for source, columns in joined.features():
         rows = joined.rows(source.table)
         encoder = Encoder(options, account, source.table.separator, source.coded)

@@ -84,8 +84,11 @@ class Values:
     def evident_mark(self) -> str | None:
         """The decimal mark under which more of the values are numbers, if either."""
         point = np.isfinite(self.reading(".")).sum()
-        whole = self._text is not None and point == len(self)
-        if whole and np.isnan(numbers.read(self._text[:SAMPLE_VALUES], ",")).any():
+        if (
+            self._text is not None
+            and point == len(self) > SAMPLE_VALUES
+            and np.isnan(numbers.read(self._text[:SAMPLE_VALUES], ",")).any()
+        ):
             return "."
         comma = np.isfinite(self.reading(",")).sum()
         return None if point == comma else "." if point > comma else ","

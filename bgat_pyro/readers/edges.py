@@ -210,9 +210,10 @@ def _weights(
 
 
 def read_types(cells: pd.Series, what: str, table: str, account: Account) -> np.ndarray | None:
-    """Return each row's type in one spelling, unless there are more than the limit on `what`."""
+    """Return each row's type in its commonest spelling, unless there are more than the limit on `what`."""
     codes, names = pd.factorize(columns.as_text(cells))
-    spelt = {class_key(name): name for name in reversed(names.tolist())}
+    rarest_first = names[np.argsort(np.bincount(codes, minlength=len(names)), kind="stable")]
+    spelt = {class_key(name): name for name in rarest_first}
     if len(spelt) > LIMITS[what]:
         account.warnings.append(
             f"The column {cells.name!r} of {table} has {len(spelt):,} values, too many for {what}: "

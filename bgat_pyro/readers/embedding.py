@@ -44,7 +44,8 @@ def embed(texts: list[str], model: str) -> np.ndarray:
 def _compute(texts: dict[bytes, str], model: str, cache: sqlite3.Connection) -> dict[bytes, bytes]:
     from tqdm.auto import tqdm
 
-    encoder, computed = _load(model), {}
+    encoder = _load(model)
+    computed: dict[bytes, bytes] = {}
     # Texts of like length waste the least on padding.
     keys = sorted(texts, key=lambda key: len(texts[key]))
     shown = sys.stderr.isatty() or "ipykernel" in sys.modules

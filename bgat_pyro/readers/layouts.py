@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from bgat_pyro.readers import columns, numbers
 from bgat_pyro.readers.headers import Draft, promote_header
-from bgat_pyro.readers.options import Account, Options, Table
+from bgat_pyro.readers.options import Account, Options, Table, some
 from bgat_pyro.readers.rows import SAMPLE_ROWS
 
 # A list of edges without a header has two ends, a weight and a time at the most.
@@ -18,6 +18,8 @@ WIDEST_BARE_LIST = 4
 LEAST_ASPECT = 4
 # A matrix of counts is mostly empty, and the second column of a list of edges never is.
 LEAST_EMPTY_SHARE = 0.3
+# A table is meant as a matrix if this share of its rows are columns, and of its cells numbers.
+LEAST_MATRIX_SHARE = 0.6
 
 
 def as_edge_list(
@@ -40,6 +42,7 @@ def as_edge_list(
         account.notes.append(f"{table.name} is read as a row of sources and a row of targets.")
         frame = pd.DataFrame(ends.T, range(1, ends.shape[1] + 1), ["source", "target"], object)
         return Draft(Table(table.name, frame), True)
+    _refuse_flawed_matrix(grid, table.name)
     if _is_rectangular_matrix(grid):
         raise not_square(table.name)
     return draft
@@ -83,11 +86,12 @@ def _numbers(cells: np.ndarray) -> np.ndarray:
 def _adjacency(grid: np.ndarray, listed: Collection[str]) -> tuple[sp.coo_array, list[str]] | None:
     size = grid.shape[1]
     across, down = grid[0, 1:].tolist(), grid[1:, 0].tolist()
-    if len(grid) == size and len(set(down)) == size - 1 and not _is_edge_row(grid[0], down):
+    if len(grid) == size and len(set(down)) == size - 1 and not _is_edge_row(grid[0]):
         # R writes the header 1, 2, 3 as X1, X2, X3, or V1, V2, V3.
-        for header in (across, [name[1:] for name in across]):
-            if set(header) == set(down):
-                values = _numbers(grid[1:, 1:])[:, pd.Index(header).get_indexer(pd.Index(down))]
+        folded = [[name.casefold() for name in names] for names in (across, down)]
+        for header, side in ((across, down), ([name[1:] for name in across], down), folded):
+            if set(header) == set(side) and len(set(side)) == len(side):
+                values = _numbers(grid[1:, 1:])[:, pd.Index(header).get_indexer(pd.Index(side))]
                 return (sp.coo_array(values), down) if np.isfinite(values).all() else None
     headed = len(grid) == size + 1 and len(set(grid[0])) == size
     values = _numbers(grid[headed:])
@@ -100,7 +104,27 @@ def _adjacency(grid: np.ndarray, listed: Collection[str]) -> tuple[sp.coo_array,
     return None
 
 
-def _is_edge_row(first: np.ndarray, down: list[str]) -> bool:
+def _refuse_flawed_matrix(grid: np.ndarray, name: str) -> None:
+    """Refuse a table whose header names its rows, though it is not a square of numbers."""
+    header, body = set(grid[0]) - {""}, grid[1:]
+    if _is_edge_row(grid[0]) or len(body) < 3:
+        return
+    for side, cells in ((body[:, 0], body[:, 1:]), (body[:, -1], body[:, :-1])):
+        shared = header & set(side)
+        if len(shared) < max(3, LEAST_MATRIX_SHARE * len(side)):
+            continue
+        text = np.isnan(_numbers(cells))
+        if odd := sorted((header - set(grid[0, :1])) ^ set(side)):
+            fault = f"{some(odd, 3)} is not both a row and a column"
+        elif text.any():
+            fault = f"{some(cells[text], 3)} is not a number"
+        else:
+            fault = "its rows are not named in the first column"
+        if text.mean() < 1 - LEAST_MATRIX_SHARE:
+            raise ValueError(f"{name} looks like an adjacency matrix, but {fault}")
+
+
+def _is_edge_row(first: np.ndarray) -> bool:
     """Whether a small table's first row is an edge whose numbers happen to name the other rows."""
     return len(first) <= WIDEST_BARE_LIST and bool(numbers.NUMBER.fullmatch(first[0]))
 
@@ -133,11 +157,12 @@ def _is_rectangular_matrix(grid: np.ndarray) -> bool:
     if len(set(grid[1:, 0])) < len(body):
         return False
     headed = not numbers.NUMBER.fullmatch(grid[0, 0])
-    named_rows = not grid[0, 0] and np.isnan(values[1:, 0]).all()
+    named_rows = np.isnan(values[1:, 0]).all()
     empty = min((body == 0).mean(), (body[:, 0] == 0).mean()) >= LEAST_EMPTY_SHARE
     binary = np.isin(body, (0, 1)).all()
-    wide = body.shape[1] > 2
-    return bool(named_rows or headed and binary and empty or wide and empty and (headed or binary))
+    if body.shape[1] > 2 and empty and (headed or binary):
+        return True
+    return bool(named_rows and (not grid[0, 0] or headed and binary and empty))
 
 
 def number_rows(draft: Draft, mentioned: Collection[str], account: Account) -> Draft:

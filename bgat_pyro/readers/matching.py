@@ -39,7 +39,7 @@ def features_like(graph: Graph, fitted: Graph) -> tuple[Any, list[str]]:
     elif fitted.feature_names is None and graph.transforms:
         matrix = _by_values(graph, fitted, notes)
     elif fitted.feature_names is None or graph.feature_names is None and graph.cells is None:
-        matrix = _by_position(graph, fitted)
+        matrix = _by_position(graph, fitted, notes)
     elif fitted.transforms:
         matrix = _by_transforms(graph, fitted, notes)
     else:
@@ -75,8 +75,10 @@ def _in_the_same_columns(graph: Graph, fitted: Graph) -> bool:
     return ours.shape[0] > 0 and (ours != theirs).nnz == 0
 
 
-def _by_position(graph: Graph, fitted: Graph) -> Any:
+def _by_position(graph: Graph, fitted: Graph, notes: list[str]) -> Any:
     if graph.num_features == fitted.num_features:
+        if fitted.transforms:
+            notes.append("The features have no names, so they are taken as already encoded.")
         return graph.features
     named = "" if fitted.feature_names is None else f": {some(fitted.feature_names)}"
     raise ValueError(
@@ -149,7 +151,7 @@ def _by_names(graph: Graph, fitted: Graph, notes: list[str]) -> Any:
 
 def _plain_numbers(values: Values) -> np.ndarray:
     read = values.reading(values.evident_mark or ".").copy()
-    for at in np.flatnonzero(np.isnan(read)):
+    for at in np.flatnonzero(np.isnan(read)).tolist():
         if values.texts[at].lower() not in ("true", "false"):
             raise ValueError(f"{values.place(at)}: {values.texts[at]!r} is not a number")
         read[at] = values.texts[at].lower() == "true"

@@ -57,7 +57,7 @@ def _floats(texts: pa.Array) -> np.ndarray:
 
 def read(texts: pa.Array, mark: str) -> np.ndarray:
     """Return `texts` as numbers with the decimal `mark`, and NaN where they are none."""
-    if mark == ".":
+    if mark == "." or pc.all(pc.utf8_is_decimal(texts)).as_py():
         with suppress(pa.ArrowInvalid):
             return _floats(texts)
     # No currency's name is as long as four letters, so such text is not worth cleaning.

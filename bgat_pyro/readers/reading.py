@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from bgat_pyro.conversion import ReadWarning
+from bgat_pyro.conversion.parts import ReadWarning
 from bgat_pyro.graph import Graph
 from bgat_pyro.readers.account import account_text
 from bgat_pyro.readers.assembly import assemble

@@ -171,7 +171,7 @@ def _uncommented(rows: Iterator[Row], delimited: bool, comments: list[Row]) -> I
     for row in rows:
         first = row[1][0]
         alone = delimited and len(row[1]) == 1
-        if first.startswith(("#", "%")) and (
+        if first.startswith(("#", "%", "```")) and (
             alone or COMMENT.match(first) and (len(first) > 1 or _filled(row[1]) == 1)
         ):
             comments.append(row)

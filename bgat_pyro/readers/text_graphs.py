@@ -116,6 +116,8 @@ def read_pajek(text: str) -> Network:
                 network.add_edge(source, target, one_way, relation | {"weight": _gml_value(weight)})
         else:
             raise ValueError(f"line {number} is not one of its *Vertices, *Arcs or *Edges")
+    if not network.nodes:
+        raise ValueError("it has no *Vertices")
     return _closed(network)
 
 

@@ -155,6 +155,7 @@ class _GEXF(_Reader):
 
     def edge(self, element: Element) -> None:
         one_way = element.get("type") in ("directed", "dir") if "type" in element.attrib else None
+        own: dict[str, Any]
         own = {name: element.get(name) for name in ("kind", "label") if name in element.attrib}
         if "weight" in element.attrib:
             own["weight"] = _value(element.get("weight"), "float")

@@ -1,0 +1,1 @@
+"""Taking SciPy, NetworkX and PyG graphs apart into plain arrays."""
