@@ -1,24 +1,28 @@
 """Fitting a graph prior on its own, and what can be asked of the result."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from torch import Tensor
 
 from bgat_pyro.checks.diagnosis import Diagnosis
 from bgat_pyro.checks.engine_checks import diagnose
 from bgat_pyro.checks.predictive import PredictiveCheck, compare_graphs
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.engines.draws import count, infer, params_at, shape, spread
+from bgat_pyro.inference.engines.draws import count, infer, over_draws, params_at, shape, spread
 from bgat_pyro.inference.engines.simulation import simulate
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
 from bgat_pyro.models.edges.redraw import pair_probabilities, redraw_edges
+from bgat_pyro.models.priors.communities import count_occupied
+from bgat_pyro.models.priors.generative import generative_model
 from bgat_pyro.models.priors.pairs import as_modelled
-from bgat_pyro.models.protocols import Draws, Engine, HasMemberships, Prior, has_likelihood
+from bgat_pyro.models.protocols import Draws, Engine, HasMemberships, Params, Prior, has_likelihood
 from bgat_pyro.models.settings import check_count, label
 
 
@@ -36,10 +40,12 @@ def fit_prior(
     Parameters
     ----------
     prior
-        ``"mmsbm"``, ``"degree-corrected"``, ``"latent-space"``, ``"node-copying"``,
-        ``"directed"``, ``"observed"``, or an object such as ``MMSBM(communities=2)``.
+        ``"mmsbm"``, ``"degree-corrected"``, ``"triadic-closure"``, ``"latent-space"``,
+        ``"node-copying"``, ``"directed"``, ``"observed"``, or an object such as
+        ``MMSBM(communities="auto")``.
     inference
-        ``"svi"``, ``"nuts"``, ``"langevin"``, ``"map"``, or an object such as ``NUTS(chains=2)``.
+        ``"svi"``, ``"gibbs"``, ``"nuts"``, ``"langevin"``, ``"map"``, or an object such as
+        ``NUTS(chains=2)``.
     align
         Whether to undo label switching between draws, without which their mean is meaningless.
 
@@ -51,10 +57,37 @@ def fit_prior(
     (6, 2)
     """
     prior, engine = resolve_prior(prior), resolve_engine(inference)
-    if not isinstance(graph, Graph):
-        raise TypeError(f"graph must be a Graph, not {type(graph).__name__}: wrap it in Graph(...)")
+    _check_graph(graph)
     draws = infer(prior, graph, engine, seed, device=device, align=align)
     return Posterior(prior, graph, draws, engine)
+
+
+def pyro_model(prior: str | Prior, graph: Graph) -> Callable[..., Any]:
+    """Return the whole generative model, for Pyro's own tools.
+
+    The model takes one optional argument, ``observed=True``. It draws the prior's sites, and then
+    the site ``edges`` in the plate ``pairs``, whose (M, 2) row positions are ``model.pairs``. With
+    ``observed=False`` the edges are drawn too. Past 3,000 nodes ``edges`` is a factor, an unbiased
+    estimate from sampled pairs, which suits ``SVI`` only.
+
+    Examples
+    --------
+    >>> import bgat_pyro as bp
+    >>> from pyro.infer import Predictive
+    >>> model = bp.pyro_model("mmsbm", bp.load_dataset("karate"))
+    >>> Predictive(model, num_samples=5)(observed=False)["edges"].shape
+    torch.Size([5, 561])
+    """
+    prior = resolve_prior(prior)
+    _check_graph(graph)
+    if not has_likelihood(prior):
+        raise ValueError(f"{label(prior)} gives the edges no probability, so it has no such model")
+    return generative_model(prior, as_modelled(prior, graph))
+
+
+def _check_graph(graph: Any) -> None:
+    if not isinstance(graph, Graph):
+        raise TypeError(f"graph must be a Graph, not {type(graph).__name__}: wrap it in Graph(...)")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -68,15 +101,45 @@ class Posterior:
 
     @cached_property
     def memberships(self) -> np.ndarray:
-        """The posterior mean of π, (N, K)."""
+        """The posterior mean of π, (N, K). With ``"auto"``, of the occupied communities only."""
+        mean = self._mean_memberships[:, self.kept_communities]
+        return mean / mean.sum(1, keepdims=True)
+
+    @cached_property
+    def kept_communities(self) -> np.ndarray:
+        """Where in the draws each column of `memberships` is. ``"auto"`` drops the empty ones."""
+        mean = self._mean_memberships
+        automatic = getattr(self.prior, "automatic", False)
+        return np.unique(mean.argmax(1)) if automatic else np.arange(mean.shape[1])
+
+    def occupied_communities(self) -> pd.Series:
+        """Return the posterior probability of each number of occupied communities.
+
+        A community is occupied in a draw if it is some node's largest.
+        """
+        counts = self.derive(lambda params: count_occupied(self._memberships_of(params)))
+        shares = pd.Series(counts.ravel()).value_counts(normalize=True).sort_index()
+        return shares.rename("probability").rename_axis("communities")
+
+    def derive(self, function: Callable[[Params], Any]) -> np.ndarray:
+        """Return ``function(params)`` for every draw, of shape (chains, draws, ...).
+
+        `params` holds a tensor for each site. Quantiles of the result give an interval.
+        """
+        return over_draws(self.draws, function)
+
+    @cached_property
+    def _mean_memberships(self) -> np.ndarray:
+        size = count(self.draws)
+        each = (self._memberships_of(params_at(self.draws, index)) for index in range(size))
+        return np.asarray(sum(value.double().numpy(force=True) for value in each)) / size
+
+    def _memberships_of(self, params: Params) -> Tensor:
         if not isinstance(self.prior, HasMemberships):
             raise AttributeError(
                 f"{type(self.prior).__name__} has no communities, so no memberships"
             )
-        size = count(self.draws)
-        each = (self.prior.memberships(params_at(self.draws, index)) for index in range(size))
-        total = sum(value.double().numpy(force=True) for value in each)
-        return np.asarray(total) / size
+        return self.prior.memberships(params)
 
     def edge_probabilities(self, pairs: Any = None, draws: int = 200) -> np.ndarray:
         """Return the posterior mean probability of an edge for each pair.

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from bgat_pyro.inference.engines.gibbs import Gibbs
 from bgat_pyro.inference.engines.langevin import Langevin
 from bgat_pyro.inference.engines.map import MAP
 from bgat_pyro.inference.engines.nuts import NUTS
 from bgat_pyro.inference.engines.svi import SVI
+from bgat_pyro.models.priors.closure import TriadicClosure
 from bgat_pyro.models.priors.copying import NodeCopying, ObservedGraph
 from bgat_pyro.models.priors.degree_corrected import DegreeCorrected
 from bgat_pyro.models.priors.latent_space import LatentSpace
@@ -21,8 +23,30 @@ PRIORS: dict[str, Prior] = {
     "node-copying": NodeCopying(),
     "directed": MMSBM(assortative=False, directed=True),
     "observed": ObservedGraph(),
+    "triadic-closure": TriadicClosure(),
 }
-ENGINES: dict[str, Engine] = {"svi": SVI(), "nuts": NUTS(), "langevin": Langevin(), "map": MAP()}
+ENGINES: dict[str, Engine] = {
+    "svi": SVI(),
+    "gibbs": Gibbs(),
+    "nuts": NUTS(),
+    "langevin": Langevin(),
+    "map": MAP(),
+}
+
+SAVED_KINDS: dict[str, type] = {
+    "mmsbm": MMSBM,
+    "degree-corrected": DegreeCorrected,
+    "latent-space": LatentSpace,
+    "node-copying": NodeCopying,
+    "observed": ObservedGraph,
+    "triadic-closure": TriadicClosure,
+    "svi": SVI,
+    "gibbs": Gibbs,
+    "nuts": NUTS,
+    "langevin": Langevin,
+    "map": MAP,
+}
+"""The classes that a saved fit can name. These names, and the classes' fields, are its format."""
 
 
 def resolve_prior(prior: str | Prior) -> Prior:

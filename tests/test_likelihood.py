@@ -13,10 +13,17 @@ import bgat_pyro as bp
 from bgat_pyro.inference.engines import dirichlet, simplex
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.kernels.pair_dots import pair_dots, plain_pair_dots
+from bgat_pyro.models.priors.distributions import draw_shares
 from bgat_pyro.models.priors.likelihood import ObservedPairs, run_prior
 from bgat_pyro.models.priors.mmsbm import equation_9
 from bgat_pyro.models.priors.pairs import all_pairs, count_pairs, uniform_pairs
-from bgat_pyro.models.priors.series import TOLERANCE, plain_series, series
+from bgat_pyro.models.priors.series import (
+    TOLERANCE,
+    odds_series,
+    plain_odds_series,
+    plain_series,
+    series,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +35,7 @@ def seeded():
 def leaves(prior, graph, scale=1.0):
     params = run_prior(prior, graph)
     if "block_rates" in params:
-        params["block_rates"] = params["block_rates"] * scale
+        params["block_rates"] = torch.rand_like(params["block_rates"]) * scale
     return {name: value.double().requires_grad_() for name, value in params.items()}
 
 
@@ -156,32 +163,46 @@ def test_pair_dots_equals_its_definition():
         pair_dots(*sides.values(), *(ends + 5))
 
 
-def test_stick_breaking_equals_its_definition_and_has_the_right_jacobian():
-    free = {"u": (2 * torch.randn(5, 3, dtype=torch.float64)).requires_grad_()}
-    weights = torch.randn(2, 5, 4, dtype=torch.float64)
-    results = []
-    for place in (simplex.place, simplex.plain_place):
-        shares, logs, jacobian = place(free["u"])
-        results.append(
-            with_gradient((torch.stack([shares, logs]) * weights).sum() + jacobian, free)
-        )
-    torch.testing.assert_close(*results)
+@pytest.mark.parametrize("point", [[0.3], [0.3, -1.2, 0.8]])
+def test_stick_breaking_has_the_right_jacobian_and_inverse(point):
+    point = torch.tensor(point, dtype=torch.float64)
 
-    point = torch.tensor([0.3, -1.2, 0.8], dtype=torch.float64)
-    shares, logs, jacobian = simplex.place(point)
-    slopes = torch.autograd.functional.jacobian(lambda u: simplex.plain_place(u)[0][:-1], point)
-    torch.testing.assert_close(logs.sum() + jacobian, slopes.slogdet()[1])
-    torch.testing.assert_close(simplex.coordinates(shares), point)
+    def shares(free):
+        return simplex.log_shares(simplex.logits(free)[0]).exp()
+
+    slopes = torch.autograd.functional.jacobian(lambda free: shares(free)[:-1], point)
+    jacobian = shares(point).log().sum() + simplex.logits(point)[1]
+    torch.testing.assert_close(jacobian, slopes.slogdet()[1])
+    torch.testing.assert_close(simplex.coordinates(shares(point)), point)
 
 
-def test_dirichlet_divergence_equals_torch():
-    own = {"a": torch.randn(50, 4, dtype=torch.float64).mul(2).exp().requires_grad_()}
-    prior = torch.rand(50, 4, dtype=torch.float64) + 0.05
-    results = [f(own["a"], prior) for f in (dirichlet.divergence, dirichlet.plain_divergence)]
-    torch.testing.assert_close(*(with_gradient(r, own) for r in results), rtol=1e-4, atol=1e-4)
+@pytest.mark.parametrize("rows", [1, 5000])
+def test_dirichlet_divergence_equals_torch(rows):
+    own = torch.randn(5000, 4, dtype=torch.float64).mul(2).exp().requires_grad_()
+    prior = torch.rand(rows, 4, dtype=torch.float64).add(0.05).requires_grad_()
+    results = [
+        with_gradient(f(own, prior.expand(5000, 4)), {"own": own, "prior": prior})
+        for f in (dirichlet.divergence, dirichlet.plain_divergence)
+    ]
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("draw", [dirichlet.draw, dirichlet.plain_draw])
+@pytest.mark.parametrize("directed", [False, True])
+def test_fused_sampled_likelihoods_equal_their_definitions(directed):
+    prior, graph = bp.MMSBM(3, assortative=False), masked(150, 0.05, directed)
+    params, pairs = leaves(prior, graph), ObservedPairs(graph, may_sample=True)
+
+    def estimates(of_chances, of_odds):
+        rows, rates = params["memberships"], prior.block_matrix(params)
+        with isolated(1):
+            values = of_chances(rows, rates, pairs)[0], of_odds(3 * rows @ rates, rows, pairs)
+        return with_gradient(values[0] + 2 * values[1], params)
+
+    fused, plain = estimates(series, odds_series), estimates(plain_series, plain_odds_series)
+    torch.testing.assert_close(fused, plain)
+
+
+@pytest.mark.parametrize("draw", [dirichlet.draw, draw_shares])
 @pytest.mark.parametrize("alpha", [[0.01, 0.05, 2.0], [0.7, 1.0, 3.0], [30.0, 2.0, 200.0]])
 def test_dirichlet_draws_have_the_moments_and_gradients_of_the_closed_form(draw, alpha):
     alpha, size = torch.tensor(alpha, requires_grad=True), 100_000

@@ -97,7 +97,8 @@ def test_large_graphs_are_drawn_by_blocks_or_refused():
     with pytest.raises(ValueError, match="no draw_edges.*20,000 nodes"):
         bp.simulate_graph(Popularity(), nodes)
     with pytest.raises(ValueError, match="edges; the limit is 5,000,000"):
-        bp.simulate_graph(bp.MMSBM(2), nodes)
+        bp.simulate_graph(bp.MMSBM(2, rate_prior=(1, 1)), nodes)
+    assert bp.simulate_graph(bp.MMSBM(2), nodes).num_edges < 50 * nodes.num_nodes
 
 
 @pytest.mark.parametrize("engine", ["svi", "langevin", "map"])

@@ -1,14 +1,17 @@
 """Running an engine's chains through joblib, and gathering their draws."""
 
+import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+import torch
+from joblib import Parallel, cpu_count, delayed
+from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
-from bgat_pyro.inference.engines.target import Model, Target, unvalidated
+from bgat_pyro.inference.engines.target import Target, unvalidated
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.models.protocols import Draws, Params
 
@@ -18,6 +21,9 @@ DEFAULT_BYTES = 2**28
 LIMIT_BYTES = 2**32
 """Draws that would take more than this are refused."""
 
+WORKER_SECONDS = 3.0
+"""About what a worker process takes to import torch and Pyro."""
+
 
 @dataclass
 class Chain:
@@ -26,6 +32,7 @@ class Chain:
     samples: dict[str, np.ndarray] = field(default_factory=dict)
     stats: dict[str, np.ndarray] = field(default_factory=dict)
     history: dict[str, np.ndarray] = field(default_factory=dict)
+    constants: Params = field(default_factory=dict)
 
     def store(self, index: int, draws: int, values: Params) -> None:
         """Keep `values` as draw number `index` of `draws`."""
@@ -54,39 +61,69 @@ def progress(steps: int, name: str) -> Iterable[int]:
     return tqdm(range(steps), name, leave=False, disable=None, delay=2)
 
 
+def kept_steps(warmup: int, steps: int, draws: int) -> dict[int, int]:
+    """Return the number of the draw that each of `draws` evenly spaced steps gives."""
+    return {warmup + (index + 1) * steps // draws - 1: index for index in range(draws)}
+
+
+def workers(jobs: int | None, chains: int, worthwhile: bool) -> int | None:
+    """Return joblib's ``n_jobs``: as asked or configured, or else all cores if `worthwhile`."""
+    if jobs is None and worthwhile and get_active_backend()[1] is None:
+        return min(chains, cpu_count())
+    return jobs
+
+
 def run_chains(
     chain: Callable[[Target, int], Chain],
-    problem: tuple[Model, Any, Params],
+    problem: tuple[Any, ...],
     seed: int,
     chains: int,
     jobs: int | None,
     kind: str,
+    gradients: int = 0,
 ) -> Draws:
-    """Run ``chain(target, number)`` for each chain, with a seed that no worker affects."""
+    """Run ``chain(Target(*problem), number)`` for each chain, with a seed that no worker affects.
+
+    Unless told otherwise, chains go to other processes if the `gradients` that each is likely to
+    take would outlast starting those.
+    """
     tasks = [(chain, problem, child_seed(seed, number), number) for number in range(chains)]
     if chains == 1:
-        results = [_run_chain(*tasks[0])]
-    else:
-        # Without max_nbytes=None, large arrays arrive read-only, which torch warns about.
-        results = Parallel(jobs, max_nbytes=None)(delayed(_run_chain)(*task) for task in tasks)
+        return gather([_run_chain(*tasks[0])], kind)
+    long = jobs is None and gradients * _seconds_per_gradient(problem) > WORKER_SECONDS
+    # Without max_nbytes=None, large arrays arrive read-only, which torch warns about.
+    parallel = Parallel(workers(jobs, chains, long), max_nbytes=None)
+    return gather(parallel(delayed(_run_chain)(*task) for task in tasks), kind)
+
+
+def gather(chains: Sequence[Chain], kind: str) -> Draws:
+    """Join chains. A constant is stored once, as one draw of one chain."""
+    constants = {name: v.numpy(force=True)[None, None] for name, v in chains[0].constants.items()}
     return Draws(
-        _stack([result.samples for result in results]),
+        _stack([chain.samples for chain in chains]) | constants,
         kind,
-        _stack([result.stats for result in results]),
-        _stack([result.history for result in results]),
+        _stack([chain.stats for chain in chains]),
+        _stack([chain.history for chain in chains]),
     )
 
 
+def _seconds_per_gradient(problem: tuple[Any, ...]) -> float:
+    """Return about twice the time that the model takes to run."""
+    with isolated(0), unvalidated(), torch.no_grad():
+        target = Target(*problem)
+        began = time.thread_time()
+        target.sites({name: site["value"] for name, site in target.latent.items()})
+        return 2 * (time.thread_time() - began)
+
+
 def _run_chain(
-    chain: Callable[[Target, int], Chain],
-    problem: tuple[Model, Any, Params],
-    seed: int,
-    number: int,
+    chain: Callable[[Target, int], Chain], problem: tuple[Any, ...], seed: int, number: int
 ) -> Chain:
     with isolated(seed):
         target = Target(*problem)
         with unvalidated():
-            return chain(target, number) if target.latent else Chain()
+            result = chain(target, number) if target.latent else Chain()
+        return replace(result, constants=target.constants)
 
 
 def _stack(parts: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

@@ -1,4 +1,8 @@
-"""A differentiable draw from a Dirichlet guide, with its divergence from a Dirichlet prior."""
+"""A differentiable draw from a Dirichlet guide, with its divergence from a Dirichlet prior.
+
+Torch's gamma functions take most of a step. Here they are Stirling's series after three steps of
+recurrence, in whole-array arithmetic that needs no compiling.
+"""
 
 import math
 from typing import Any
@@ -6,169 +10,161 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.distributions import Dirichlet, Gamma, kl_divergence
+from torch.distributions import Dirichlet, kl_divergence
 
-from bgat_pyro.inference.engines.simplex import LOG_FLOOR
-from bgat_pyro.models.kernels.fused import as_rows, kernel, with_gradients
+from bgat_pyro.models.kernels.fused import as_rows, with_gradients
+from bgat_pyro.models.priors.distributions import LOG_FLOOR, draw_shares
 
+BLOCK = 2**14
+"""Values are worked on in blocks of about this many, whose temporaries stay in the cache."""
 
-def plain_draw(concentration: Tensor) -> Tensor:
-    """Draw π in logs, as Gamma(a) = Gamma(a + 1) · U^(1/a), which holds for the smallest a."""
-    boosted = Gamma(concentration + 1, torch.ones_like(concentration)).rsample()
-    logs = boosted.log() - torch.empty_like(concentration).exponential_() / concentration
-    return logs.log_softmax(-1).clamp(min=LOG_FLOOR).exp()
+PLAIN_SIZE = 1000
+"""With fewer values than this, plain torch takes fewer calls and is quicker."""
+
+NEGLIGIBLE = LOG_FLOOR - 10
+"""A log-weight this far below its row's largest ends at the floor, whatever its other factor."""
 
 
 def plain_divergence(concentration: Tensor, prior: Tensor) -> Tensor:
     """Return KL(Dirichlet(concentration) ‖ Dirichlet(prior)), summed over rows."""
-    return kl_divergence(Dirichlet(concentration), Dirichlet(prior)).sum()
+    both = Dirichlet(concentration.double()), Dirichlet(prior.double())
+    return kl_divergence(*both).sum().to(concentration.dtype)
 
 
 def draw(concentration: Tensor) -> Tensor:
-    """Compute `plain_draw`, fused on the CPU."""
-    return _Draw.apply(concentration) if concentration.is_cpu else plain_draw(concentration)
+    """Compute `draw_shares`, faster on the CPU."""
+    return _Draw.apply(concentration) if _pays(concentration) else draw_shares(concentration)
 
 
 def divergence(concentration: Tensor, prior: Tensor) -> Tensor:
-    """Compute `plain_divergence`, fused on the CPU where the prior is fixed."""
-    if concentration.is_cpu and not prior.requires_grad:
-        total, gradient = _divergence_rows(as_rows(concentration), as_rows(prior))
-        return with_gradients(total, [gradient], concentration)
-    return plain_divergence(concentration, prior)
+    """Compute `plain_divergence`, faster on the CPU."""
+    if not _pays(concentration):
+        return plain_divergence(concentration, prior)
+    own = as_rows(concentration)
+    other = np.broadcast_to(prior.detach().numpy(), concentration.shape).reshape(own.shape)
+    to_own, to_other, total = np.empty_like(own), np.empty_like(own), 0.0
+    # A prior that all rows share has its gamma functions computed once.
+    common = _normaliser(other[:1]) if not other.strides[0] else None
+    for rows in _blocks(own):
+        log_beta, means, slopes = _normaliser(own[rows])
+        prior_log_beta, prior_means, _ = common or _normaliser(other[rows])
+        excess = own[rows] - other[rows]
+        total += float((prior_log_beta - log_beta + _row_sums(excess * means)).sum(dtype=float))
+        to_own[rows] = excess * slopes[0] - _row_sums(excess) * slopes[1]
+        to_other[rows] = prior_means - means
+    return with_gradients(total, [to_own, to_other], concentration, prior.expand_as(concentration))
+
+
+def _pays(concentration: Tensor) -> bool:
+    return concentration.is_cpu and concentration.numel() >= PLAIN_SIZE
+
+
+def _blocks(rows: np.ndarray) -> list[slice]:
+    step = max(1, BLOCK // rows.shape[1])
+    return [slice(first, first + step) for first in range(0, len(rows), step)]
+
+
+def _row_sums(rows: np.ndarray) -> np.ndarray:
+    """NumPy's own sum along a short last axis is many times slower than this product."""
+    return rows @ np.ones((rows.shape[1], 1), rows.dtype)
+
+
+def _normaliser(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    """Return each row's log B(α), each E[log π], and ψ′ of each α and of each row's total."""
+    log_gamma, digamma, trigamma = _gamma_functions(rows)
+    totals = _gamma_functions(_row_sums(rows))
+    return _row_sums(log_gamma) - totals[0], digamma - totals[1], (trigamma, totals[2])
+
+
+def _gamma_functions(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return log Γ, ψ and ψ′ at any x > 0, to about 1e-6."""
+    shifted = x + 3
+    a, b, c, r, log = 1 / x, 1 / (x + 1), 1 / (x + 2), 1 / shifted, np.log(shifted)
+    square = r * r
+    tail = math.log(2 * math.pi) / 2 + r * (1 / 12 - square * (1 / 360 - square / 1260))
+    return (
+        (x + 2.5) * log - shifted + tail + np.log(a * b * c),
+        log + _digamma_tail(r, square) - a - b - c,
+        _trigamma(r, square) + a * a + b * b + c * c,
+    )
+
+
+def _digamma_tail(r: np.ndarray, square: np.ndarray) -> np.ndarray:
+    """Return ψ(x) − log x at x = 1/r ≥ 3."""
+    return -0.5 * r - square * (1 / 12 - square * (1 / 120 - square / 252))
+
+
+def _trigamma(r: np.ndarray, square: np.ndarray) -> np.ndarray:
+    """Return ψ′(x) at x = 1/r ≥ 3."""
+    return r + square * (0.5 + r * (1 / 6 - square * (1 / 30 - square / 42)))
 
 
 class _Draw(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, concentration: Tensor) -> Tensor:
         generator = np.random.default_rng(int(torch.randint(2**62, ())))
-        drawn, slopes = map(torch.from_numpy, _draw_rows(as_rows(concentration), generator))
-        drawn = drawn.view(concentration.shape)
-        ctx.save_for_backward(drawn, slopes)
-        return drawn
+        own = as_rows(concentration)
+        logs, ctx.slopes = np.empty_like(own), np.empty_like(own)
+        for rows in _blocks(own):
+            logs[rows], ctx.slopes[rows] = _log_weights(own[rows], generator)
+        weights = torch.from_numpy(logs)
+        weights.sub_(weights.amax(1, keepdim=True)).clamp_(min=LOG_FLOOR).exp_()
+        logs /= _row_sums(logs)
+        ctx.drawn = logs
+        return weights.view(concentration.shape)
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> Any:
-        gradient = _pull_back(*map(as_rows, ctx.saved_tensors + upstream))
-        return torch.from_numpy(gradient).view(upstream[0].shape)
+        weighted = ctx.drawn * as_rows(upstream[0])
+        weighted -= ctx.drawn * _row_sums(weighted)
+        weighted *= ctx.slopes
+        return torch.from_numpy(weighted).view(upstream[0].shape)
 
 
-@kernel
-def _digamma_tail(x: float) -> float:
-    """Return ψ(x) − log x at x ≥ 3, to about 1e-6."""
-    r = 1 / x
-    return -r / 2 - r * r * (1 / 12 - r * r * (1 / 120 - r * r / 252))
+def _log_weights(a: np.ndarray, generator: np.random.Generator) -> tuple[Any, Any]:
+    """Return the log of a draw from each Gamma(a), and its slope with respect to a.
 
-
-@kernel
-def _trigamma(x: float) -> float:
-    """Return ψ′(x) at x ≥ 3, to about 1e-6."""
-    r = 1 / x
-    return r * (1 + r / 2 + r * r * (1 / 6 - r * r * (1 / 30 - r * r / 42)))
-
-
-def _draw_rows(concentration: np.ndarray, generator: np.random.Generator) -> Any:
-    """Return the draws, and the slope of each log-weight with respect to its concentration.
-
-    Gamma(a) = Gamma(a + 3) · Π U_n^(1/(a + n)). The uniform factors have exact slopes. The log of
-    Gamma(a + 3) is nearly normal, and takes the slope that is exact for its mean and variance.
-    Logs and exponentials are left to NumPy, which vectorises them where Numba does not.
+    Gamma(a) = Gamma(a + 1) · U^(1/a). Among many communities, the second factor alone puts most
+    weights below the floor, and the first is then not drawn.
     """
-    ratios, drops, slopes = _gamma_parts(concentration.ravel(), generator)
-    shifted = concentration + 3
-    logs = np.log(ratios, out=ratios)
-    _add_gamma_slopes(shifted.ravel(), logs, slopes)
-    logs += np.log(shifted, out=shifted).ravel()
-    logs -= drops
-    drawn = logs.reshape(concentration.shape)
-    _lower_rows(drawn)
-    _normalise_rows(np.exp(drawn, out=drawn))
-    return drawn, slopes.reshape(drawn.shape)
+    logs = np.log(1 - generator.random(a.shape, a.dtype)) / a
+    slopes = -logs / a
+    largest = torch.from_numpy(logs).amax(1, keepdim=True).numpy()
+    needed = np.flatnonzero(logs > largest + NEGLIGIBLE)
+    factors, factor_slopes = _log_gamma_draws(a.take(needed) + 1, generator)
+    logs.ravel()[needed] += factors
+    slopes.ravel()[needed] += factor_slopes
+    return logs, slopes
 
 
-@kernel
-def _gamma_parts(concentration: Any, generator: Any) -> Any:
-    ratios, drops = np.empty_like(concentration), np.empty_like(concentration)
-    slopes = np.empty_like(concentration)
-    for at in range(len(concentration)):
-        a = np.float64(concentration[at])
-        ratios[at] = generator.standard_gamma(a + 3) / (a + 3)
-        total = slope = 0.0
-        for n in range(3):
-            inverse = 1 / (a + n)
-            drop = generator.standard_exponential() * inverse
-            total += drop
-            slope += drop * inverse
-        drops[at], slopes[at] = total, slope
-    return ratios, drops, slopes
+def _log_gamma_draws(a: np.ndarray, generator: np.random.Generator) -> tuple[Any, Any]:
+    """Do as `_log_weights` does for every a ≥ 1, by two more steps of the same recurrence.
+
+    The uniform factors have exact slopes. The log of Gamma(a + 2) is nearly normal, and takes the
+    slope that is exact for its mean and variance.
+    """
+    shifted = a + 2
+    uniforms = np.log(1 - generator.random((3, len(a)), a.dtype))
+    logs = _large_log_gamma_draws(shifted, uniforms[2], generator)
+    r = 1 / shifted
+    square = r * r
+    # ψ″ ≈ −ψ′²
+    slopes = _trigamma(r, square) * (1 - (logs + np.log(r) - _digamma_tail(r, square)) / 2)
+    for n in range(2):
+        inverse = 1 / (a + n)
+        drop = uniforms[n] * inverse
+        logs += drop
+        slopes -= drop * inverse
+    return logs, slopes
 
 
-@kernel
-def _add_gamma_slopes(shifted: Any, logs: Any, slopes: Any) -> None:
-    for at in range(len(shifted)):
-        variance = _trigamma(shifted[at])  # ψ″ ≈ −ψ′²
-        slopes[at] += variance - variance / 2 * (logs[at] - _digamma_tail(shifted[at]))
-
-
-@kernel
-def _lower_rows(logs: Any) -> None:
-    for i in range(len(logs)):
-        largest = logs[i, 0]
-        for k in range(logs.shape[1]):
-            largest = max(largest, logs[i, k])
-        for k in range(logs.shape[1]):
-            logs[i, k] = max(logs[i, k] - largest, LOG_FLOOR)
-
-
-@kernel
-def _normalise_rows(weights: Any) -> None:
-    for i in range(len(weights)):
-        total = 0.0
-        for k in range(weights.shape[1]):
-            total += weights[i, k]
-        for k in range(weights.shape[1]):
-            weights[i, k] /= total
-
-
-@kernel
-def _pull_back(drawn: Any, slopes: Any, upstream: Any) -> Any:
-    gradient = np.empty_like(drawn)
-    for i in range(len(drawn)):
-        mean = 0.0
-        for k in range(drawn.shape[1]):
-            mean += drawn[i, k] * upstream[i, k]
-        for k in range(drawn.shape[1]):
-            gradient[i, k] = slopes[i, k] * drawn[i, k] * (upstream[i, k] - mean)
-    return gradient
-
-
-@kernel
-def _gamma_functions(x: float) -> tuple[float, float, float]:
-    """Return log Γ, ψ and ψ′ at any x > 0, by Stirling's series and three steps of recurrence."""
-    log, r = math.log(x + 3), 1 / (x + 3)
-    tail = 0.9189385332046727 + r * (1 / 12 - r * r * (1 / 360 - r * r / 1260))
-    product = x * (x + 1) * (x + 2)
-    a, b, c = (x + 1) * (x + 2) / product, x * (x + 2) / product, x * (x + 1) / product
-    return (
-        (x + 2.5) * log - (x + 3) + tail - math.log(product),
-        log + _digamma_tail(x + 3) - a - b - c,
-        _trigamma(x + 3) + a * a + b * b + c * c,
-    )
-
-
-@kernel
-def _divergence_rows(concentration: Any, prior: Any) -> Any:
-    gradient, total = np.empty_like(concentration), 0.0
-    for i in range(len(concentration)):
-        own_sum = prior_sum = 0.0
-        for k in range(concentration.shape[1]):
-            own_sum += concentration[i, k]
-            prior_sum += prior[i, k]
-        log_gamma, digamma, trigamma = _gamma_functions(own_sum)
-        total += log_gamma - _gamma_functions(prior_sum)[0] - (own_sum - prior_sum) * digamma
-        common = (own_sum - prior_sum) * trigamma
-        for k in range(concentration.shape[1]):
-            own, other = np.float64(concentration[i, k]), np.float64(prior[i, k])
-            log_gamma, digamma, trigamma = _gamma_functions(own)
-            total += _gamma_functions(other)[0] - log_gamma + (own - other) * digamma
-            gradient[i, k] = (own - other) * trigamma - common
-    return total, gradient
+def _large_log_gamma_draws(a: np.ndarray, log_uniforms: np.ndarray, generator: Any) -> np.ndarray:
+    """Make one round of Marsaglia and Tsang's method. NumPy redraws the 1% that it rejects."""
+    d = a - 1 / 3
+    normals = torch.empty_like(torch.from_numpy(a)).normal_().numpy()
+    root = np.maximum(1 + normals / np.sqrt(9 * d), 1e-10)
+    log_cube = 3 * np.log(root)
+    bound = 0.5 * normals * normals + d * (1 - root * root * root + log_cube)
+    logs, rejected = np.log(d) + log_cube, np.flatnonzero(log_uniforms >= bound)
+    logs[rejected] = np.log(generator.standard_gamma(a[rejected]))
+    return logs

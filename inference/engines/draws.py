@@ -8,11 +8,20 @@ import torch
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.alignment import align_draws
+from bgat_pyro.inference.engines.starting import clustered_start
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs, run_prior
 from bgat_pyro.models.priors.observations import ObservedLabels, ObservedMarks
 from bgat_pyro.models.priors.pairs import as_modelled
-from bgat_pyro.models.protocols import Draws, Engine, HasStart, Params, Prior, has_likelihood
+from bgat_pyro.models.protocols import (
+    Draws,
+    Engine,
+    HasMemberships,
+    HasStart,
+    Params,
+    Prior,
+    has_likelihood,
+)
 from bgat_pyro.models.settings import check_count
 
 
@@ -49,8 +58,10 @@ def infer(
         if not has_likelihood(prior):
             values = run_prior(prior, graph).items()
             return Draws({name: v.numpy(force=True)[None, None] for name, v in values}, "point")
-        if isinstance(prior, HasStart) and (previous is None or memberships is not None):
-            start |= prior.start(graph, np.random.default_rng(child_seed(seed, 1)), memberships)
+        if previous is None or memberships is not None:
+            start |= _start(prior, graph, np.random.default_rng(child_seed(seed, 1)), memberships)
+        if marks is not None and "memberships" in start:
+            start = marks.start(start["memberships"], graph) | start
     pairs = ObservedPairs(graph, getattr(engine, "stochastic", False), str(device))
     placed = {name: value.to(device) for name, value in start.items()}
     draws = engine.run(JointModel(prior, pairs, labels, marks), graph, placed, child_seed(seed, 2))
@@ -60,9 +71,25 @@ def infer(
     return draws
 
 
+def _start(
+    prior: Prior, graph: Graph, generator: np.random.Generator, memberships: np.ndarray | None
+) -> Params:
+    if isinstance(prior, HasStart):
+        return prior.start(graph, generator, memberships)
+    if isinstance(prior, HasMemberships):
+        return clustered_start(prior, graph, generator, memberships)
+    return {}
+
+
 def shape(draws: Draws) -> tuple[int, int]:
     """Return the number of chains, and of draws in each. A prior with no sites has one draw."""
-    return next((array.shape[:2] for array in draws.samples.values()), (1, 1))
+    return max((array.shape[:2] for array in draws.samples.values()), default=(1, 1))
+
+
+def varying(draws: Draws) -> dict[str, np.ndarray]:
+    """Return the sites that have a value for each draw, without the constants stored once."""
+    full = shape(draws)
+    return {name: array for name, array in draws.samples.items() if array.shape[:2] == full}
 
 
 def count(draws: Draws) -> int:
@@ -74,7 +101,10 @@ def count(draws: Draws) -> int:
 def params_at(draws: Draws, index: int) -> Params:
     """Return one draw of ζ. `index` runs through each chain in turn, and wraps round."""
     place = divmod(index % count(draws), shape(draws)[1])
-    return {name: torch.tensor(array[place]) for name, array in draws.samples.items()}
+    return {
+        name: torch.tensor(array[(0, 0) if array.shape[:2] == (1, 1) else place])
+        for name, array in draws.samples.items()
+    }
 
 
 def spread(draws: Draws, size: int) -> list[int]:
@@ -90,6 +120,8 @@ def over_draws(draws: Draws, function: Callable[[Params], Any]) -> np.ndarray:
 
 
 def _last_state(draws: Draws) -> Params:
-    if draws.kind == "variational":
-        return {name: torch.tensor(array[0].mean(0)) for name, array in draws.samples.items()}
-    return params_at(draws, shape(draws)[1] - 1)
+    state = params_at(draws, shape(draws)[1] - 1)
+    for name, array in draws.samples.items() if draws.kind == "variational" else ():
+        if (array[0] % 1).any():  # A class has no mean.
+            state[name] = torch.tensor(array[0].mean(0))
+    return state

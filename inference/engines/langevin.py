@@ -8,7 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bgat_pyro.inference.engines.chains import Chain, affordable_draws, progress, run_chains
+from bgat_pyro.inference.engines.chains import (
+    Chain,
+    affordable_draws,
+    kept_steps,
+    progress,
+    run_chains,
+)
 from bgat_pyro.inference.engines.setbacks import Setbacks, finite_gradients
 from bgat_pyro.inference.engines.target import FlatTarget, Model, Target
 from bgat_pyro.models.protocols import Draws, Params
@@ -57,7 +63,8 @@ class Langevin:
         How fast momentum is forgotten. By default between 0.03 and 0.3, chosen during warm-up:
         lower for a larger model, and higher where sampled gradients are noisy.
     jobs
-        joblib's ``n_jobs`` for the chains. By default, that of ``joblib.parallel_config``.
+        joblib's ``n_jobs`` for the chains. By default, that of ``joblib.parallel_config``, or
+        else all cores for a run long enough to gain from them.
     """
 
     steps: int = 3000
@@ -84,13 +91,12 @@ class Langevin:
 
     def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
         """Sample the posterior of ``model(data)``, approximately."""
-        return run_chains(self._chain, (model, data, start), seed, self.chains, self.jobs, "mcmc")
+        problem, gradients = (model, data, start), self.warmup + self.steps
+        return run_chains(self._chain, problem, seed, self.chains, self.jobs, "mcmc", gradients)
 
     def _chain(self, target: Target, number: int) -> Chain:
         draws = min(self.steps, affordable_draws(target, self.chains, self.draws, USUAL_DRAWS))
-        kept = {
-            self.warmup + (index + 1) * self.steps // draws - 1: index for index in range(draws)
-        }
+        kept = kept_steps(self.warmup, self.steps, draws)
         chain = Chain(stats={"lp": np.empty(draws)})
         flat = FlatTarget(target)
         position = flat.displaced_start()

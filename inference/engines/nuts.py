@@ -1,16 +1,22 @@
-"""Pyro's No-U-Turn sampler, one chain to a joblib task."""
+"""The No-U-Turn sampler on any Pyro model, one chain to a joblib task."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-import pyro.infer
-from torch import Tensor
+import torch
 
 from bgat_pyro.inference.engines.chains import Chain, affordable_draws, progress, run_chains
+from bgat_pyro.inference.engines.recording import Gradients
+from bgat_pyro.inference.engines.setbacks import Setbacks
 from bgat_pyro.inference.engines.target import FlatTarget, Model, Target
+from bgat_pyro.inference.engines.trajectory import Point, Trajectory
+from bgat_pyro.inference.engines.tuning import Tuning
 from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
+
+USUAL_STEPS = 16
+"""What an iteration usually costs, in gradients that are not recorded."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +34,8 @@ class NUTS:
     max_depth
         An iteration takes at most ``2 ** max_depth`` gradients.
     jobs
-        joblib's ``n_jobs`` for the chains. By default, that of ``joblib.parallel_config``.
+        joblib's ``n_jobs`` for the chains. By default, that of ``joblib.parallel_config``, or
+        else all cores for a run long enough to gain from them.
     """
 
     draws: int = 300
@@ -48,34 +55,36 @@ class NUTS:
 
     def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
         """Sample the posterior of ``model(data)``."""
-        return run_chains(self._chain, (model, data, start), seed, self.chains, self.jobs, "mcmc")
+        problem = model, data, start
+        gradients = (self.warmup + self.draws) * min(USUAL_STEPS, 2**self.max_depth)
+        return run_chains(self._chain, problem, seed, self.chains, self.jobs, "mcmc", gradients)
 
     def _chain(self, target: Target, number: int) -> Chain:
         affordable_draws(target, self.chains, self.draws, self.draws)
-        flat, gradients = FlatTarget(target), 0
-
-        def potential(state: Params) -> Tensor:
-            nonlocal gradients
-            gradients += 1
-            return -flat.log_density(state["all"])
-
-        kernel = pyro.infer.NUTS(
-            potential_fn=potential,
-            step_size=0.1,
-            target_accept_prob=self.target_accept,
-            max_tree_depth=self.max_depth,
-        )
-        state = kernel.initial_params = {"all": flat.displaced_start()}
-        kernel.setup(self.warmup)
-        chain = Chain(stats={"lp": np.empty(self.draws), "n_steps": np.empty(self.draws, np.int64)})
+        flat, generator = FlatTarget(target), np.random.default_rng(int(torch.randint(2**62, ())))
+        start = flat.displaced_start()
+        evaluate = Gradients(flat.log_density, start)
+        point = _first_point(flat, evaluate)
+        tuning, chain, stats = Tuning(len(start), self.warmup, self.target_accept), Chain(), []
         for step in progress(self.warmup + self.draws, f"NUTS chain {number}"):
-            gradients = 0
-            state = kernel.sample(state)
-            if (index := step - self.warmup) >= 0:
-                chain.stats["n_steps"][index] = gradients
-                chain.stats["lp"][index] = flat.log_density(state["all"].detach()).item()
-                chain.store(index, self.draws, flat.values(state["all"]))
-        divergences = kernel.diagnostics()["divergences"]
-        chain.stats["diverging"] = np.isin(np.arange(self.draws), divergences)
-        chain.stats["step_size"] = np.full(self.draws, kernel.step_size)
+            path = Trajectory(evaluate, tuning.scale, tuning.step_size, generator)
+            with np.errstate(all="ignore"):  # What overflows is a divergence.
+                point = path.draw(point, self.max_depth)
+            if step < self.warmup:
+                tuning.update(step + 1, point.position, path.acceptance_sum / path.steps)
+            else:
+                position = torch.from_numpy(point.position).to(start)
+                chain.store(step - self.warmup, self.draws, flat.values(position))
+                stats.append((point.log_density, path.steps, path.diverged, path.step_size))
+        columns = map(np.array, zip(*stats, strict=True))
+        chain.stats = dict(zip(("lp", "n_steps", "diverging", "step_size"), columns, strict=True))
         return chain
+
+
+def _first_point(flat: FlatTarget, evaluate: Gradients) -> Point:
+    setbacks = Setbacks("log-density, or its gradient,")
+    while True:
+        position = flat.displaced_start().double().numpy(force=True)
+        point = Point(position, *evaluate(position))
+        if not setbacks.spoil(point.log_density + float(point.gradient.sum())):
+            return point

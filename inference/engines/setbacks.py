@@ -16,6 +16,8 @@ LARGEST_GRADIENT = 1e15
 
 def finite_gradients(objective: Tensor, tensors: Sequence[Tensor]) -> list[Tensor]:
     """Return the gradients of `objective`, with 0 for each entry that is not finite."""
+    if not objective.requires_grad:
+        return [torch.zeros_like(tensor) for tensor in tensors]
     gradients = torch.autograd.grad(objective, tensors, materialize_grads=True)
     return [
         gradient.nan_to_num(0.0, 0.0, 0.0).clamp_(-LARGEST_GRADIENT, LARGEST_GRADIENT)

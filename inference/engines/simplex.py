@@ -6,18 +6,11 @@ logits are independent, with log-density Σ α log π − log B(α). Their tails
 transform works on the shares, which underflow for the small α of a sparse graph.
 """
 
-import math
-from typing import Any
-
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
-from bgat_pyro.models.kernels.fused import as_rows, kernel
-
-LOG_FLOOR = -25.0
-"""Shares are held above exp(this), since products of smaller ones are slow subnormal numbers."""
+from bgat_pyro.models.priors.distributions import LOG_FLOOR
 
 
 def coordinates(shares: Tensor) -> Tensor:
@@ -27,69 +20,15 @@ def coordinates(shares: Tensor) -> Tensor:
     return torch.sinh(torch.asinh(2 * logits) / 2)
 
 
-def plain_place(free: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the shares at the coordinates `free`, their exact logs, and the logits' Jacobian."""
-    root = (1 + free**2).sqrt()
-    logits = free * root
-    logs = pad(logsigmoid(logits), (0, 1)) + pad(logsigmoid(-logits).cumsum(-1), (1, 0))
-    return logs.clamp(min=LOG_FLOOR).exp(), logs, ((1 + 2 * free**2) / root).log().sum()
+def logits(free: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the logits at the coordinates `free`, and the log of that map's Jacobian."""
+    square = free * free
+    root = (square + 1).sqrt()
+    return free * root, (root + square / root).log().sum()
 
 
-def place(free: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Compute `plain_place`, fused on the CPU."""
-    return _Place.apply(free) if free.is_cpu and free.numel() else plain_place(free)
-
-
-class _Place(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, free: Tensor) -> Any:
-        rows = as_rows(free)
-        shares, logs, taken, jacobian = _place_rows(rows)
-        ctx.arrays, ctx.shape = (rows, shares, taken), free.shape
-        shaped = (torch.from_numpy(a.reshape(*free.shape[:-1], -1)) for a in (shares, logs))
-        return *shaped, free.new_tensor(jacobian)
-
-    @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> Any:
-        gradient = _pull_back(*ctx.arrays, *map(as_rows, upstream[:2]), upstream[2].item())
-        return torch.from_numpy(gradient.reshape(ctx.shape))
-
-
-@kernel
-def _place_rows(free: Any) -> Any:
-    rows, last = free.shape
-    logs, taken = np.empty((rows, last + 1), free.dtype), np.empty_like(free)
-    shares, jacobian = np.empty_like(logs), 0.0
-    for i in range(rows):
-        remaining = 0.0
-        for k in range(last):
-            u = np.float64(free[i, k])
-            root = math.sqrt(1 + u * u)
-            logit = u * root
-            jacobian += math.log((1 + 2 * u * u) / root)
-            small = math.exp(-abs(logit))
-            log_taken = min(logit, 0) - math.log(1 + small)
-            taken[i, k] = (1 if logit > 0 else small) / (1 + small)
-            logs[i, k] = remaining + log_taken
-            remaining += log_taken - logit
-        logs[i, last] = remaining
-        for k in range(last + 1):
-            shares[i, k] = math.exp(max(logs[i, k], LOG_FLOOR))
-    return shares, logs, taken, jacobian
-
-
-@kernel
-def _pull_back(
-    free: Any, shares: Any, taken: Any, by_share: Any, by_log: Any, by_jacobian: float
-) -> Any:
-    gradient = np.empty_like(taken)
-    for i in range(len(taken)):
-        later = by_log[i, -1] + by_share[i, -1] * shares[i, -1]
-        for k in range(taken.shape[1] - 1, -1, -1):
-            own = by_log[i, k] + by_share[i, k] * shares[i, k]
-            later += own
-            u = free[i, k]
-            once, twice = 1 + u * u, 1 + 2 * u * u
-            gradient[i, k] = (own - taken[i, k] * later) * twice / math.sqrt(once)
-            gradient[i, k] += by_jacobian * u * (4 / twice - 1 / once)
-    return gradient
+def log_shares(logits: Tensor) -> Tensor:
+    """Return the exact logs of the K shares that each row of K − 1 `logits` breaks off."""
+    if logits.shape[-1] == 1:
+        return logsigmoid(logits * logits.new_tensor([1, -1]))
+    return pad(logsigmoid(logits), (0, 1)) + pad(logsigmoid(-logits).cumsum(-1), (1, 0))

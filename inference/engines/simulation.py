@@ -4,12 +4,13 @@ import numpy as np
 import torch
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.engines.chains import Chain
+from bgat_pyro.inference.engines.chains import Chain, gather
 from bgat_pyro.inference.engines.draws import params_at
+from bgat_pyro.inference.engines.target import constant_values
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.names import resolve_prior
 from bgat_pyro.models.edges.redraw import check_drawable, pair_probabilities, redraw_edges
-from bgat_pyro.models.priors.likelihood import run_prior
+from bgat_pyro.models.priors.likelihood import LEAST_SAMPLE, prior_sites
 from bgat_pyro.models.priors.pairs import as_modelled, count_pairs, uniform_pairs
 from bgat_pyro.models.protocols import Draws, Params, Prior
 from bgat_pyro.models.settings import check_count
@@ -23,8 +24,11 @@ def prior_draws(prior: Prior, graph: Graph, size: int, seed: int) -> Draws:
     chain, seen = Chain(), as_modelled(prior, graph)
     with isolated(seed), torch.no_grad():
         for index in range(size):
-            chain.store(index, size, run_prior(prior, seen))
-    return Draws({name: array[None] for name, array in chain.samples.items()}, "mcmc")
+            sites = prior_sites(prior, seen)
+            chain.constants = constant_values(sites)
+            values = {name: s["value"] for name, s in sites.items() if name not in chain.constants}
+            chain.store(index, size, values)
+    return gather([chain], "mcmc")
 
 
 def simulate(prior: Prior, graph: Graph, seed: int) -> tuple[Params, Graph]:
@@ -34,7 +38,7 @@ def simulate(prior: Prior, graph: Graph, seed: int) -> tuple[Params, Graph]:
     generator = np.random.default_rng(child_seed(seed, 1))
     with isolated(child_seed(seed, 2)):
         if count_pairs(graph) > SIMULATED_EDGES:
-            sample = uniform_pairs(graph, 10_000, generator)
+            sample = uniform_pairs(graph, LEAST_SAMPLE, generator)
             expected = pair_probabilities(prior, params, sample).mean() * count_pairs(graph)
             if expected > max(SIMULATED_EDGES, 5 * graph.num_edges):
                 raise ValueError(

@@ -49,9 +49,11 @@ class SVI:
         The relative rise in the ELBO below which a window counts as a plateau.
     guide
         A Pyro guide that takes the model's argument (the graph), or an ``AutoGuide`` class. By
-        default each Dirichlet site has a Dirichlet factor and every other site a normal one.
+        default each Dirichlet site has a Dirichlet factor, a site with a class for each node a
+        categorical one, and every other site a normal one.
     jobs
-        joblib's ``n_jobs`` for the restarts. By default, that of ``joblib.parallel_config``.
+        joblib's ``n_jobs`` for the restarts. By default, that of ``joblib.parallel_config``,
+        or else all cores for a run long enough to gain from them.
     """
 
     steps: int = 2000
@@ -77,8 +79,10 @@ class SVI:
 
     def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
         """Fit ``model(data)``. The history holds ``elbo``, NaN once stopped, and ``converged``."""
-        problem = model, data, start
-        return run_chains(self._restart, problem, seed, self.restarts, self.jobs, "variational")
+        problem, gradients = (model, data, start, True), min(self.steps, 2 * PLATEAUS * WINDOW)
+        return run_chains(
+            self._restart, problem, seed, self.restarts, self.jobs, "variational", gradients
+        )
 
     def _restart(self, target: Target, number: int) -> Chain:
         draws = affordable_draws(target, self.restarts, self.draws, USUAL_DRAWS)
@@ -110,6 +114,7 @@ class SVI:
             elbos[step] = elbo.item()
             rate = self.learning_rate / SLOWING**plateaus * min(1, 3 * (1 - step / self.steps))
             ascent.step(finite_gradients(elbo, guide.tensors), rate)
+            guide.update_classes(rate)
             if (step + 1) % WINDOW == 0 and step > WINDOW:
                 earlier, later = elbos[step + 1 - 2 * WINDOW : step + 1].reshape(2, -1).mean(1)
                 plateaus += later - earlier < self.tolerance * abs(later)

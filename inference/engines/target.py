@@ -1,7 +1,8 @@
 """A Pyro model as the engines see it: latent sites, a start and a log-density."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import takewhile
 from typing import Any
 
 import pyro
@@ -10,10 +11,11 @@ from pyro.distributions.util import scale_and_mask
 from pyro.poutine.messenger import Messenger
 from pyro.poutine.util import site_is_subsample
 from torch import Tensor
-from torch.distributions import Beta, Dirichlet, Distribution, Independent, biject_to
+from torch.distributions import Beta, Dirichlet, Distribution, biject_to
 
 from bgat_pyro.inference.engines import simplex
 from bgat_pyro.inference.engines.setbacks import PATIENCE
+from bgat_pyro.models.priors.distributions import LOG_FLOOR, base_distribution
 from bgat_pyro.models.protocols import Params
 
 Model = Callable[[Any], Any]
@@ -31,14 +33,6 @@ def unvalidated() -> Iterator[None]:
         Distribution.set_default_validate_args(before)
 
 
-def base_distribution(site: Site) -> Distribution:
-    """Return a site's distribution without its ``to_event`` wrappers."""
-    distribution = site["fn"]
-    while isinstance(distribution, Independent):
-        distribution = distribution.base_dist
-    return distribution
-
-
 def has_family(site: Site, *families: type) -> bool:
     """Return whether a site is drawn from one of `families`, unscaled and unmasked."""
     plain = site["mask"] is None and not torch.is_tensor(site["scale"]) and site["scale"] == 1
@@ -51,36 +45,43 @@ def log_prob(site: Site) -> Tensor:
     return scale_and_mask(terms, site["scale"], site["mask"]).sum()
 
 
-class _Replay(Messenger):
-    """Give latent sites their values, choose typical ones for the rest, and keep every site."""
+class _Enough(Exception):
+    """The sites that were wanted have all been reached."""
 
-    def __init__(self, values: Params) -> None:
-        self.values = values
+
+class _Replay(Messenger):
+    """Give latent sites their values, which may be functions of the site, and keep each site."""
+
+    def __init__(self, values: Mapping[str, Any], until: str | None = None) -> None:
+        self.values, self.until = values, until
         self.sites: dict[str, Site] = {}
 
     def _pyro_sample(self, site: Any) -> None:
         if not site["is_observed"] and not site_is_subsample(site):
-            site["value"] = self.values.get(site["name"])
+            value = self.values.get(site["name"])
+            site["value"] = value(site) if callable(value) else value
 
     def _pyro_post_sample(self, site: Any) -> None:
         if not site_is_subsample(site):
             self.sites[site["name"]] = site
+        if site["name"] == self.until:
+            raise _Enough
 
 
 class _Begin(_Replay):
+    """Choose typical values for the sites that have none."""
+
     def _pyro_sample(self, site: Any) -> None:
         super()._pyro_sample(site)
         if site["is_observed"] or site_is_subsample(site):
             return
         name, distribution = site["name"], site["fn"]
-        if distribution.support.is_discrete:
-            raise ValueError(
-                f"the site {name!r} is discrete: sum it out, as engines need gradients"
-            )
         if site["value"] is not None:
             if site["value"].shape != distribution.shape():
                 found, wanted = tuple(site["value"].shape), tuple(distribution.shape())
                 raise ValueError(f"the start of {name!r} has shape {found}, not {wanted}")
+        elif distribution.support.is_discrete:
+            site["value"] = distribution.sample()
         elif has_family(site, Dirichlet):
             site["value"] = (distribution.sample() + distribution.mean) / 2
         else:
@@ -92,64 +93,81 @@ class _Begin(_Replay):
 class Target:
     """The posterior of ``model(data)``. Build it inside `isolated`: it draws missing starts.
 
+    Discrete sites are refused unless `classes`.
+
     Attributes
     ----------
     latent : dict
         Each latent site as it stood at the start.
+    constants : dict
+        The values of the deterministic sites that come before every latent one.
+    derived : list
+        The names of the other deterministic sites.
+    classes : dict
+        For each discrete site, the values that its elements can take.
     transforms : dict
-        For each latent site but the Dirichlet ones, the map from real numbers to its support.
+        For each continuous site but the Dirichlet ones, the map from real numbers to its support.
     sticks : list
         The names of the Dirichlet and Beta sites.
     """
 
-    def __init__(self, model: Model, data: Any, start: Params) -> None:
+    def __init__(self, model: Model, data: Any, start: Params, classes: bool = False) -> None:
         self.model, self.data = model, data
         with torch.no_grad():
             sites = self._begin(start)
         self.latent = {name: site for name, site in sites.items() if not site["is_observed"]}
-        self.derived = [name for name, site in sites.items() if site["infer"].get("_deterministic")]
+        self.constants = constant_values(sites)
+        fixed = [name for name, site in sites.items() if site["infer"].get("_deterministic")]
+        self.derived = [name for name in fixed if name not in self.constants]
+        self.classes = {
+            name: _options(site, classes)
+            for name, site in self.latent.items()
+            if site["fn"].support.is_discrete
+        }
         self.sticks = [name for name in self.latent if has_family(sites[name], Dirichlet, Beta)]
         self.transforms = {
             name: biject_to(site["fn"].support)
             for name, site in self.latent.items()
-            if not has_family(site, Dirichlet)
+            if not has_family(site, Dirichlet) and name not in self.classes
         }
 
-    def sites(self, values: Params) -> dict[str, Site]:
-        """Run the model at `values`, and return the sites that have a density."""
-        sites = self._run(_Replay(values))
-        return {name: site for name, site in sites.items() if name not in self.derived}
+    def sites(self, values: Mapping[str, Any], until: str | None = None) -> dict[str, Site]:
+        """Run the model at `values`, as far as the site `until`. Return those with a density."""
+        sites = self._run(_Replay(values, until))
+        return {name: s for name, s in sites.items() if not s["infer"].get("_deterministic")}
 
     def completed(self, values: Params) -> Params:
-        """Return `values` with the model's deterministic sites added."""
+        """Return `values` with the model's `derived` sites added."""
         if not self.derived:
             return values
         with torch.no_grad():
-            sites = self._run(_Replay(values))
+            sites = self._run(_Replay(values, self.derived[-1]))
         return values | {name: sites[name]["value"] for name in self.derived}
 
     def free_start(self) -> Params:
-        """Return the start in real coordinates, which for `sticks` are those of `simplex`."""
+        """Return the continuous sites' start in real coordinates: for `sticks`, `simplex`'s."""
         return {
             name: simplex.coordinates(as_shares(site))
             if name in self.sticks
             else self.transforms[name].inv(site["value"]).detach().clone()
             for name, site in self.latent.items()
+            if name not in self.classes
         }
 
     def constrain(self, free: Params) -> Params:
         """Map real coordinates to the sites' values."""
         return self._place(free)[0]
 
-    def log_density(self, free: Params) -> Tensor:
-        """Return the log-density of real coordinates, up to a constant."""
+    def log_density(self, free: Params, classes: Params | None = None) -> Tensor:
+        """Return the log-density of real coordinates and any `classes`, up to a constant."""
         values, logs, terms = self._place(free)
-        for name, site in self.sites(values).items():
+        for name, site in self.sites(values | (classes or {})).items():
             if name in logs:
                 alpha = concentration(site)
                 terms.append((alpha * logs[name]).sum())
                 if alpha.requires_grad:
-                    terms.append(alpha.sum(-1).lgamma().sum() - alpha.lgamma().sum())
+                    alpha = alpha.double()  # A sparse graph's rates have shapes in the millions.
+                    terms.append((alpha.sum(-1).lgamma().sum() - alpha.lgamma().sum()).float())
             else:
                 terms.append(log_prob(site))
         return sum(terms[1:], terms[0])
@@ -168,21 +186,43 @@ class Target:
         raise ValueError(f"the log-probability of {broken[0]!r} is not finite at the start")
 
     def _place(self, free: Params) -> tuple[Params, Params, list[Tensor]]:
+        """Return the values, the `sticks`' exact log-shares, and the log-Jacobians."""
         values, logs, jacobians = {}, {}, []
         for name, value in free.items():
-            if name in self.sticks:
-                shares, logs[name], jacobian = simplex.place(value)
-                values[name] = self.from_shares(name, shares)
-            else:
+            if name not in self.sticks:
                 values[name] = self.transforms[name](value)
-                jacobian = self.transforms[name].log_abs_det_jacobian(value, values[name]).sum()
+                jacobian = self.transforms[name].log_abs_det_jacobian(value, values[name])
+                jacobians.append(jacobian.sum())
+        if sticks := [name for name in free if name in self.sticks]:
+            # In a small model each operation costs more than its arithmetic, so sites share them.
+            logits, jacobian = simplex.logits(torch.cat([free[name].ravel() for name in sticks]))
             jacobians.append(jacobian)
+            parts = logits.split([free[name].numel() for name in sticks])
+            for name, part in zip(sticks, parts, strict=True):
+                logs[name] = simplex.log_shares(part.view(free[name].shape))
+                values[name] = self.from_shares(name, logs[name].clamp(min=LOG_FLOOR).exp())
         return values, logs, jacobians
 
     def _run(self, replay: _Replay) -> dict[str, Site]:
-        with replay:
+        with suppress(_Enough), replay:
             self.model(self.data)
         return replay.sites
+
+
+def constant_values(sites: Mapping[str, Site]) -> Params:
+    """Return the deterministic sites that come before every latent one, and so cannot vary."""
+    early = takewhile(lambda site: site["is_observed"], sites.values())
+    return {site["name"]: site["value"] for site in early if site["infer"].get("_deterministic")}
+
+
+def _options(site: Site, allowed: bool) -> Tensor:
+    distribution = base_distribution(site)
+    if not allowed or not distribution.has_enumerate_support:
+        raise ValueError(
+            f"the site {site['name']!r} is discrete, and this engine needs gradients. "
+            "Only SVI fits a discrete site, and only one with a class for each node"
+        )
+    return distribution.enumerate_support(expand=False).ravel()
 
 
 class FlatTarget:

@@ -38,7 +38,8 @@ def redraw_edges(
 ) -> np.ndarray:
     """Return the (E, 2) distinct edges of one graph drawn from p(G | ζ).
 
-    An undirected prior on a directed graph gives each of its edges in both directions.
+    An undirected prior on a directed graph gives each of its edges in both directions. Edges
+    between kinds of node that are never linked are left out.
     """
     check_drawable(prior, graph)
     seen = as_modelled(prior, graph)
@@ -53,4 +54,5 @@ def redraw_edges(
         )
     if graph.directed and not seen.directed:
         edges = np.vstack([edges, edges[:, ::-1]])
+    edges = edges[graph.possible(edges)]
     return key_pairs(pair_keys(edges, graph.num_nodes, graph.directed), graph.num_nodes)

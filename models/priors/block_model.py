@@ -1,8 +1,8 @@
-"""The settings and bookkeeping common to the plain and the degree-corrected block model."""
+"""The prior over memberships and block rates that all the block models share."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyro
@@ -11,52 +11,27 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.limits import check_limit
 from bgat_pyro.models.priors import communities as shared
-from bgat_pyro.models.priors.communities import SMALLEST_CONCENTRATION
-from bgat_pyro.models.priors.pairs import density
+from bgat_pyro.models.priors.block_settings import BlockSettings
+from bgat_pyro.models.priors.block_start import starting_values
+from bgat_pyro.models.priors.distributions import (
+    LogUniform,
+    RateBeta,
+    SparseDirichlet,
+    shapes_about,
+)
+from bgat_pyro.models.priors.sweeps.chain import BlockChain
 from bgat_pyro.models.protocols import Params
-from bgat_pyro.models.settings import check_count, check_positive, describe
 
-MEMBERSHIP_LIMIT = 200_000_000
-"""The most nodes × communities."""
+LEAST_CONCENTRATION = 1e-12
+"""Added to that of an empty community, which would otherwise underflow to zero."""
 
 
 @dataclass(frozen=True, repr=False)
-class BlockModel:
+class BlockModel(BlockSettings):
     """Dirichlet memberships π and Beta block rates B. See `MMSBM` for the settings."""
 
-    communities: int | None = None
-    concentration: float | None = None
-    rate_prior: tuple[float, float] | None = None
-    assortative: bool = True
-    off_diagonal: float | None = None
-    directed: bool | None = None
-    beliefs: np.ndarray | None = field(default=None, compare=False)
-
-    __repr__ = describe
-
-    def __post_init__(self) -> None:
-        if self.communities is not None:
-            check_count("communities", self.communities)
-            check_limit("classes", self.communities, "the prior")
-        if self.off_diagonal is not None:
-            check_positive("off_diagonal", self.off_diagonal, below=1)
-        if self.concentration is not None:
-            _check_concentration("concentration", self.concentration)
-        if self.rate_prior is not None:
-            if np.shape(self.rate_prior) != (2,):
-                raise ValueError(f"rate_prior must be Beta's (a, b), not {self.rate_prior!r}")
-            object.__setattr__(self, "rate_prior", tuple(self.rate_prior))
-            for value in self.rate_prior:
-                _check_concentration("each number in rate_prior", value)
-        if self.beliefs is not None:
-            object.__setattr__(self, "beliefs", shared.check_beliefs(self.beliefs))
-
-    @property
-    def uses_edges(self) -> bool:
-        """Whether the prior has seen the edges, as beliefs usually have."""
-        return self.beliefs is not None
+    _chain: ClassVar[type[BlockChain]]
 
     def informed_by(self, beliefs: np.ndarray) -> Self:
         """Return this prior with a full B and π_i ~ Dirichlet(0.05 + 2·Q_i), Q being `beliefs`.
@@ -68,37 +43,19 @@ class BlockModel:
         """
         return replace(self, beliefs=beliefs, assortative=False)
 
-    def num_communities(self, graph: Graph) -> int:
-        """Return K: as set, or else the number of classes."""
-        classes = graph.num_classes if self.beliefs is None else self.beliefs.shape[1]
-        size = self.communities or classes
-        if not size:
-            name = type(self).__name__
-            raise ValueError(
-                f"the graph has no labels to count communities from: use {name}(communities=...)"
-            )
-        if size * graph.num_nodes > MEMBERSHIP_LIMIT:
-            raise ValueError(
-                f"{graph.num_nodes:,} nodes × {size:,} communities is past the limit of "
-                f"{MEMBERSHIP_LIMIT:,} memberships: set fewer communities"
-            )
-        return size
-
     def model(self, graph: Graph) -> Params:
-        """Draw π_i ~ Dirichlet(α) for each node, and each free entry of B from its Beta."""
-        size = self.num_communities(graph)
-        if self.beliefs is None:
-            alpha = self.concentration or min(max(1 / size, SMALLEST_CONCENTRATION), 0.2)
-            concentration = torch.full((size,), float(alpha)).expand(graph.num_nodes, size)
-        else:
-            shared.check_rows(self.beliefs, graph)
-            concentration = torch.as_tensor(self._informed_concentration)
-        memberships = dist.Dirichlet(concentration).to_event(1)
-        rates = dist.Beta(*self._rate_prior(graph, size)).to_event()
-        return {
-            "memberships": pyro.sample("memberships", memberships),
-            "block_rates": pyro.sample("block_rates", rates),
-        }
+        """Draw the hyperparameters that are learnt, then each node's π_i and the rates in B."""
+        return self._sample_sites(graph, pyro.plate("nodes", graph.num_nodes))
+
+    def _sample_sites(self, graph: Graph, nodes: pyro.plate) -> Params:
+        params: Params = {}
+        memberships = self._membership_prior(graph, params)
+        with nodes:
+            params["memberships"] = pyro.sample("memberships", memberships)
+        for name, mean in self.level_means(graph).items():
+            params[name] = pyro.sample(name, RateBeta(*shapes_about(torch.tensor(mean))))
+        params["block_rates"] = pyro.sample("block_rates", self._rate_prior(graph, params))
+        return params
 
     def memberships(self, params: Params) -> Tensor:
         """Return π, (N, K)."""
@@ -108,80 +65,82 @@ class BlockModel:
         """Return B, (K, K), from its free entries."""
         rates = params["block_rates"]
         nodes, size = params["memberships"].shape
-        if self.assortative:
-            between = self.off_diagonal or min(1e-4, 0.3 / nodes)
-            return torch.where(
-                torch.eye(size, dtype=torch.bool, device=rates.device), rates, between
-            )
-        if rates.ndim == 2:
-            return rates
-        rows, columns = torch.triu_indices(size, size, device=rates.device)
-        upper = rates.new_zeros(size, size).index_put((rows, columns), rates)
-        return upper + upper.triu(1).T
+        if not self.assortative:
+            return shared.as_matrix(rates, size)
+        if self.has_background:
+            return params["between_rate"] + (1 - params["between_rate"]) * rates.diag()
+        diagonal = torch.eye(size, dtype=torch.bool, device=rates.device)
+        return torch.where(diagonal, rates, self.fixed_between(nodes))
 
     def start(
         self, graph: Graph, generator: np.random.Generator, memberships: np.ndarray | None = None
     ) -> Params:
-        """Start π at `memberships`, the beliefs or spectral clusters, and B at their densities."""
-        size = self.num_communities(graph)
-        given = self.beliefs if memberships is None else memberships
-        if given is None:
-            soft = shared.spectral_memberships(graph, size, self.assortative, generator)
-        else:
-            name = "beliefs" if memberships is None else "memberships"
-            shared.check_rows(given, graph, name)
-            soft = shared.regroup(shared.check_beliefs(given, name), size) + np.float32(1e-3 / size)
-            if size > given.shape[1]:
-                # Communities that share a class would otherwise stay identical.
-                soft *= generator.uniform(0.2, 1, soft.shape)
-            soft /= soft.sum(1, keepdims=True)
-        rates = torch.tensor(shared.block_densities(graph, soft), dtype=torch.float32)
-        return {
-            "memberships": torch.from_numpy(np.ascontiguousarray(soft)),
-            "block_rates": self._free_entries(rates, graph.directed),
-        }
+        """Start π at `memberships`, the beliefs or clusters, and all else at what suits that π."""
+        return starting_values(self, graph, self.node_weights(graph), generator, memberships)
+
+    def sweeper(self, model: Any, start: Params, generator: np.random.Generator) -> BlockChain:
+        """Return a Markov chain on the posterior of `model`, for the engine ``"gibbs"``."""
+        family = next(kind for kind in type(self).__mro__ if "_chain" in vars(kind))
+        for name in ("model", "block_matrix", "edge_probabilities", "log_likelihood"):
+            if getattr(type(self), name, None) is not getattr(family, name, None):
+                raise ValueError(
+                    f"{type(self).__name__} has its own {name}, so the sweeps of {family.__name__} "
+                    'would sample another model. "svi", "nuts" and "langevin" fit any prior'
+                )
+        return self._chain(model, start, generator)
+
+    def node_weights(self, graph: Graph) -> np.ndarray:
+        """Return a first guess at each node's weight as a sender and as a receiver, (N, 2)."""
+        return np.ones((graph.num_nodes, 2), np.float32)
 
     def align(self, params: Params, reference: Params) -> Params:
         """Relabel the communities to match `reference`, unless beliefs have fixed the labels."""
         if self.beliefs is not None:
             return params
         order = shared.matching_order(params["memberships"], reference["memberships"])
-        matrix = self.block_matrix(params)[order][:, order]
-        return params | {
-            "memberships": params["memberships"][:, order],
-            "block_rates": self._free_entries(matrix, params["block_rates"].ndim == 2),
-        }
+        if order.equal(torch.arange(len(order))):
+            return params
+        rates = params["block_rates"]
+        matrix = rates.diag() if self.assortative else self.block_matrix(params)
+        moved = {"block_rates": self.free_entries(matrix[order][:, order], rates.ndim == 2)}
+        for name in params.keys() & {"memberships", "community_weights"}:
+            moved[name] = params[name][..., order]
+        if (shares := params.get("mark_shares")) is not None:
+            blocks = shared.as_matrix(shares, len(order), shares.ndim == 3)[order][:, order]
+            moved["mark_shares"] = shared.as_entries(blocks, shares.ndim == 3)
+        return params | moved
 
-    def _free_entries(self, matrix: Tensor, directed: bool) -> Tensor:
-        if self.assortative:
-            return matrix.diagonal().clone()
-        return matrix if directed else matrix[tuple(torch.triu_indices(*matrix.shape))]
+    def _membership_prior(self, graph: Graph, params: Params) -> dist.Dirichlet:
+        """Return the Dirichlet of π, after drawing its own parameters into `params`."""
+        nodes, size = graph.num_nodes, self.num_communities(graph)
+        if self.beliefs is not None:
+            shared.check_rows(self.beliefs, graph)
+            return dist.Dirichlet(torch.as_tensor(self.informed_concentration))
+        if self.concentration is not None and not self.automatic:
+            return dist.Dirichlet(torch.full((size,), float(self.concentration)).expand(nodes, -1))
+        alpha: Any = self.concentration
+        if alpha is None:
+            belief = LogUniform(*self.concentration_bounds(graph))
+            alpha = params["concentration"] = pyro.sample("concentration", belief)
+        if self.automatic:
+            sparse = SparseDirichlet(torch.full((size,), self.community_mass / size))
+            weights = pyro.sample("community_weights", sparse, infer={"observations": nodes})
+            params["community_weights"], alpha = weights, alpha * weights + LEAST_CONCENTRATION
+        return SparseDirichlet(alpha.expand(nodes, size))
 
-    def _rate_prior(self, graph: Graph, size: int) -> tuple[Tensor, Tensor]:
-        if self.rate_prior is None and self.beliefs is not None:
-            # A flat prior adds an edge to each of K² blocks, which can outnumber the real ones.
-            between, within = (max(1 / (density(graph) * gain) - 1, 1) for gain in (1, size))
-            matrix = torch.full((size, size), float(between)).fill_diagonal_(within)
-            second = self._free_entries(matrix, graph.directed)
-            return torch.ones_like(second), second
-        full = (size, size) if graph.directed else (size * (size + 1) // 2,)
-        shape = (size,) if self.assortative else full
-        a, b = self.rate_prior or (1, 1)
-        return torch.full(shape, float(a)), torch.full(shape, float(b))
+    def _rate_prior(self, graph: Graph, params: Params) -> Any:
+        size = self.num_communities(graph)
+        diagonal = self.free_entries(torch.eye(size, dtype=torch.bool), graph.directed)
+        if self.learns_within:
+            means = torch.where(diagonal, params["within_rate"], params["between_rate"])
+            return RateBeta(*shapes_about(means)).to_event()
+        shapes = zip(*self.fixed_shapes(graph), strict=True)
+        return dist.Beta(*(torch.where(diagonal, float(a), float(b)) for a, b in shapes)).to_event()
 
     @cached_property
-    def _informed_concentration(self) -> np.ndarray:
+    def informed_concentration(self) -> np.ndarray:
+        """The (N, K) parameters of π's Dirichlet, in a prior with beliefs."""
         assert self.beliefs is not None
-        size = self.communities or self.beliefs.shape[1]
-        weights = max(2, size / 10) * shared.regroup(self.beliefs, size)
-        floor = self.concentration or SMALLEST_CONCENTRATION
-        return np.ascontiguousarray(floor + weights, np.float32)
-
-
-def _check_concentration(name: str, value: float) -> None:
-    check_positive(name, value)
-    if value < SMALLEST_CONCENTRATION:
-        raise ValueError(
-            f"{name} must be at least {SMALLEST_CONCENTRATION}, not {value}: "
-            "torch draws wrongly below that limit"
-        )
+        size = self.given_communities or self.beliefs.shape[1]
+        floor, weight = self.informed_weights(size)
+        return np.ascontiguousarray(floor + weight * shared.regroup(self.beliefs, size), np.float32)

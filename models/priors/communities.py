@@ -9,10 +9,23 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.priors.pairs import density
 
 SMALLEST_CONCENTRATION = 0.05
 """Below this, torch's Dirichlet and Beta draws underflow and are silently wrong."""
+
+POWER_ROUNDS, POWER_STEPS = 12, 5
+"""Subspace iteration. Single precision keeps the directions apart for five steps between QRs."""
+
+SPARE_DIRECTIONS = 4
+"""Iterated beside those wanted, which then converge faster."""
+
+SHIFT = 0.5
+"""Added to the eigenvalues, so that the negative ones of bipartite parts are never the largest."""
+
+K_MEANS_STEPS = 15
+
+DOUBT = 0.1
+"""The share of a spectral start that is spread over all communities, so that nodes can move."""
 
 
 def check_beliefs(beliefs: np.ndarray, name: str = "beliefs") -> np.ndarray:
@@ -55,28 +68,50 @@ def adjacency(graph: Graph) -> sp.csr_array:
     return matrix if graph.directed else matrix + matrix.T
 
 
-def block_densities(graph: Graph, memberships: np.ndarray) -> np.ndarray:
-    """Return the (K, K) edges per pair between communities, shrunk by one edge's worth."""
+def undirected_adjacency(graph: Graph) -> sp.csr_array:
+    """Return the symmetric adjacency matrix, in which a pair linked both ways counts twice."""
+    links = adjacency(graph)
+    return sp.csr_array(links + links.T) if graph.directed else links
+
+
+def block_totals(
+    graph: Graph, memberships: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (K, K) edges between communities, and their pairs under (N, 2) `weights`."""
     links = memberships.T @ (adjacency(graph) @ memberships)
-    sizes = memberships.sum(0, dtype=np.float64)
-    pairs = np.maximum(np.outer(sizes, sizes) - memberships.T @ memberships, 0)
-    return np.clip((links + 1) / (pairs + 1 / density(graph)), 1e-12, 0.95)
+    senders, receivers = weights[:, :1] * memberships, weights[:, 1:] * memberships
+    sizes = (side.sum(0, dtype=np.float64) for side in (senders, receivers))
+    return links, np.maximum(np.outer(*sizes) - senders.T @ receivers, 0)
+
+
+def as_matrix(entries: Tensor, size: int, full: bool | None = None) -> Tensor:
+    """Return a value for each block, (K, K, ...), from an upper triangle or the `full` matrix."""
+    if entries.ndim == 2 if full is None else full:
+        return entries
+    rows, columns = torch.triu_indices(size, size, device=entries.device)
+    place = rows.new_zeros(size, size)
+    place[rows, columns] = place[columns, rows] = torch.arange(len(rows), device=entries.device)
+    return entries.index_select(0, place.ravel()).view(size, size, *entries.shape[1:])
+
+
+def as_entries(matrix: Tensor, directed: bool) -> Tensor:
+    """Undo `as_matrix`."""
+    return matrix if directed else matrix[tuple(torch.triu_indices(*matrix.shape[:2]))]
 
 
 def spectral_points(
     graph: Graph, size: int, assortative: bool, generator: np.random.Generator
 ) -> np.ndarray:
     """Return a unit vector for each node, from up to `size` eigenvectors of the adjacency."""
-    links = adjacency(graph)
-    links = links + links.T if graph.directed else links
+    links = undirected_adjacency(graph)
     degrees = links.sum(1)
     # Adding the mean degree keeps dangling chains from taking the leading directions.
     scale = ((degrees + degrees.mean() + 1e-6) ** -0.5)[:, None]
-    shape = graph.num_nodes, min(size + 4, graph.num_nodes)
+    shape = graph.num_nodes, min(size + SPARE_DIRECTIONS, graph.num_nodes)
     basis = generator.standard_normal(shape, np.float32)
-    for _ in range(12):
-        for _ in range(5):
-            basis = scale * (links @ (scale * basis)) + (0.5 if assortative else 0) * basis
+    for _ in range(POWER_ROUNDS):
+        for _ in range(POWER_STEPS):
+            basis = scale * (links @ (scale * basis)) + (SHIFT if assortative else 0) * basis
         basis = np.linalg.qr(basis).Q
     values, vectors = np.linalg.eigh(basis.T @ (scale * (links @ (scale * basis))))
     leading = np.argsort(-values if assortative else -abs(values))[:size]
@@ -84,15 +119,20 @@ def spectral_points(
     return points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)
 
 
+def spectral_clusters(
+    graph: Graph, size: int, assortative: bool, generator: np.random.Generator, tries: int = 4
+) -> np.ndarray:
+    """Return each node's cluster, from the best of `tries` runs of k-means on `spectral_points`."""
+    points = spectral_points(graph, size, assortative, generator)
+    return min((_k_means(points, size, generator) for _ in range(tries)), key=itemgetter(0))[1]
+
+
 def spectral_memberships(
     graph: Graph, communities: int, assortative: bool, generator: np.random.Generator
 ) -> np.ndarray:
     """Return soft memberships from regularised spectral clustering of the edges alone."""
-    points = spectral_points(graph, communities, assortative, generator)
-    _, nearest = min(
-        (_k_means(points, communities, generator) for _ in range(4)), key=itemgetter(0)
-    )
-    return 0.9 * np.eye(communities, dtype=np.float32)[nearest] + 0.1 / communities
+    nearest = spectral_clusters(graph, communities, assortative, generator)
+    return (1 - DOUBT) * np.eye(communities, dtype=np.float32)[nearest] + DOUBT / communities
 
 
 def _k_means(
@@ -104,12 +144,17 @@ def _k_means(
     for k in range(clusters):
         centres[k] = points[generator.choice(len(points), p=distance / distance.sum())]
         distance = np.minimum(distance, np.maximum(1 - points @ centres[k], 1e-9))
-    for _ in range(15):
+    for _ in range(K_MEANS_STEPS):
         similarity = points @ centres.T
         nearest = similarity.argmax(1)
         centres = np.column_stack([np.bincount(nearest, axis, clusters) for axis in points.T])
         centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-12
     return -float(similarity.max(1).sum()), nearest
+
+
+def count_occupied(memberships: Tensor) -> int:
+    """Return the number of communities that are some node's largest."""
+    return len(memberships.argmax(1).unique())
 
 
 def matching_order(memberships: Tensor, reference: Tensor) -> Tensor:

@@ -21,12 +21,19 @@ from bgat_pyro.models.priors.pairs import among
 from bgat_pyro.models.protocols import Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
+MOST_GROUPS = 20
+"""Without labels, more spectral clusters than this take long and say little."""
+
 
 @dataclass(frozen=True)
 class ObservedGraph:
     """The control: every draw is the observed graph."""
 
     has_likelihood: ClassVar[bool] = False
+
+    def resolved(self, graph: Graph) -> Self:
+        """Return this prior, which has no settings."""
+        return self
 
     def model(self, graph: Graph) -> None:
         """Record the graph. Nothing is random."""
@@ -88,12 +95,19 @@ class NodeCopying:
         """Return this prior with each node grouped by its most probable class."""
         return replace(self, beliefs=beliefs)
 
+    def resolved(self, graph: Graph) -> Self:
+        """Return the same prior, with the number of groups written in its fields."""
+        return replace(self, communities=self._num_groups(graph))
+
+    def _num_groups(self, graph: Graph) -> int:
+        guess = min(MOST_GROUPS, max(1, round(math.sqrt(graph.num_nodes / 10))))
+        return self.communities or graph.num_classes or guess
+
     def model(self, graph: Graph) -> None:
         """Record the graph and the groups. Who copies whom is drawn with each graph."""
         soft = self.beliefs
         if soft is None:
-            guess = min(20, max(1, round(math.sqrt(graph.num_nodes / 10))))
-            size = self.communities or graph.num_classes or guess
+            size = self._num_groups(graph)
             soft = spectral_memberships(graph, size, True, np.random.default_rng(0))
         check_rows(soft, graph)
         _record_arcs(graph)

@@ -1,6 +1,7 @@
 """A degree-corrected block model, for graphs with hubs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 import pyro
@@ -13,8 +14,14 @@ from bgat_pyro.models.kernels.pair_dots import pair_dots
 from bgat_pyro.models.priors.block_draws import poisson_edges
 from bgat_pyro.models.priors.block_model import BlockModel
 from bgat_pyro.models.priors.likelihood import ObservedPairs
+from bgat_pyro.models.priors.pairs import row_dots
+from bgat_pyro.models.priors.series import odds_series
+from bgat_pyro.models.priors.sweeps.chain import BlockChain, WeightedChain
 from bgat_pyro.models.protocols import Params
 from bgat_pyro.models.settings import check_positive
+
+START_MARGIN = 0.04
+"""The spread starts at least this share of its range from either end, where it would stick."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,29 +34,38 @@ class DegreeCorrected(BlockModel):
     Parameters
     ----------
     degree_spread
-        The standard deviation of log θ. By default it is inferred, between 0.3 and 3. The other
-        settings are those of `MMSBM`.
+        The standard deviation of log θ. By default it is learnt.
+    spread_range
+        The range of its uniform prior. The other settings are those of `MMSBM`.
     """
 
     degree_spread: float | None = None
+    spread_range: tuple[float, float] = field(default=(0.3, 3.0), kw_only=True)
+
+    _chain: ClassVar[type[BlockChain]] = WeightedChain
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.degree_spread is not None:
             check_positive("degree_spread", self.degree_spread)
+        self._range("spread_range")
 
-    def model(self, graph: Graph) -> Params:
+    def _sample_sites(self, graph: Graph, nodes: pyro.plate) -> Params:
         """Draw π and B as the MMSBM does, and log-normal weights θ of mean 1."""
-        params = super().model(graph)
-        spread = self.degree_spread or pyro.sample("degree_spread", dist.Uniform(0.3, 3.0))
-        shape = (graph.num_nodes, 2) if graph.directed else (graph.num_nodes,)
-        logs = dist.Normal(-(spread**2) / 2, spread).expand(shape).to_event()
-        return params | {"log_weights": pyro.sample("log_weights", logs)}
+        params = super()._sample_sites(graph, nodes)
+        belief = dist.Uniform(*map(float, self.spread_range))
+        spread = self.degree_spread or pyro.sample("degree_spread", belief)
+        logs = dist.Normal(-(spread**2) / 2, spread).expand((2,) if graph.directed else ())
+        with nodes:
+            return params | {"log_weights": pyro.sample("log_weights", logs.to_event())}
 
     def edge_probabilities(self, params: Params, source: Tensor, target: Tensor) -> Tensor:
         """Return p_ij."""
+        return self._block_probabilities(params, source, target)
+
+    def _block_probabilities(self, params: Params, source: Tensor, target: Tensor) -> Tensor:
         senders, receivers = self._weighted(params)
-        odds = pair_dots(senders @ self.block_matrix(params), receivers, source, target)
+        odds = row_dots(senders @ self.block_matrix(params), receivers, source, target)
         return odds / (1 + odds)
 
     def draw_edges(
@@ -67,29 +83,27 @@ class DegreeCorrected(BlockModel):
     def log_likelihood(self, params: Params, pairs: ObservedPairs) -> Tensor:
         """Return log p(G_obs | π, B, θ), or on a large graph an unbiased O(N + E) estimate."""
         if pairs.small or not pairs.may_sample:
-            return pairs.exact(self.edge_probabilities, params)
+            return pairs.exact(self._block_probabilities, params)
         senders, receivers = self._weighted(params)
-        left = senders @ self.block_matrix(params)
-        listed = pair_dots(left, receivers, pairs.source, pairs.target)
-        linked = listed[: pairs.graph.num_edges]
-        present = (linked.clamp(min=1e-30).log() - linked.log1p()).sum()
-        # A non-edge's term is −log(1 + odds). The odds sum exactly, and only the rest is sampled.
-        total = left.sum(0) @ receivers.sum(0) - (left * receivers).sum()
-        absent = total / (1 if pairs.graph.directed else 2) - listed.sum()
-        source, target, weight = pairs.sample_non_edges()
-        odds = pair_dots(left, receivers, source, target)
-        return present - absent + weight * (odds - odds.log1p()).sum()
+        return odds_series(senders @ self.block_matrix(params), receivers, pairs)
+
+    def node_weights(self, graph: Graph) -> np.ndarray:
+        """Return weights of mean 1 in proportion to the degrees, (N, 2)."""
+        ends = np.column_stack([np.bincount(e, minlength=graph.num_nodes) for e in graph.edges.T])
+        degrees = 1 + (ends if graph.directed else ends + ends[:, ::-1])
+        return (degrees / degrees.mean()).astype(np.float32)
 
     def start(
         self, graph: Graph, generator: np.random.Generator, memberships: np.ndarray | None = None
     ) -> Params:
         """Start π and B as the MMSBM does, and θ in proportion to the degrees."""
-        ends = np.column_stack([np.bincount(e, minlength=graph.num_nodes) for e in graph.edges.T])
-        degrees = 1 + (ends if graph.directed else ends.sum(1))
-        logs = torch.tensor(np.log(degrees / degrees.mean()), dtype=torch.float32)
-        start = super().start(graph, generator, memberships) | {"log_weights": logs}
+        logs = torch.from_numpy(self.node_weights(graph)).log()
+        start = super().start(graph, generator, memberships)
+        start["log_weights"] = logs if graph.directed else logs[:, 0].clone()
         if self.degree_spread is None:
-            start["degree_spread"] = logs.std(correction=0).clamp(0.4, 2.5)
+            low, high = self.spread_range
+            margin = (high - low) * START_MARGIN
+            start["degree_spread"] = logs.std(correction=0).clamp(low + margin, high - margin)
         return start
 
     def _weighted(self, params: Params) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,8 @@
 """A latent-space model: nearby nodes link, and features say where a node is likely to be."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,16 +13,19 @@ from torch import Tensor
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.experts.features import balanced
-from bgat_pyro.models.kernels.pair_dots import pair_dots
 from bgat_pyro.models.priors.communities import spectral_points
-from bgat_pyro.models.priors.pairs import density
+from bgat_pyro.models.priors.pairs import density, row_dots
 from bgat_pyro.models.protocols import Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
-FEATURE_DIRECTIONS = 128
+POWER_STEPS = 5
+"""Steps of subspace iteration on the features. Any basis near the leading one will do."""
+
+START_RADIUS, START_JITTER = 2, 0.1
+"""Nodes start on a sphere so wide that far pairs are unlikely, and never at one point."""
 
 # A model runs at every step of a fit, and the reduction of its features must not.
-_reduced: WeakKeyDictionary[Graph, np.ndarray] = WeakKeyDictionary()
+_reduced: WeakKeyDictionary[Graph, dict[int, np.ndarray]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,27 +42,42 @@ class LatentSpace:
     spread
         The standard deviation of each coordinate about its centre.
     use_features
-        Whether the features, reduced to 128 directions, move the centres. If not, or if there are
-        none, the prior sees the edges only.
+        Whether the features move the centres. If not, or if there are none, the prior sees the
+        edges only.
+    intercept_spread, sociability_spread
+        The standard deviations of c and of each s.
+    feature_directions
+        The features are first reduced to this many directions.
     """
 
     dimensions: int = 8
     spread: float = 1.0
     use_features: bool = True
+    _: KW_ONLY
+    intercept_spread: float = 3.0
+    sociability_spread: float = 0.5
+    feature_directions: int = 128
 
     __repr__ = describe
 
     def __post_init__(self) -> None:
-        check_count("dimensions", self.dimensions)
-        check_positive("spread", self.spread)
+        for name in ("dimensions", "feature_directions"):
+            check_count(name, getattr(self, name))
+        for name in ("spread", "intercept_spread", "sociability_spread"):
+            check_positive(name, getattr(self, name))
+
+    def resolved(self, graph: Graph) -> Self:
+        """Return this prior, whose fields hold all that it depends on."""
+        return self
 
     def model(self, graph: Graph) -> None:
         """Draw the intercept c, each node's sociability s, the loadings W and the positions z."""
         nodes, centres = graph.num_nodes, torch.zeros(graph.num_nodes, self.dimensions)
-        pyro.sample("intercept", dist.Normal(torch.zeros(()), 3.0))
-        pyro.sample("sociability", dist.Normal(torch.zeros(nodes), 0.5).to_event(1))
+        pyro.sample("intercept", dist.Normal(torch.zeros(()), self.intercept_spread))
+        sociability = dist.Normal(torch.zeros(nodes), self.sociability_spread)
+        pyro.sample("sociability", sociability.to_event(1))
         if self.use_features and graph.features is not None:
-            features = torch.as_tensor(reduced_features(graph))
+            features = torch.as_tensor(reduced_features(graph, self.feature_directions))
             origin = torch.zeros(features.shape[1], self.dimensions)
             centres = features @ pyro.sample("loadings", dist.Normal(origin, 1.0).to_event(2))
         pyro.sample("positions", dist.Normal(centres, self.spread).to_event(2))
@@ -71,7 +90,7 @@ class LatentSpace:
         left, right = (
             torch.column_stack([positions, *ends]) for ends in ((own, ones), (ones, own))
         )
-        return torch.sigmoid(pair_dots(left, right, source, target))
+        return torch.sigmoid(row_dots(left, right, source, target))
 
     def start(
         self, graph: Graph, generator: np.random.Generator, memberships: np.ndarray | None = None
@@ -80,15 +99,16 @@ class LatentSpace:
         points = spectral_points(graph, self.dimensions + 1, True, generator)
         points = points - points.mean(0)
         points = points @ np.linalg.svd(points, full_matrices=False).Vh[: self.dimensions].T
-        positions = generator.normal(0, 0.1, (graph.num_nodes, self.dimensions))
-        positions[:, : points.shape[1]] += 2 * points
+        positions = generator.normal(0, START_JITTER, (graph.num_nodes, self.dimensions))
+        positions[:, : points.shape[1]] += START_RADIUS * points
         start = {
-            "intercept": torch.tensor(math.log(density(graph)) + 2),
+            "intercept": torch.tensor(math.log(density(graph)) + START_RADIUS**2 / 2),
             "sociability": torch.zeros(graph.num_nodes),
             "positions": torch.tensor(positions, dtype=torch.float32),
         }
         if self.use_features and graph.features is not None:
-            start["loadings"] = torch.zeros(reduced_features(graph).shape[1], self.dimensions)
+            directions = reduced_features(graph, self.feature_directions).shape[1]
+            start["loadings"] = torch.zeros(directions, self.dimensions)
         return start
 
     def align(self, params: Params, reference: Params) -> Params:
@@ -98,18 +118,18 @@ class LatentSpace:
         return params | {name: value @ (left @ right) for name, value in turned.items()}
 
 
-def reduced_features(graph: Graph) -> np.ndarray:
+def reduced_features(graph: Graph, directions: int) -> np.ndarray:
     """Return centred features in their leading singular directions, as unit rows."""
-    if graph not in _reduced:
+    if directions not in _reduced.setdefault(graph, {}):
         assert graph.features is not None
         matrix = balanced(graph.features)
-        basis = np.eye(matrix.shape[1], FEATURE_DIRECTIONS)[:, : matrix.shape[1]]
-        if matrix.shape[1] > FEATURE_DIRECTIONS:
+        basis = np.eye(matrix.shape[1], directions)[:, : matrix.shape[1]]
+        if matrix.shape[1] > directions:
             basis = np.random.default_rng(0).standard_normal(basis.shape)
-            for _ in range(5):
+            for _ in range(POWER_STEPS):
                 basis = np.linalg.qr(matrix.T @ (matrix @ basis)).Q
         points = matrix @ basis.astype(np.float32)
         points -= points.mean(0)
         points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-12
-        _reduced[graph] = points.astype(np.float32)
-    return _reduced[graph]
+        _reduced[graph][directions] = points.astype(np.float32)
+    return _reduced[graph][directions]

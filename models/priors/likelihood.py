@@ -14,22 +14,28 @@ from pyro.poutine.util import site_is_subsample
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.models.priors.abilities import HasSweeps, Sweeper
+from bgat_pyro.models.priors.distributions import base_distribution
 from bgat_pyro.models.priors.observations import ObservedLabels, ObservedMarks
-from bgat_pyro.models.priors.pairs import CHUNK, all_pairs, among, count_pairs
+from bgat_pyro.models.priors.pairs import CHUNK, SMALL_NODES, TINY, all_pairs, among, count_pairs
 from bgat_pyro.models.protocols import Params, Prior
-
-SMALL_NODES = 300
-"""Up to this size, the likelihood always visits every pair."""
+from bgat_pyro.models.settings import label
 
 EXACT_NODES = 3_000
 """Past this size, a likelihood that must visit every pair is refused."""
+
+LEAST_SAMPLE = 10_000
+"""Fewer sampled pairs than this would save no time."""
+
+SAMPLED_DEGREE = 20
+"""A uniform sample has at most this many pairs for each node, however dense the graph."""
 
 Probabilities = Callable[[Params, Tensor, Tensor], Tensor]
 
 
 def log_bernoulli(probabilities: Tensor, linked: Tensor) -> Tensor:
     """Return each pair's log-probability, finite even where the outcome was held impossible."""
-    return torch.where(linked, probabilities, 1 - probabilities).clamp(min=1e-30).log()
+    return torch.where(linked, probabilities, 1 - probabilities).clamp(min=TINY).log()
 
 
 class ObservedPairs:
@@ -80,33 +86,62 @@ class ObservedPairs:
 
     def subsampled(self, probabilities: Probabilities, params: Params) -> Tensor:
         """Estimate the sum without bias, from all edges and a fresh sample of non-edges."""
-        edges = self.graph.num_edges
-        source, target, weight = self.sample_non_edges()
-        chance = probabilities(
-            params,
-            torch.cat([self.source[:edges], source]),
-            torch.cat([self.target[:edges], target]),
-        )
-        present = chance[:edges].clamp(min=1e-30).log().sum()
-        return present + weight * log_absent(chance[edges:]).sum()
+        source, target, _, weights = self.weighted_sample()
+        chance, edges = probabilities(params, source, target), self.graph.num_edges
+        present = chance[:edges].clamp(min=TINY).log().sum()
+        return present + (weights[edges:] * log_absent(chance[edges:])).sum()
 
     def sample_non_edges(self) -> tuple[Tensor, Tensor, float]:
         """Return uniformly drawn non-edges, and how many pairs each one stands for."""
         nodes = self.graph.num_nodes
-        size = max(10_000, 2 * (nodes + self.graph.num_edges))
+        size = max(LEAST_SAMPLE, min(2 * (nodes + self.graph.num_edges), SAMPLED_DEGREE * nodes))
         source = torch.randint(nodes, (size,), device=self.device)
         target = (source + torch.randint(1, nodes, (size,), device=self.device)) % nodes
+        return *self._non_edges(source, target), count_pairs(self.graph) / size
+
+    def weighted_sample(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Return the edges and sampled non-edges: both ends, which are edges, and weights."""
+        edges = self.graph.num_edges
+        source, target, weight = self.sample_non_edges()
+        linked = torch.arange(edges + len(source), device=self.device) < edges
+        ends = torch.cat([self.source[:edges], source]), torch.cat([self.target[:edges], target])
+        return *ends, linked, torch.where(linked, 1.0, weight)
+
+    def sample_by_degree(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Return non-edges whose ends are drawn by degree, and how many pairs each stands for.
+
+        What a series leaves out lies mostly between hubs, so a small sample of this kind will do.
+        """
+        size = max(LEAST_SAMPLE // 2, 2 * self.graph.num_nodes)
+        ends, rarity = self._ends
+        drawn = ends[torch.randint(len(ends), (2, size), device=self.device)]
+        source, target = self._non_edges(*drawn)
+        draws = size * (1 if self.graph.directed else 2)
+        return source, target, rarity[source] * rarity[target] / draws
+
+    def _non_edges(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         if not self.graph.directed:
             source, target = torch.minimum(source, target), torch.maximum(source, target)
-        keys = source * nodes + target
-        kept = self._keys[torch.searchsorted(self._keys, keys)] != keys
-        return source[kept], target[kept], count_pairs(self.graph) / size
+        keys = source * self.graph.num_nodes + target
+        if keys.is_cpu:  # In order, they find the listed pairs, and later their rows, in the cache.
+            keys.numpy().sort()
+            source, target = keys // self.graph.num_nodes, keys % self.graph.num_nodes
+        kept = (self._keys[torch.searchsorted(self._keys, keys)] != keys) & (source != target)
+        return source[kept], target[kept]
+
+    @cached_property
+    def _ends(self) -> tuple[Tensor, Tensor]:
+        """Each node, repeated the more the higher its degree, and 1 / the share that it has."""
+        degrees = np.bincount(self.graph.edges.ravel(), minlength=self.graph.num_nodes)
+        repeats = 1 + np.round(3 * degrees / max(degrees.mean(), 1)).astype(np.int64)
+        ends = torch.as_tensor(np.repeat(np.arange(len(repeats)), repeats), device=self.device)
+        return ends, torch.as_tensor(len(ends) / repeats, dtype=torch.float32, device=self.device)
 
     @cached_property
     def _keys(self) -> Tensor:
         nodes = self.graph.num_nodes
-        keys = (self.source * nodes + self.target).sort().values
-        return torch.cat([keys, keys.new_tensor([nodes**2])])
+        keys = np.vstack([self.graph.edges, self.graph.unobserved]) @ [nodes, 1]
+        return torch.as_tensor(np.append(np.sort(keys), nodes**2), device=self.device)
 
     @cached_property
     def _only_chunk(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -151,20 +186,30 @@ class _SumOfChunks(torch.autograd.Function):
 
 
 class _Collect(Messenger):
-    def __init__(self) -> None:
-        self.params: Params = {}
+    def __init__(self, given: Params) -> None:
+        self.given = given
+        self.sites: dict[str, Any] = {}
+
+    def _pyro_sample(self, site: Any) -> None:
+        if site["name"] in self.given:
+            site["value"] = self.given[site["name"]]
 
     def _pyro_post_sample(self, site: Any) -> None:
         if not site_is_subsample(site):
-            self.params[site["name"]] = site["value"]
+            self.sites[site["name"]] = site
 
 
-def run_prior(prior: Prior, graph: Graph) -> Params:
-    """Run the prior's model, and return the value of each of its sites."""
-    collect = _Collect()
+def prior_sites(prior: Prior, graph: Graph, given: Params | None = None) -> dict[str, Any]:
+    """Run the prior's model, with any sites `given`, and return Pyro's record of each site."""
+    collect = _Collect(given or {})
     with collect:
         prior.model(graph)
-    return collect.params
+    return collect.sites
+
+
+def run_prior(prior: Prior, graph: Graph, given: Params | None = None) -> Params:
+    """Return the value of each of `prior_sites`."""
+    return {name: site["value"] for name, site in prior_sites(prior, graph, given).items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,3 +230,48 @@ class JointModel:
                 self.labels.observe(self.prior.memberships(params))
             if self.marks is not None:
                 self.marks.observe(self.prior, params, graph)
+
+    @property
+    def num_nodes(self) -> int:
+        """The length of a site that has a value for each node."""
+        return self.pairs.graph.num_nodes
+
+    def sweeper(self, start: Params, generator: np.random.Generator) -> Sweeper:
+        """Return a chain of the prior's own sampler for this model, for the engine ``"gibbs"``."""
+        if not isinstance(self.prior, HasSweeps):
+            raise ValueError(
+                f'the engine "gibbs" needs a prior with a sweeper method, such as a block model. '
+                f'{label(self.prior)} has none, but "svi", "nuts" and "langevin" fit any prior'
+            )
+        return self.prior.sweeper(self, start, generator)
+
+    def class_scores(self, values: Params, name: str, options: Tensor) -> tuple[Tensor, Tensor]:
+        """Return a random half of the nodes, and their log-probability of each of `options`.
+
+        `name` is a site with a class for each node. The estimate is unbiased, up to a constant for
+        each node, given all other `values`. The whole half takes each option at once, so only its
+        pairs with the other half count, and they count twice.
+        """
+        moved = torch.rand(self.num_nodes, device=options.device) < 0.5
+        sample = self.pairs.weighted_sample()
+        across = moved[sample[0]] != moved[sample[1]]
+        source, target, linked, weights = (part[across] for part in sample)
+        owner, scores = torch.where(moved[source], source, target), []
+        for option in options:
+            trial = values | {name: torch.where(moved, option, values[name])}
+            sites = prior_sites(self.prior, self.pairs.graph, trial)
+            params = {key: site["value"] for key, site in sites.items()}
+            chance = self.prior.edge_probabilities(params, source, target)
+            terms = 2 * weights * log_bernoulli(chance, linked)
+            score = terms.new_zeros(self.num_nodes).index_add_(0, owner, terms)
+            score += sum(_node_terms(site, self.num_nodes) for site in sites.values())
+            if self.labels is not None:
+                score += self.labels.node_terms(self.prior.memberships(params))
+            scores.append(score)
+        return moved, torch.stack(scores, 1)
+
+
+def _node_terms(site: dict[str, Any], nodes: int) -> Tensor | float:
+    """Return each node's part of a site's log-density, if the site has a row for each node."""
+    terms = base_distribution(site).log_prob(site["value"])
+    return terms.reshape(nodes, -1).sum(1) if terms.shape[:1] == (nodes,) else 0.0

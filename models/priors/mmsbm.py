@@ -1,6 +1,7 @@
 """The mixed-membership stochastic block model (Eq. 8–9)."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pyro
@@ -9,11 +10,12 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.kernels.pair_dots import pair_dots
 from bgat_pyro.models.priors.block_draws import bernoulli_edges
 from bgat_pyro.models.priors.block_model import BlockModel
 from bgat_pyro.models.priors.likelihood import ObservedPairs
-from bgat_pyro.models.priors.series import TOLERANCE, sampled_remainder, series
+from bgat_pyro.models.priors.pairs import row_dots
+from bgat_pyro.models.priors.series import TOLERANCE, series
+from bgat_pyro.models.priors.sweeps.chain import BlockChain
 from bgat_pyro.models.protocols import Params
 
 
@@ -24,22 +26,37 @@ class MMSBM(BlockModel):
     Parameters
     ----------
     communities
-        K. By default, the graph's number of classes.
+        K, or ``"auto"`` to infer it. By default, the graph's number of classes.
     concentration
-        α of each node's Dirichlet, at least 0.05. By default 1/K, kept between 0.05 and 0.2:
-        with more mixing, communities stand for hubs rather than groups.
+        α of each node's Dirichlet, at least 0.05. By default it is learnt. With ``"auto"`` it is
+        the total over all communities, which share it by their learnt weights.
     rate_prior
-        (a, b) of each block rate's Beta. By default (1, 1). With `beliefs`, the default has a = 1
-        and a mean of the graph's density between communities, and K times that within one.
+        (a, b) of each block rate's Beta. By default the rates' means within and between
+        communities are learnt. It is (1, 1) if `off_diagonal` is set. With `beliefs`, a = 1 and the
+        mean is the graph's density between communities, and K times that within one.
     assortative
         Whether only the diagonal of B (the paper's β) is free.
     off_diagonal
-        δ, the fixed rate between communities if `assortative`. By default 1e-4, or 0.3/N past
-        3,000 nodes, where 1e-4 would soon be denser than the graph.
+        δ, the one rate between communities if `assortative`. By default it is learnt, and then
+        B_kk = δ + (1 − δ)·β_k, so that no community is sparser than the rest of the graph.
     directed
         ``True`` needs a directed graph, ``False`` drops direction, ``None`` follows the graph.
     beliefs
         (N, classes) probabilities that inform π. See `informed_by`.
+    between_prior
+        (a, b) for the rates off the diagonal of a full B, in place of `rate_prior`.
+    belief_weight
+        The number of observations that `beliefs` count as. By default 2, or K/10 if that is more.
+    concentration_range
+        The bounds of a learnt α, between which its logarithm is uniform. By default 0.05/K and 0.2,
+        or 0.05 and 1 with ``"auto"``. With more, communities stand for hubs rather than groups.
+    typical_degrees
+        The edges that a node is expected to have within its community and outside it, before the
+        graph is seen. They set the prior means of the learnt rates.
+    most_communities
+        The room that ``"auto"`` has. By default 50, or 2√N if that is fewer.
+    community_mass
+        γ, with ``"auto"``. Beforehand, N nodes are expected to occupy 1 + γ log N communities.
 
     Examples
     --------
@@ -47,22 +64,19 @@ class MMSBM(BlockModel):
     MMSBM(communities=3, assortative=False)
     """
 
+    _chain: ClassVar[type[BlockChain]] = BlockChain
+
     def edge_probabilities(self, params: Params, source: Tensor, target: Tensor) -> Tensor:
         """Return p_ij = π_iᵀ B π_j, which is Eq. 8 with the indicators z summed out."""
         memberships = params["memberships"]
-        return pair_dots(memberships @ self.block_matrix(params), memberships, source, target)
+        return row_dots(memberships @ self.block_matrix(params), memberships, source, target)
 
     def log_likelihood(self, params: Params, pairs: ObservedPairs) -> Tensor:
         """Return log p(G_obs | π, B): exact on small graphs, else from the O(N + E) series."""
         if not pairs.small and pairs.choices.get("series", True):
-            memberships, rates = params["memberships"], self.block_matrix(params)
-            value, error = series(memberships, rates, pairs)
-            if pairs.may_sample:
-                if error <= TOLERANCE:
-                    return value
-                return value + sampled_remainder(memberships @ rates, memberships, pairs)
+            value, error = series(params["memberships"], self.block_matrix(params), pairs)
             # NUTS needs one smooth function, so its starting point settles which.
-            if pairs.choices.setdefault("series", error <= TOLERANCE):
+            if pairs.may_sample or pairs.choices.setdefault("series", error <= TOLERANCE):
                 return value
         return pairs.exact(self.edge_probabilities, params)
 

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pyro
 import pyro.distributions as dist
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.kernels.pair_dots import pair_dots
+from bgat_pyro.models.priors.communities import as_entries, as_matrix
+from bgat_pyro.models.priors.pairs import TINY, row_dots
 from bgat_pyro.models.protocols import Params
 
 
@@ -44,6 +46,13 @@ class ObservedLabels:
         with pyro.plate("labelled", len(rows)), repeated:
             pyro.sample("labels", dist.Categorical(chances), obs=classes)
 
+    def node_terms(self, memberships: Tensor) -> Tensor:
+        """Return each node's part of that site's log-density, (N,)."""
+        rows = torch.as_tensor(self.rows, device=memberships.device)
+        chances = (memberships[rows] * memberships.new_tensor(self.naming.T[self.classes])).sum(1)
+        terms = chances.clamp(min=TINY).log() * memberships.new_tensor(self.repeats)
+        return memberships.new_zeros(len(memberships)).index_add_(0, rows, terms)
+
 
 @dataclass(frozen=True, eq=False)
 class ObservedMarks:
@@ -59,24 +68,31 @@ class ObservedMarks:
     def observe(self, prior: Any, params: Params, graph: Graph) -> None:
         """Add the latent site ``mark_shares``, and the likelihood of the marks given the edges."""
         memberships, rates = prior.memberships(params), prior.block_matrix(params)
-        size = len(rates)
-        blocks = (size, size) if graph.directed else (size * (size + 1) // 2,)
-        flat = dist.Dirichlet(rates.new_ones((*blocks, self.count))).to_event()
-        shares = mark_matrices(pyro.sample("mark_shares", flat), size)
+        sizes = memberships.detach().sum(0)
+        edges = as_entries(rates.detach() * torch.outer(sizes, sizes), graph.directed)[..., None]
+        flat = dist.Dirichlet(rates.new_ones((*edges.shape[:-1], self.count))).to_event()
+        drawn = pyro.sample("mark_shares", flat, infer={"observations": edges / 2})
+        shares = mark_matrices(drawn, len(rates))
         ends = torch.as_tensor(graph.edges.T.copy(), device=rates.device)
-        total = -pair_dots(memberships @ rates, memberships, *ends).log().sum()
+        total = -row_dots(memberships @ rates, memberships, *ends).clamp(min=TINY).log().sum()
         for mark in range(self.count):
-            chosen = ends[:, torch.as_tensor(self.codes == mark, device=rates.device)]
-            chance = pair_dots(memberships @ (rates * shares[mark]), memberships, *chosen)
-            total = total + chance.clamp(min=1e-30).log().sum()
+            chosen = torch.as_tensor(graph.edges[self.codes == mark].T.copy(), device=rates.device)
+            chance = row_dots(memberships @ (rates * shares[mark]), memberships, *chosen)
+            total = total + chance.clamp(min=TINY).log().sum()
         pyro.factor("observed_marks", total)
+
+    def start(self, memberships: Tensor, graph: Graph) -> Params:
+        """Return ``mark_shares`` at each block's shares of the marks, given `memberships`."""
+        soft, counts = memberships.numpy(force=True), []
+        for mark in range(self.count):
+            chosen = graph.edges[self.codes == mark]
+            ones = np.ones(len(chosen), np.float32)
+            links = soft.T @ (sp.csr_array((ones, tuple(chosen.T)), (len(soft),) * 2) @ soft)
+            counts.append(links if graph.directed else links + links.T - np.diag(links.diagonal()))
+        seen = as_entries(torch.from_numpy(np.stack(counts, -1)), graph.directed) + 1
+        return {"mark_shares": seen / seen.sum(-1, keepdim=True)}
 
 
 def mark_matrices(shares: Tensor, communities: int) -> Tensor:
     """Return the site ``mark_shares`` as (marks, K, K). Undirected, it holds an upper triangle."""
-    if shares.ndim == 3:
-        return shares.permute(2, 0, 1)
-    rows, columns = torch.triu_indices(communities, communities, device=shares.device)
-    place = torch.zeros((communities, communities), dtype=torch.long, device=shares.device)
-    place[rows, columns] = place[columns, rows] = torch.arange(len(rows), device=shares.device)
-    return shares[place].permute(2, 0, 1)
+    return as_matrix(shares, communities, full=shares.ndim == 3).permute(2, 0, 1)

@@ -4,12 +4,20 @@ import copy
 from collections.abc import Iterator
 
 import numpy as np
+from torch import Tensor
 
 from bgat_pyro.graph import Graph, pair_keys
+from bgat_pyro.models.kernels.pair_dots import pair_dots
 from bgat_pyro.models.protocols import Prior
 
 CHUNK = 2**18
 """About this many pairs are held at once."""
+
+SMALL_NODES = 300
+"""Up to this size, the likelihood always visits every pair."""
+
+TINY = 1e-30
+"""Probabilities are held above this, so that their logarithms are finite."""
 
 
 def as_modelled(prior: Prior, graph: Graph) -> Graph:
@@ -41,6 +49,13 @@ def all_pairs(graph: Graph) -> Iterator[np.ndarray]:
     for first in range(0, graph.num_nodes, step):
         rows = nodes[first : first + step, None]
         yield np.argwhere(rows != nodes if graph.directed else rows < nodes) + [first, 0]
+
+
+def row_dots(left: Tensor, right: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """Compute `pair_dots`. While a small graph is fitted, one matrix product does it sooner."""
+    if left.requires_grad and len(left) <= SMALL_NODES:
+        return (left @ right.T).take(source * len(right) + target)
+    return pair_dots(left, right, source, target)
 
 
 def among(pairs: np.ndarray, listed: np.ndarray, num_nodes: int) -> np.ndarray:

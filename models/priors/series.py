@@ -1,29 +1,30 @@
-"""The likelihood of p_ij = left_i · right_j in O(N + E), from a series for log(1 − p).
+"""The block models' likelihoods in O(N + E), from sums over all pairs that factorise.
 
-Here `right` is π, and `left` is πB.
-Over the non-edges, Σ log(1 − p) = −Σp − Σp²/2 − R. Both sums are traces of K × K moments, less
-the listed pairs, and 0 ≤ R ≤ p_max · Σp² / (3 (1 − p_max)).
+For the MMSBM, p_ij = π_iᵀBπ_j, and over the non-edges Σ log(1 − p) = −Σp − Σp²/2 − R. Both sums
+are traces of K × K moments, less the listed pairs, and 0 ≤ R ≤ p_max · Σp² / (3 (1 − p_max)).
+For odds o_ij = u_iᵀBv_j, likewise, −Σ log(1 + o) = −Σo + R. Only R is ever sampled.
 """
 
 import math
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from bgat_pyro.models.kernels.fused import AHEAD, as_array, fetch_row, kernel, with_gradients
 from bgat_pyro.models.kernels.pair_dots import pair_dots
 from bgat_pyro.models.priors.likelihood import ObservedPairs, log_absent
+from bgat_pyro.models.priors.pairs import TINY
 
 TOLERANCE = 1e-3
 """The series stands alone while its error is at most this share of the non-edges' term."""
 
 
 def plain_series(right: Tensor, rates: Tensor, pairs: ObservedPairs) -> tuple[Tensor, float]:
-    """Return the two-term log-likelihood, and a bound on the non-edge term's relative error.
+    """Return the MMSBM's log-likelihood, and a bound on the two-term series' relative error.
 
-    Each row of `right` must sum to 1, so that no p_ij exceeds the largest entry of `left`.
+    Each row of `right` must sum to 1. If the bound is past `TOLERANCE` and `pairs` may be sampled,
+    an unbiased estimate of R is included.
     """
     left = right @ rates
     share = 1.0 if pairs.graph.directed else 0.5
@@ -31,8 +32,13 @@ def plain_series(right: Tensor, rates: Tensor, pairs: ObservedPairs) -> tuple[Te
     loops = (left * right).sum(1)
     first = share * (left.sum(0) @ right.sum(0) - loops.sum()) - listed.sum()
     second = share * (((left.T @ left) * (right.T @ right)).sum() - loops @ loops) - listed @ listed
-    present = listed[: pairs.graph.num_edges].clamp(min=1e-30).log().sum()
-    return present - first - second / 2, _error(left.max().item(), first.item(), second.item())
+    value = listed[: pairs.graph.num_edges].clamp(min=TINY).log().sum() - first - second / 2
+    error = _error(left.max().item(), first.item(), second.item())
+    if pairs.may_sample and error > TOLERANCE:
+        source, target, weights = pairs.sample_by_degree()
+        chance = pair_dots(left, right, source, target)
+        value = value + (weights * (log_absent(chance) + chance + chance * chance / 2)).sum()
+    return value, error
 
 
 def series(right: Tensor, rates: Tensor, pairs: ObservedPairs) -> tuple[Tensor, float]:
@@ -40,39 +46,76 @@ def series(right: Tensor, rates: Tensor, pairs: ObservedPairs) -> tuple[Tensor, 
     if not right.is_cpu:
         return plain_series(right, rates, pairs)
     share = 1.0 if pairs.graph.directed else 0.5
-    b, block, source, target = map(as_array, (right, rates, pairs.source, pairs.target))
+    b, block = as_array(right), as_array(rates)
     a, sum_b, moment_b = b @ block, np.ones(len(b), b.dtype) @ b, b.T @ b
-    sum_a, moment_a = sum_b @ block, block.T @ moment_b @ block
-    to_a, to_b = a @ (-share * moment_b) - share * sum_b, b @ (-share * moment_a) - share * sum_a
-    present, first, second = _listed(a, b, source, target, pairs.graph.num_edges, share, to_a, to_b)
-    first = share * float(sum_a @ sum_b) - first
+    moment_a = block.T @ moment_b @ block
+    to_a = np.zeros_like(a)
+    to_b = b @ (-share * (moment_a + block @ moment_b @ block.T))
+    to_b -= share * (sum_b @ block + block @ sum_b)
+    present, first, second = _listed(a, b, *_listing(pairs), share, False, to_a, to_b)
+    first = share * float(sum_b @ block @ sum_b) - first
     second = share * float((moment_a * moment_b).sum()) - second
+    value, error = present - first - second / 2, _error(float(a.max()), first, second)
+    if pairs.may_sample and error > TOLERANCE:
+        value += _remainder(a, b, *map(as_array, pairs.sample_by_degree()), False, to_a, to_b)
     to_b += to_a @ block.T.copy()
-    value = with_gradients(present - first - second / 2, [to_b, b.T @ to_a], right, rates)
-    return value, _error(float(a.max()), first, second)
+    to_block = b.T @ to_a - share * (np.outer(sum_b, sum_b) + moment_b @ block @ moment_b)
+    return with_gradients(value, [to_b, to_block], right, rates), error
 
 
-def sampled_remainder(left: Tensor, right: Tensor, pairs: ObservedPairs) -> Tensor:
-    """Estimate −R without bias. It is far less noisy than an estimate of the whole sum."""
-    source, target, weight = pairs.sample_non_edges()
-    chance = pair_dots(left, right, source, target)
-    return weight * torch.sum(log_absent(chance) + chance + chance * chance / 2)
+def plain_odds_series(left: Tensor, right: Tensor, pairs: ObservedPairs) -> Tensor:
+    """Estimate without bias the log-likelihood of edges whose odds are left_i · right_j."""
+    listed = pair_dots(left, right, pairs.source, pairs.target)
+    linked = listed[: pairs.graph.num_edges]
+    present = (linked.clamp(min=TINY).log() - linked.log1p()).sum()
+    total = left.sum(0) @ right.sum(0) - (left * right).sum()
+    absent = total / (1 if pairs.graph.directed else 2) - listed.sum()
+    source, target, weights = pairs.sample_by_degree()
+    odds = pair_dots(left, right, source, target)
+    return present - absent + (weights * (odds - odds.log1p())).sum()
+
+
+def odds_series(left: Tensor, right: Tensor, pairs: ObservedPairs) -> Tensor:
+    """Compute `plain_odds_series`; on the CPU, with its gradient in one pass over the edges."""
+    if not right.is_cpu:
+        return plain_odds_series(left, right, pairs)
+    share = 1.0 if pairs.graph.directed else 0.5
+    a, b = as_array(left), as_array(right)
+    sum_a, sum_b = (np.ones(len(b), b.dtype) @ side for side in (a, b))
+    to_a, to_b = (np.tile(-share * total, (len(b), 1)) for total in (sum_b, sum_a))
+    present, first, _ = _listed(a, b, *_listing(pairs), share, True, to_a, to_b)
+    rest = _remainder(a, b, *map(as_array, pairs.sample_by_degree()), True, to_a, to_b)
+    value = present - (share * float(sum_a @ sum_b) - first) + rest
+    return with_gradients(value, [to_a, to_b], left, right)
+
+
+def _listing(pairs: ObservedPairs) -> tuple[np.ndarray, np.ndarray, int]:
+    return as_array(pairs.source), as_array(pairs.target), pairs.graph.num_edges
 
 
 def _error(largest: float, first: float, second: float) -> float:
-    return largest * second / (3 * max(1 - largest, 1e-12) * max(first, 1e-30))
+    return largest * second / (3 * max(1 - largest, TINY) * max(first, TINY))
 
 
 @kernel
 def _listed(
-    left: Any, right: Any, source: Any, target: Any, edges: int, share: float, *gradients: Any
+    left: Any,
+    right: Any,
+    source: Any,
+    target: Any,
+    edges: int,
+    share: float,
+    odds: bool,
+    to_left: Any,
+    to_right: Any,
 ) -> tuple[float, float, float]:
-    """Return Σ log p on the edges, and Σp and Σp² on what the moments must not count.
+    """Return Σ log p on the edges, and Σx and Σx² on what the moments must not count.
 
-    That is the listed pairs and each node with itself. Their terms are added to `gradients`.
+    That is the listed pairs and each node with itself. x is p, or else the `odds`. The terms'
+    gradients are added to `to_left` and `to_right`.
     """
-    to_left, to_right = gradients
     present = first = second = 0.0
+    product = 1.0  # One logarithm serves many edges.
     for pair in range(-len(left), len(source)):
         if pair < 0:
             i, j, weight = pair + len(left), pair + len(left), share
@@ -81,17 +124,46 @@ def _listed(
             soon = target[min(pair + AHEAD, len(target) - 1)]
             fetch_row(right, soon)
             fetch_row(to_right, soon)
-        chance = left.dtype.type(0)
+        x = left.dtype.type(0)
         for k in range(left.shape[1]):
-            chance += left[i, k] * right[j, k]
-        first += weight * chance
-        second += weight * chance * chance
-        slope = weight * (1 + chance)
+            x += left[i, k] * right[j, k]
+        first += weight * x
+        second += weight * x * x
+        slope = weight if odds else weight * (1 + x)
         if 0 <= pair < edges:
-            present += math.log(max(chance, 1e-30))
-            slope += 1 / chance if chance > 1e-30 else 0
+            total = 1.0 + x if odds else 1.0
+            product *= max(x / total, TINY)
+            slope += 1 / (x * total) if x > TINY else 0
+            if product < 1e-250:
+                present, product = present + math.log(product), 1.0
         step = left.dtype.type(slope)
         for k in range(left.shape[1]):
             to_left[i, k] += step * right[j, k]
             to_right[j, k] += step * left[i, k]
-    return present, first, second
+    return present + math.log(product), first, second
+
+
+@kernel
+def _remainder(
+    left: Any,
+    right: Any,
+    source: Any,
+    target: Any,
+    weights: Any,
+    odds: bool,
+    to_left: Any,
+    to_right: Any,
+) -> float:
+    """Return what the series leaves out, summed over weighted non-edges, and add its gradients."""
+    total = 0.0
+    for pair in range(len(source)):
+        i, j, dot = source[pair], target[pair], left.dtype.type(0)
+        for k in range(left.shape[1]):
+            dot += left[i, k] * right[j, k]
+        x = np.float64(dot) if odds else min(np.float64(dot), 1 - 1e-7)
+        total += weights[pair] * (x - math.log(1 + x) if odds else math.log(1 - x) + x + x * x / 2)
+        step = left.dtype.type(weights[pair] * (x / (1 + x) if odds else -x * x / (1 - x)))
+        for k in range(left.shape[1]):
+            to_left[i, k] += step * right[j, k]
+            to_right[j, k] += step * left[i, k]
+    return total

@@ -1,0 +1,116 @@
+"""Chains of a sampler that the model itself offers."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from bgat_pyro.inference.engines.chains import (
+    Chain,
+    affordable_draws,
+    gather,
+    kept_steps,
+    progress,
+    workers,
+)
+from bgat_pyro.inference.engines.target import Target
+from bgat_pyro.inference.isolation import child_seed, isolated
+from bgat_pyro.models.protocols import Draws, Params
+from bgat_pyro.models.settings import check_count, describe
+
+USUAL_DRAWS = 250
+
+USUAL_SWEEPS = (100, 2000)
+SWEEP_WORK = 5_000_000
+"""By default a chain's sweeps draw about this many values in all, within `USUAL_SWEEPS`."""
+
+THREADED_VALUES = 5000
+"""A smaller model spends its sweeps mostly in Python, where threads would wait for each other."""
+
+
+@dataclass(frozen=True, repr=False)
+class Gibbs:
+    """Exact MCMC at any size, for priors that offer sweeps of their own, as the block models do.
+
+    Parameters
+    ----------
+    sweeps
+        Sweeps of each chain from which draws are taken. By default 2,000 for a small model,
+        falling to 100 for one of 50,000 values or more.
+    warmup
+        Sweeps before them. By default half as many.
+    draws
+        Evenly spaced sweeps that each chain keeps. By default 250, or as many as fit in 256 MiB.
+    chains
+        Independent chains, each from its own random displacement of the start.
+    jobs
+        joblib's ``n_jobs`` for the chains, which share memory as threads. By default, that of
+        ``joblib.parallel_config``, or else all cores.
+    """
+
+    sweeps: int | None = None
+    warmup: int | None = None
+    draws: int | None = None
+    chains: int = 4
+    jobs: int | None = None
+
+    # Only the start is checked against the likelihood, for which an estimate will do.
+    stochastic: ClassVar[bool] = True
+    __repr__ = describe
+
+    def __post_init__(self) -> None:
+        check_count("chains", self.chains)
+        for name in ("sweeps", "warmup", "draws"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), least=0 if name == "warmup" else 1)
+        if self.draws and self.sweeps and self.draws > self.sweeps:
+            raise ValueError(f"draws ({self.draws:,}) must not exceed sweeps ({self.sweeps:,})")
+
+    def run(self, model: Any, data: Any, start: Params, seed: int) -> Draws:
+        """Sample the posterior of ``model(data)``, by the chains of ``model.sweeper``."""
+        if not hasattr(model, "sweeper"):
+            raise TypeError("Gibbs needs a model with the method sweeper(start, generator)")
+        with isolated(seed):
+            target = Target(model, data, start, classes=True)
+            start = {name: site["value"].cpu() for name, site in target.latent.items()}
+            draws = affordable_draws(target, self.chains, self.draws, USUAL_DRAWS)
+        size = max(1, sum(value.numel() for value in start.values()))
+        sweeps = self.sweeps or max(
+            self.draws or 1, int(np.clip(SWEEP_WORK // size, *USUAL_SWEEPS))
+        )
+        warmup = sweeps // 2 if self.warmup is None else self.warmup
+        kept = kept_steps(warmup, sweeps, min(draws, sweeps))
+        tasks = (
+            delayed(_chain)(model, start, kept, child_seed(seed, number), number)
+            for number in range(self.chains)
+        )
+        jobs = workers(self.jobs, self.chains, worthwhile=size >= THREADED_VALUES)
+        # BLAS's sums depend on its number of threads, and the cores go to the chains.
+        with threadpool_limits(1, "blas"):
+            chains = Parallel(jobs, prefer="threads", max_nbytes=None)(tasks)
+        return gather([_completed(chain, target, seed) for chain in chains], "mcmc")
+
+
+def _chain(model: Any, start: Params, kept: dict[int, int], seed: int, number: int) -> Chain:
+    sweeper, chain = model.sweeper(start, np.random.default_rng(seed)), Chain()
+    for step in progress(max(kept) + 1, f"Gibbs chain {number}"):
+        sweeper.sweep()
+        if step in kept:
+            values = {name: torch.as_tensor(value) for name, value in sweeper.values().items()}
+            chain.store(kept[step], len(kept), values)
+    return chain
+
+
+def _completed(chain: Chain, target: Target, seed: int) -> Chain:
+    """Return the chain with the model's deterministic sites."""
+    chain.constants = target.constants
+    if target.derived:
+        latent, draws = dict(chain.samples), len(next(iter(chain.samples.values())))
+        with isolated(seed):
+            for index in range(draws):
+                values = {name: torch.tensor(array[index]) for name, array in latent.items()}
+                chain.store(index, draws, target.completed(values))
+    return chain

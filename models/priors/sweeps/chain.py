@@ -1,0 +1,271 @@
+"""One Markov chain on a block model's posterior, with any labels and marks, in O(N·K² + E·K).
+
+A sweep draws the latent `terms` that stand for all non-edges, then moves every node, the block
+rates and the hyperparameters. With ``"auto"`` it also tries to merge or split communities, and
+works only on those that hold any weight.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from bgat_pyro.models.priors.communities import as_matrix
+from bgat_pyro.models.priors.distributions import LOG_FLOOR, shapes_about
+from bgat_pyro.models.priors.observations import mark_matrices
+from bgat_pyro.models.priors.sweeps import hyper_moves
+from bgat_pyro.models.priors.sweeps.blocks import FLOOR, RATE_LIMITS, Blocks
+from bgat_pyro.models.priors.sweeps.merge_split import Regrouping
+from bgat_pyro.models.priors.sweeps.node_moves import Labels, move_nodes
+from bgat_pyro.models.priors.sweeps.rate_moves import Entries, draw_counts, move_rates
+from bgat_pyro.models.priors.sweeps.terms import Augmentation, Terms
+from bgat_pyro.models.protocols import Params
+
+DISPLACED = 0.2
+"""This share of the nodes begins with another node's memberships, so that chains differ."""
+
+REGROUPING_PERIOD = 10
+"""Sweeps between attempts to merge or split, each of which costs about two."""
+
+
+class BlockChain:
+    """The chain of the MMSBM. `scalars` holds the present value of each scalar site."""
+
+    odds = False
+
+    def __init__(self, model: Any, start: Params, generator: np.random.Generator) -> None:
+        self.prior, self.graph, self.generator = model.prior, model.pairs.graph, generator
+        self.augmentation, self.sweeps = Augmentation(self.graph, model.marks), 0
+        self.scalars = {name: value.item() for name, value in start.items() if value.ndim == 0}
+        nodes, size = start["memberships"].shape
+        self.labels = Labels.of(model.labels, nodes, size)
+        self.level_means = self.prior.level_means(self.graph)
+        self.free = self._free_entries(size)
+        self.log_masses = start.get("community_weights", torch.ones(size)).double().log().numpy()
+        self.memberships = self._first_memberships(start["memberships"].double().numpy())
+        self.weights = np.ones((nodes, 2))
+        self.own, self.shares = self._first_rates(start, size), np.empty((0, size, size))
+        if model.marks is not None:
+            self.shares = mark_matrices(start["mark_shares"], size).double().numpy().copy()
+        self.informed = None
+        if self.prior.beliefs is not None:
+            self.informed = self.prior.informed_concentration.astype(np.float64)
+
+    def sweep(self) -> None:
+        """Update every site once."""
+        active = self._active()
+        blocks, labels = self._blocks(active), self._labels(active)
+        terms = self._draw_terms(blocks)
+        move_nodes(blocks, terms, self._alpha(active), labels, self._spread(), self.generator)
+        self._move_rates(blocks, terms)
+        self._keep(blocks, active)
+        self._move_hyperparameters(blocks, active)
+        self.sweeps += 1
+        if self.prior.automatic and self.sweeps % REGROUPING_PERIOD == 0:
+            self._merge_or_split(terms)
+
+    def values(self) -> dict[str, np.ndarray]:
+        """Return the value of each site."""
+        values = {"memberships": np.maximum(self.memberships, FLOOR), **self.scalars}
+        full = self.graph.directed and not self.prior.assortative
+        values["block_rates"] = self.own if full else self.own[self.free]
+        if self.prior.automatic:
+            values["community_weights"] = np.maximum(np.exp(self.log_masses), FLOOR)
+        if len(self.shares):
+            shares = self.shares.transpose(1, 2, 0)
+            upper = np.triu_indices(len(shares))
+            values["mark_shares"] = shares if self.graph.directed else shares[upper]
+        return {name: np.array(value, np.float32) for name, value in values.items()}
+
+    def _draw_terms(self, blocks: Blocks) -> Terms:
+        return self.augmentation.draw(blocks, self.generator)
+
+    def _spread(self) -> float:
+        """Return the standard deviation of log θ."""
+        return 0.0
+
+    def _move_rates(self, blocks: Blocks, terms: Terms) -> None:
+        counts = draw_counts(blocks, terms, self.generator)
+        entries = self._free_entries(len(blocks.own))
+        background = None
+        if self.prior.has_background:
+            background = shapes_about(self.level_means["between_rate"])
+        shapes = self._shapes(entries)
+        move_rates(blocks, terms, counts.sum(0), entries, shapes, background, self.generator)
+        if len(blocks.shares):
+            blocks.shares = self._draw_shares(counts[1:])
+
+    def _move_hyperparameters(self, blocks: Blocks, active: np.ndarray) -> None:
+        """Move them given the active communities, whose rates then inform those of the others."""
+        prior, scalars, generator = self.prior, self.scalars, self.generator
+        if prior.learns_within:
+            rows, columns = self._free_entries(len(active))
+            for name in ("within_rate", "between_rate")[: 1 if prior.assortative else 2]:
+                rates = blocks.own[rows, columns][(rows == columns) == (name == "within_rate")]
+                mean = self.level_means[name]
+                scalars[name] = hyper_moves.move_level(scalars[name], mean, rates, generator)
+        if len(active) < len(self.own):
+            self._redraw_idle(active)
+        if prior.learns_concentration or prior.automatic:
+            self._move_membership_prior(hyper_moves.membership_totals(self.memberships))
+
+    def _move_membership_prior(self, totals: np.ndarray) -> None:
+        prior, given = self.prior, (totals, self.graph.num_nodes, self.generator)
+        alpha = float(prior.concentration or self.scalars["concentration"])
+        if prior.automatic:
+            mass = float(prior.community_mass)
+            hyper_moves.move_community_weights(self.log_masses, mass, alpha, *given)
+        if prior.learns_concentration:
+            bounds, weights = prior.concentration_bounds(self.graph), np.exp(self.log_masses)
+            alpha = hyper_moves.move_concentration(alpha, bounds, weights, *given)
+            self.scalars["concentration"] = alpha
+
+    def _redraw_idle(self, active: np.ndarray) -> None:
+        """Draw from their priors the rates and shares of blocks that no pair of nodes can use."""
+        idle = np.ones(self.own.shape, bool)
+        idle[active[:, None], active] = False
+        rows, columns = (axis[idle[self.free]] for axis in self.free)
+        rates = np.clip(self.generator.beta(*self._shapes((rows, columns))), *RATE_LIMITS)
+        self.own[rows, columns] = rates
+        if not self.graph.directed:
+            self.own[columns, rows] = rates
+        if len(self.shares):
+            self.shares[:, idle] = self._draw_shares(np.zeros(self.shares.shape))[:, idle]
+
+    def _merge_or_split(self, terms: Terms) -> None:
+        generator, size, active = self.generator, len(self.own), self._active()
+        splitting = generator.random() < 0.5
+        if len(active) == (size if splitting else 1):
+            return
+        if splitting:
+            active = np.append(active, generator.choice(np.setdiff1d(np.arange(size), active)))
+            pair = [generator.integers(len(active) - 1), len(active) - 1]
+        else:
+            pair = list(generator.choice(len(active), 2, replace=False))
+        rows, columns = self._free_entries(len(active))
+        changed = np.isin(rows, pair) | np.isin(columns, pair)
+        entries = rows[changed], columns[changed]
+        move = Regrouping(
+            *(self._blocks(active), terms, self._labels(active)),
+            *(pair, self.log_masses[active[pair]], entries, self._shapes(entries)),
+            alpha=self.prior.concentration or self.scalars["concentration"],
+            shape=self.prior.community_mass / size,
+            generator=generator,
+        )
+        if moved := move.attempt(splitting, math.log((size - len(active) + 1) / len(active))):
+            self._keep(moved[0], active)
+            self.log_masses[active[pair]] = moved[1]
+
+    def _active(self) -> np.ndarray:
+        return np.flatnonzero(self.log_masses > LOG_FLOOR)
+
+    def _blocks(self, active: np.ndarray) -> Blocks:
+        background = self.scalars["between_rate"] if self.prior.has_background else 0.0
+        rows = self.memberships.take(active, 1)
+        own, shares = (array.take(active, -1).take(active, -2) for array in (self.own, self.shares))
+        return Blocks(rows, self.weights, own, background, shares, self.odds, self.graph.directed)
+
+    def _keep(self, blocks: Blocks, active: np.ndarray) -> None:
+        self.memberships[:, active] = blocks.memberships
+        self.own[active[:, None], active] = blocks.own
+        self.shares[:, active[:, None], active] = blocks.shares
+        if self.prior.has_background:
+            self.scalars["between_rate"] = blocks.background
+
+    def _labels(self, active: np.ndarray) -> Labels:
+        return Labels(*self.labels[:2], self.labels.naming.take(active, 1))
+
+    def _alpha(self, active: np.ndarray) -> np.ndarray:
+        if self.informed is not None:
+            return self.informed
+        alpha = self.prior.concentration or self.scalars["concentration"]
+        return alpha * np.exp(self.log_masses[None, active])
+
+    def _free_entries(self, size: int) -> Entries:
+        rows, columns = np.divmod(np.arange(size * size), size)
+        free = (
+            rows == columns if self.prior.assortative else (rows <= columns) | self.graph.directed
+        )
+        return rows[free], columns[free]
+
+    def _shapes(self, entries: Entries) -> np.ndarray:
+        """Return the (2, M) parameters of these entries' Betas."""
+        if self.prior.learns_within:
+            kinds = [shapes_about(self.scalars[name]) for name in ("within_rate", "between_rate")]
+        else:
+            kinds = self.prior.fixed_shapes(self.graph)
+        return np.array(kinds, np.float64).T.take(entries[0] != entries[1], 1)
+
+    def _draw_shares(self, counts: np.ndarray) -> np.ndarray:
+        weights = np.maximum(self.generator.standard_gamma(1 + counts), FLOOR)
+        if not self.graph.directed:
+            weights = np.triu(weights) + np.triu(weights, 1).swapaxes(1, 2)
+        return weights / weights.sum(0)
+
+    def _first_memberships(self, start: np.ndarray) -> np.ndarray:
+        others = self.generator.integers(len(start), size=len(start))
+        rows = np.where(self.generator.random((len(start), 1)) < DISPLACED, start[others], start)
+        rows = rows * (self.log_masses > LOG_FLOOR) * (rows > 2 * FLOOR)
+        return rows / rows.sum(1, keepdims=True)
+
+    def _first_rates(self, start: Params, size: int) -> np.ndarray:
+        rates = start["block_rates"].double().clamp(*RATE_LIMITS)
+        if not self.prior.assortative:
+            return as_matrix(rates, size).numpy().copy()
+        between = 0 if self.prior.has_background else self.prior.fixed_between(self.graph.num_nodes)
+        return np.where(np.eye(size, dtype=bool), rates.numpy(), between)
+
+
+class WeightedChain(BlockChain):
+    """The chain of the degree-corrected model."""
+
+    odds = True
+
+    def __init__(self, model: Any, start: Params, generator: np.random.Generator) -> None:
+        super().__init__(model, start, generator)
+        self.weights *= np.exp(start["log_weights"].numpy()).reshape(len(self.weights), -1)
+
+    def sweep(self) -> None:
+        """Update every site once."""
+        super().sweep()
+        if self.prior.degree_spread is None:
+            given = self.prior.spread_range, self._log_weights(), self.generator
+            self.scalars["degree_spread"] = hyper_moves.move_spread(self._spread(), *given)
+
+    def values(self) -> dict[str, np.ndarray]:
+        """Return the value of each site."""
+        return super().values() | {"log_weights": self._log_weights().astype(np.float32)}
+
+    def _spread(self) -> float:
+        return float(self.prior.degree_spread or self.scalars["degree_spread"])
+
+    def _log_weights(self) -> np.ndarray:
+        return np.log(self.weights if self.graph.directed else self.weights[:, 0])
+
+
+class ClosureChain(WeightedChain):
+    """The chain of the model with triadic closure. Which edges closed a triangle is latent."""
+
+    def __init__(self, model: Any, start: Params, generator: np.random.Generator) -> None:
+        super().__init__(model, start, generator)
+        self.offers = self.prior.offers(self.graph)
+
+    def _draw_terms(self, blocks: Blocks) -> Terms:
+        odds, (to_edges, declined) = self.augmentation.odds(blocks), self.offers
+        offered = to_edges > 0
+        offers, their_odds = to_edges[offered], odds[offered]
+        cost = declined + 1 / self.prior.typical_introductions
+
+        def log_density(rate: float) -> float:
+            return (
+                math.log(rate) - cost * rate + np.log(their_odds - np.expm1(-rate * offers)).sum()
+            )
+
+        rate = self.scalars["introductions"]
+        rate = hyper_moves.move_positive(
+            log_density, rate, (FLOOR, 1 / FLOOR), len(offers), self.generator
+        )
+        self.scalars["introductions"], closing = rate, -np.expm1(-rate * to_edges)
+        closed = self.generator.random(len(odds)) * (odds + closing) < closing
+        return self.augmentation.draw(blocks, self.generator, closed)
