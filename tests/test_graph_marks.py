@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import torch
 
 from bgat_pyro import Graph
-from bgat_pyro.conversion.parts import ReadWarning
+from bgat_pyro.graph.parts import ReadWarning
 from bgat_pyro.readers.records import graph_from_record, graph_record
 
 ROWS = [[2, 1], [0, 1], [2, 3]]

@@ -39,12 +39,11 @@ def read_edges(table: Table, options: Options, account: Account) -> Edges:
     """Read every column of `table` that has a use, and account for the others."""
     source, target = find_ends(table, options)
     _check_id_spaces(table, source, target, account)
-    ends = table.frame[[source, target]]
-    text = pd.DataFrame({name: columns.as_text(ends[name]) for name in ends})
-    filled = nodes.filled_rows(text)
+    text = [columns.as_text(table.frame[name]) for name in (source, target)]
+    filled = (text[0].to_numpy() != "") | (text[1].to_numpy() != "")
     edges = Edges(
-        [nodes.read_ids(text[name], table.name, filled)[filled] for name in text],
-        ends[source].dtype.kind in "iu",
+        [nodes.read_ids(end, table.name, filled)[filled] for end in text],
+        table.frame[source].dtype.kind in "iu",
     )
     table.frame = _with_networkx_attributes(table.frame[filled])
     others = [name for name in table.frame if name not in (source, target)]
@@ -210,7 +209,7 @@ def _weights(
 
 
 def read_types(cells: pd.Series, what: str, table: str, account: Account) -> np.ndarray | None:
-    """Return each row's type in its commonest spelling, unless there are more than the limit on `what`."""
+    """Return each row's type in its commonest spelling, unless they pass the limit on `what`."""
     codes, names = pd.factorize(columns.as_text(cells))
     rarest_first = names[np.argsort(np.bincount(codes, minlength=len(names)), kind="stable")]
     spelt = {class_key(name): name for name in rarest_first}

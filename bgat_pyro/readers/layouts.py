@@ -114,7 +114,7 @@ def _refuse_flawed_matrix(grid: np.ndarray, name: str) -> None:
         if len(shared) < max(3, LEAST_MATRIX_SHARE * len(side)):
             continue
         text = np.isnan(_numbers(cells))
-        if odd := sorted((header - set(grid[0, :1])) ^ set(side)):
+        if odd := sorted((header ^ set(side)) - {grid[0, 0]}):
             fault = f"{some(odd, 3)} is not both a row and a column"
         elif text.any():
             fault = f"{some(cells[text], 3)} is not a number"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bgat_pyro.graph.marks import separates_ends
 from bgat_pyro.limits import LIMITS
-from bgat_pyro.marks import separates_ends
 from bgat_pyro.readers import columns, nodes
 from bgat_pyro.readers.cells import SAMPLE_VALUES, Column
 from bgat_pyro.readers.edges import read_types

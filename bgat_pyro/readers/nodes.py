@@ -25,7 +25,7 @@ def id_column(table: Table, wanted: str | None, mentioned: Collection[str]) -> s
         raise ValueError(f"{table.name} has no columns")
 
     def overlap(name: str) -> int:
-        return sum(value in mentioned for value in set(columns.as_text(table.frame[name])))
+        return sum(value in mentioned for value in set(columns.as_text(table.frame[name]).tolist()))
 
     usual = columns.conventional_id(names)
     if usual is not None and overlap(names[usual]):
@@ -59,12 +59,12 @@ def drop_total(table: Table, key: str, mentioned: Collection[str], account: Acco
 def read_ids(column: pd.Series, table: str, filled: np.ndarray) -> pd.Series:
     """Return a column of ids as text. Every row in `filled` must have one, with all its digits."""
     text = columns.as_text(column)
-    if (blank := (text == "").to_numpy() & filled).any():
+    if (blank := (text.to_numpy() == "") & filled).any():
         raise ValueError(
             f"{table}, row {text.index[blank.argmax()]}, has no id in the column {column.name!r}"
         )
-    for value in text.unique():
-        if "+" in value and _ROUNDED.fullmatch(value):
+    for value in text.unique() if "+" in "".join(text.to_numpy()) else ():
+        if _ROUNDED.fullmatch(value):
             raise ValueError(
                 f"{table}, row {(text == value).idxmax()}: the id {value!r} has been rounded to a "
                 "number and has lost digits; keep the column as text and save it again"
@@ -76,7 +76,7 @@ def filled_rows(frame: pd.DataFrame) -> np.ndarray:
     """Mark the rows that hold anything."""
     filled = np.zeros(len(frame), bool)
     for name in frame:
-        filled |= (columns.as_text(frame[name]) != "").to_numpy()
+        filled |= columns.as_text(frame[name]).to_numpy() != ""
         if filled.all():
             break
     return filled

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from bgat_pyro.conversion.parts import ReadWarning
 from bgat_pyro.graph import Graph
+from bgat_pyro.graph.parts import ReadWarning
 from bgat_pyro.readers.account import account_text
 from bgat_pyro.readers.assembly import assemble
 from bgat_pyro.readers.matrices import read_mat, read_npz

@@ -56,7 +56,7 @@ def open_tables(
     source = _open_edges(edges, options, account)
     mentioned = source.mentioned - {""}
     tables = [] if given is None else _open_nodes(given, mentioned, label, options, account)
-    listed = set(as_text(tables[0].table.frame[tables[0].key])) if tables else set()
+    listed = set(as_text(tables[0].table.frame[tables[0].key]).tolist()) if tables else set()
     edge_table, attributes = source.finish(listed)
     return edge_table, tables + ([NodeTable(attributes, "id")] if attributes else [])
 
@@ -121,7 +121,7 @@ def _share_strings(table: Table) -> None:
 def _mentioned(draft: Draft, options: Options) -> set[str]:
     frame = draft.table.frame
     names = find_ends(draft.table, options) if draft.settled else frame.columns[:3]
-    return set(draft.table.nodes).union(*(as_text(frame[name]).unique() for name in names))
+    return set(draft.table.nodes).union(*(as_text(frame[name]).tolist() for name in names))
 
 
 def _read_network(path: Path, encoding: str) -> Network:

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from bgat_pyro.conversion.arrays import as_column, is_a
-from bgat_pyro.conversion.networkx_graphs import from_networkx
-from bgat_pyro.conversion.parts import Parts, aligned, filled_in, lists_each, usable_weights
-from bgat_pyro.conversion.pyg_graphs import from_data, from_hetero
+from bgat_pyro.graph.arrays import as_column, is_a
+from bgat_pyro.graph.networkx_graphs import from_networkx
+from bgat_pyro.graph.parts import Parts, aligned, filled_in, lists_each, usable_weights
+from bgat_pyro.graph.pyg_graphs import from_data, from_hetero
 
 
 def unpack(parts: Parts) -> Parts:

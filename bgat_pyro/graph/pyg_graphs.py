@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from bgat_pyro.conversion.arrays import as_array, as_matrix
-from bgat_pyro.conversion.parts import Parts, filled_in, usable_weights
+from bgat_pyro.graph.arrays import as_array, as_matrix
+from bgat_pyro.graph.parts import Parts, filled_in, usable_weights
 
 
 def from_data(parts: Parts) -> Parts:

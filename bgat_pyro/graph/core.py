@@ -1,4 +1,4 @@
-"""The graph that every other part reads."""
+"""`Graph`, and its pairs of nodes as integers."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bgat_pyro import marks, node_values
-from bgat_pyro.conversion.arrays import as_array, as_column
-from bgat_pyro.conversion.parts import Parts
-from bgat_pyro.conversion.unpacking import unpack
+from bgat_pyro.graph import marks, node_values
+from bgat_pyro.graph.arrays import as_array, as_column
+from bgat_pyro.graph.node_values import code_labels, rows_of
+from bgat_pyro.graph.parts import Parts
+from bgat_pyro.graph.unpacking import unpack
 from bgat_pyro.limits import check_limit
-from bgat_pyro.node_values import code_labels, rows_of
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data

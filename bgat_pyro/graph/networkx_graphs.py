@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.conversion.arrays import as_column
-from bgat_pyro.conversion.parts import Parts, aligned, filled_in, lists_each, usable_weights
+from bgat_pyro.graph.arrays import as_column
+from bgat_pyro.graph.marks import separates_ends
+from bgat_pyro.graph.parts import Parts, aligned, filled_in, lists_each, usable_weights
 from bgat_pyro.limits import LIMITS
-from bgat_pyro.marks import separates_ends
 
 
 def from_networkx(parts: Parts) -> Parts:

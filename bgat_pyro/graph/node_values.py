@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from bgat_pyro.conversion.arrays import as_array, as_column, as_matrix
+from bgat_pyro.graph.arrays import as_array, as_column, as_matrix
 from bgat_pyro.limits import check_limit
 
 # NumPy turns -1 and NaN into text when they stand among names.

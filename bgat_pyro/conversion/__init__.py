@@ -1,1 +1,0 @@
-"""Taking SciPy, NetworkX and PyG graphs apart into plain arrays."""
