@@ -1,7 +1,7 @@
 """Fitting a graph prior on its own, and what can be asked of the result."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -12,13 +12,19 @@ from torch import Tensor
 
 from bgat_pyro.checks.diagnosis import Diagnosis
 from bgat_pyro.checks.engine_checks import diagnose
-from bgat_pyro.checks.predictive import PredictiveCheck, compare_graphs
+from bgat_pyro.checks.predictive import (
+    MISFIT_EDGES,
+    MISFIT_GRAPHS,
+    PredictiveCheck,
+    compare_graphs,
+    gross_misfit,
+)
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.draws import count, infer, over_draws, params_at, shape, spread
 from bgat_pyro.inference.engines.simulation import simulate
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
-from bgat_pyro.models.edges.redraw import pair_probabilities, redraw_edges
+from bgat_pyro.models.edges.redraw import is_cheap_to_draw, pair_probabilities, redraw_edges
 from bgat_pyro.models.priors.communities import count_occupied
 from bgat_pyro.models.priors.generative import generative_model
 from bgat_pyro.models.priors.pairs import as_modelled
@@ -92,12 +98,25 @@ def _check_graph(graph: Any) -> None:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Posterior:
-    """Draws of ζ given a graph's edges, as `fit_prior` returns them."""
+    """Draws of ζ given a graph's edges, as `fit_prior` returns them.
+
+    `community_names` are the classes, where the communities stand for them, and otherwise ``None``.
+    """
 
     prior: Prior
     graph: Graph
     draws: Draws
     engine: Engine
+    community_names: Any = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        # Beliefs tie each community to a class. A caller that observed labels names them itself.
+        beliefs, classes = getattr(self.prior, "beliefs", None), self.graph.num_classes
+        tied = beliefs is not None and "memberships" in self.draws.samples
+        if self.community_names is None and tied:
+            sizes = {np.shape(beliefs)[1], self.draws.samples["memberships"].shape[-1], classes}
+            if len(sizes) == 1:
+                object.__setattr__(self, "community_names", self.graph.classes)
 
     @cached_property
     def memberships(self) -> np.ndarray:
@@ -187,9 +206,16 @@ class Posterior:
             kind, seen, forwards if kind == "prior" else self._graphs(draws, seed)
         )
 
-    def diagnose(self) -> Diagnosis:
-        """Check the fit, and say in plain words what is wrong and what to change."""
-        return diagnose(self)
+    def diagnose(self, *, misfit: bool = True) -> Diagnosis:
+        """Check the fit, and say in plain words what is wrong and what to change.
+
+        With `misfit`, it also draws a few graphs, to see if they are grossly unlike this one.
+        """
+        found, seen = diagnose(self), as_modelled(self.prior, self.graph)
+        affordable = seen.num_edges <= MISFIT_EDGES and is_cheap_to_draw(self.prior, seen)
+        if misfit and affordable and has_likelihood(self.prior):
+            found += gross_misfit(self.predictive_check(MISFIT_GRAPHS), seen)
+        return found
 
     def to_arviz(self) -> Any:
         """Return the draws as an ``InferenceData`` on ArviZ 0.23, or a ``DataTree`` on 1.x."""

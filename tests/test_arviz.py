@@ -36,8 +36,8 @@ def fitted_arrays():
 
     arrays = {}
     for size in (1, 2):
-        prior = bp.MMSBM(size)
-        draws = bp.fit_prior(prior, GRAPH, bp.Langevin(500, 150, 100, chains=2)).draws
+        prior = bp.MMSBM(size, 0.2, off_diagonal=1e-4)
+        draws = bp.fit_prior(prior, GRAPH, bp.Gibbs(300, 50, 100, chains=2)).draws
         pairs = pair_draws(prior, GRAPH, draws, prior_draws(prior, GRAPH, 10, 0))
         parts = draws.samples | draws.stats | pairs._asdict()
         arrays |= {f"{name}{size}": array for name, array in parts.items()}
@@ -53,7 +53,7 @@ def data():
         sites = ("memberships", "block_rates")
         groups = {
             "posterior": {n: named_axes(n, arrays[f"{n}{size}"], 34, size) for n in sites},
-            "sample_stats": {"lp": Variable(arrays[f"lp{size}"])},
+            "sample_stats": {"sum": Variable(arrays[f"block_rates{size}"].sum(-1))},
         }
         return build(GRAPH, groups, PairDraws(*(arrays[f"{n}{size}"] for n in PairDraws._fields)))
 
@@ -145,11 +145,28 @@ def test_informed_priors_name_communities_and_are_not_scored():
 @needs_torch
 def test_large_graphs_share_one_uniform_sample_of_pairs():
     graph = bp.Graph(np.arange(1000).reshape(-1, 2))
-    first, second = (
-        bp.fit_prior(bp.MMSBM(size), graph, bp.SVI(2, 2), size).to_arviz() for size in (1, 2)
-    )
+    with pytest.warns(UserWarning, match=r"10,000 pairs, which holds only \d+ of the 500 edges"):
+        first, second = (
+            bp.fit_prior(bp.MMSBM(size), graph, bp.SVI(2, 2), size).to_arviz() for size in (1, 2)
+        )
     assert first.log_likelihood["edges"].shape == (1, 2, 10_000)
     np.testing.assert_array_equal(first.constant_data["target"], second.constant_data["target"])
+
+
+@needs_torch
+def test_restarts_of_svi_come_with_a_warning_that_stays_in_the_data():
+    with pytest.warns(UserWarning, match="R-hat and effective sample size say nothing"):
+        data = bp.fit_prior("mmsbm", GRAPH, bp.SVI(5, 3, restarts=2)).to_arviz()
+    assert "restarts of SVI" in data.posterior.attrs["caution"]
+
+
+@needs_torch
+def test_auto_exports_the_number_of_communities():
+    posterior = bp.fit_prior(bp.MMSBM("auto"), GRAPH, bp.Gibbs(10, chains=2))
+    counts = posterior.to_arviz().posterior["communities"]
+    shares = posterior.occupied_communities()
+    assert counts.shape == (2, 10)
+    assert float(counts.mean()) == pytest.approx(shares @ shares.index)
 
 
 if __name__ == "__main__":

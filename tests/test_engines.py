@@ -16,7 +16,12 @@ from pyro.infer.autoguide import AutoNormal
 from scipy import stats
 
 import bgat_pyro as bp
+from bgat_pyro.inference.engines import chains
 from bgat_pyro.inference.engines.draws import count, infer, params_at
+from bgat_pyro.inference.engines.recording import FIRST_CHECKS, Gradients
+from bgat_pyro.inference.engines.target import FlatTarget, Target, unvalidated
+from bgat_pyro.inference.isolation import isolated
+from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs
 from bgat_pyro.readers.datasets import load_dataset
 
 COUNTS = torch.tensor([6.0, 0.0, 2.0])
@@ -148,7 +153,13 @@ def test_a_hyperprior_on_concentrations_is_learnt(engine):
 
 @pytest.mark.parametrize(
     "engine",
-    ["svi", "map", bp.NUTS(40, 50, 1, max_depth=5), bp.Langevin(300, 200, chains=1)],
+    [
+        "svi",
+        "map",
+        bp.Gibbs(100, chains=1),
+        bp.NUTS(40, 50, 1, max_depth=5),
+        bp.Langevin(300, 200, chains=1),
+    ],
     ids=repr,
 )
 def test_planted_memberships_and_rates_are_recovered(engine):
@@ -173,6 +184,51 @@ def test_nuts_at_its_defaults_splits_the_karate_club():
     diagnosis = posterior.diagnose()
     assert diagnosis.measures["r_hat"] <= 1.05
     assert diagnosis.ok
+
+
+def branching(x):
+    return (x**2).sum() if x[0] > 0 else (x**4).sum()
+
+
+def through_numpy(x):
+    return (x * torch.from_numpy(x.detach().numpy() ** 2)).sum()
+
+
+def assorted(x):
+    rows = x.view(2, 3).softmax(1)
+    total = torch.zeros(2).index_add(0, torch.tensor([1, 1]), rows[:, 0])
+    total += torch.stack([x[4], x.erf().logsumexp(0)]).clamp(max=1.5)
+    return (total.cumsum(0) @ rows).square().sum()
+
+
+@pytest.mark.parametrize("function", [branching, through_numpy, assorted])
+def test_recorded_gradients_equal_autograds_or_are_given_up(function):
+    evaluate = Gradients(function, torch.ones(6))
+    for position in np.random.default_rng(0).normal(size=(10, 6)):
+        leaf = torch.tensor(position, dtype=torch.float32, requires_grad=True)
+        value = function(leaf)
+        wanted = value.item(), *torch.autograd.grad(value, leaf)[0]
+        np.testing.assert_allclose(np.hstack(evaluate(position)), wanted, rtol=1e-4, atol=1e-5)
+    assert (evaluate.replay is not None) == (function is assorted)
+
+
+@pytest.mark.parametrize("prior", [bp.MMSBM(3), bp.TriadicClosure(2), bp.LatentSpace()], ids=repr)
+def test_the_priors_that_ship_can_be_recorded(prior):
+    club = load_dataset("karate")
+    with isolated(0), unvalidated():
+        flat = FlatTarget(Target(JointModel(prior, ObservedPairs(club)), club, {}))
+        evaluate = Gradients(flat.log_density, flat.displaced_start())
+        for _ in range(FIRST_CHECKS):
+            evaluate(flat.displaced_start().numpy())
+    assert evaluate.replay is not None
+
+
+def test_long_chains_take_the_cores_unless_told_otherwise(monkeypatch):
+    monkeypatch.setattr(chains, "cpu_count", lambda: 3)
+    asked = [(None, 4, True), (None, 2, True), (None, 4, False), (1, 4, True)]
+    assert [chains.workers(*each) for each in asked] == [3, 2, None, 1]
+    with joblib.parallel_config(n_jobs=1):
+        assert chains.workers(None, 4, True) is None
 
 
 def test_svi_stops_once_the_elbo_is_level():
@@ -257,7 +313,7 @@ def test_fits_repeat_and_leave_global_state_alone():
         assert global_state() == before
     np.testing.assert_equal(first, again)
     assert not any(map(np.array_equal, first, other))
-    assert not any(np.array_equal(*chains) for chains in first)
+    assert not any(np.array_equal(*pair) for pair in first)
 
 
 def test_first_use_adds_no_warning_filter_and_keeps_the_thread_count():

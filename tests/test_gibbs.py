@@ -30,7 +30,7 @@ def mean_and_error(values):
 
 
 def enumerated(graph, alpha, labels):
-    """Return E[π_00], E[π_30] and E[B_01] from Eq. 9 summed over every z, π and B integrated out."""
+    """Return E[π_00], E[π_30] and E[B_01]: Eq. 9 summed over z, with π and B integrated out."""
     pairs = list(itertools.combinations(range(4), 2))
     linked = [list(pair) in graph.edges.tolist() for pair in pairs]
     z = np.array(list(itertools.product(range(2), repeat=14)))

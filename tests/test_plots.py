@@ -1,4 +1,5 @@
 import io
+from functools import partial
 
 import matplotlib.pyplot as plt
 import networkx as nx
@@ -46,6 +47,29 @@ def test_new_axes_are_made_when_none_are_given(truth):
     plt.close(ax.figure)
     assert len(ax.collections[0].get_segments()) == 78
     assert len(ax.collections[2].get_offsets()) == 34
+
+
+def test_graphs_can_share_a_layout(truth):
+    posterior = bp.fit_prior(bp.MMSBM(2), truth, bp.Gibbs(10, chains=1))
+    shown = [
+        (truth, None),
+        (posterior, truth),
+        (posterior.sample_graphs(1)[0], truth),
+        (posterior, None),
+    ]
+    axes = [bp.plots.graph(each, ax=Figure().subplots(), like=like) for each, like in shown]
+    first, *others = (ax.collections[2].get_offsets() for ax in axes)
+    assert [np.array_equal(first, other) for other in others] == [True, True, False]
+    assert "community 1" in texts(axes[1])
+    with pytest.raises(ValueError, match="same nodes"):
+        bp.plots.graph(truth, like=bp.Graph([[0, 1]]))
+
+
+def test_display_names_stand_in_for_ids(truth):
+    named = bp.Graph(truth.edges, labels=truth.labels, names=[f"$m_{row}_$" for row in range(34)])
+    fit = bp.BGAT().fit(named.keep_labels([0, 33]))
+    for draw in (bp.plots.graph, bp.plots.memberships, partial(bp.plots.attention, node=33)):
+        assert "$m_32_$" in texts(draw(fit, ax=Figure().subplots()))
 
 
 def test_uncertainty_colours_the_nodes(fit, ax):

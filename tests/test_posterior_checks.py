@@ -38,7 +38,9 @@ def test_a_good_fit_is_silent_and_a_guide_gets_no_r_hat(good):
 
 
 def test_unaligned_chains_are_named(good):
-    samples = {name: np.stack([a[0], a[1, ..., ::-1]]) for name, a in good.draws.samples.items()}
+    samples = dict(good.draws.samples)
+    for name in ("memberships", "block_rates"):
+        samples[name] = np.stack([samples[name][0], samples[name][1, ..., ::-1]])
     assert "unaligned" in as_chains(good, samples).diagnose().names
 
 
@@ -72,6 +74,24 @@ def test_collapsed_fits_and_empty_communities_are_named():
     spare = bp.fit_prior(bp.MMSBM().informed_by(beliefs), GRAPH, bp.SVI(200))
     assert spare.diagnose().names == ["empty_communities"]
     assert "communities=2" in str(spare.diagnose())
+
+
+def test_a_gross_misfit_is_named_and_a_prior_that_fits_is_silent():
+    graph = bp.Graph(nx.powerlaw_cluster_graph(400, 3, 0.9, seed=0))
+    posterior = bp.fit_prior(bp.MMSBM(1), graph, bp.SVI(60, 5))
+    assert '"degree-corrected"' in str(posterior.diagnose())
+    assert '"triadic-closure"' in str(posterior.diagnose())
+    assert "misfit" not in posterior.diagnose(misfit=False).names
+    assert "misfit" not in bp.fit_prior(bp.TriadicClosure(1), graph, bp.SVI(60, 5)).diagnose().names
+
+
+def test_auto_says_when_it_has_no_room_left():
+    graph = planted(90, 0.5 * np.eye(3) + 0.02)
+    for room in (2, 5):
+        posterior = bp.fit_prior(
+            bp.MMSBM("auto", most_communities=room), graph, bp.Gibbs(10, chains=1)
+        )
+        assert ("no_room" in posterior.diagnose().names) == (room == 2)
 
 
 def test_restarts_at_different_modes_are_named(good):
@@ -173,7 +193,8 @@ def test_priors_without_a_likelihood_have_no_log_score_or_loo():
     priors = ["observed", "node-copying", "mmsbm"]
     table = bp.compare_priors(priors, GRAPH, bp.SVI(100), classify=False)
     assert list(table.index) == priors[::-1]
-    assert (table.loc[priors[:2], ["log_score", "loo"]] == "not applicable").all(axis=None)
+    assert table.loc[priors[:2], ["log_score", "loo"]].isna().all(axis=None)
+    assert (table.dtypes == "float64").all()
     assert table.auc["observed"] == 0.5
     assert table.loo["mmsbm"] < 0
 

@@ -1,5 +1,7 @@
 """Every prior under every engine, graph draws, and the contract check."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyro
 import pyro.distributions as dist
@@ -13,12 +15,15 @@ from bgat_pyro.inference.engines.simulation import simulate
 from bgat_pyro.inference.names import PRIORS
 from bgat_pyro.models.edges.redraw import pair_probabilities, redraw_edges
 from bgat_pyro.models.priors.communities import regroup
-from bgat_pyro.models.priors.pairs import all_pairs, among
+from bgat_pyro.models.priors.likelihood import ObservedPairs
+from bgat_pyro.models.priors.pairs import all_pairs, among, as_modelled
 from bgat_pyro.models.protocols import has_likelihood
 
-EVERY_PRIOR = PRIORS | {"own": Popularity(), "own-communities": Overlap()}
+AUTO = {"auto": bp.MMSBM("auto", most_communities=3)}
+EVERY_PRIOR = PRIORS | AUTO | {"own": Popularity(), "own-communities": Overlap()}
 QUICK = {
     "svi": bp.SVI(steps=40, draws=10),
+    "gibbs": bp.Gibbs(10, draws=5, chains=2),
     "nuts": bp.NUTS(draws=5, warmup=15, chains=2, max_depth=3),
     "langevin": bp.Langevin(steps=20, warmup=30, draws=5, chains=2),
     "map": bp.MAP(steps=40),
@@ -35,6 +40,10 @@ def small(directed=False):
 @pytest.mark.parametrize("name", EVERY_PRIOR)
 def test_every_prior_works_with_every_engine(name, engine):
     prior, graph = EVERY_PRIOR[name], small(name == "directed")
+    if engine == "gibbs" and has_likelihood(prior) and not hasattr(prior, "sweeper"):
+        with pytest.raises(ValueError, match="needs a prior with a sweeper"):
+            bp.fit_prior(prior, graph, engine)
+        return
     posterior = bp.fit_prior(prior, graph, QUICK[engine])
     pairs = np.vstack(list(all_pairs(graph)))
     chance, linked = posterior.edge_probabilities(pairs), among(pairs, graph.edges, 24)
@@ -48,7 +57,8 @@ def test_every_prior_works_with_every_engine(name, engine):
     assert all(finding.message and finding.advice for finding in posterior.diagnose())
     if has_likelihood(prior):
         assert count(posterior.draws) == (1 if engine == "map" else 10)
-        assert hasattr(posterior.to_arviz(), "log_likelihood") == (engine != "map")
+        scored = engine != "map" and name != "triadic-closure"
+        assert hasattr(posterior.to_arviz(), "log_likelihood") == scored
     else:
         with pytest.raises(ValueError, match="no parameters"):
             posterior.to_arviz()
@@ -91,7 +101,7 @@ def test_block_matrix_gives_the_edge_probability():
 
 def test_large_graphs_are_drawn_by_blocks_or_refused():
     nodes = bp.Graph([], ids=range(200_000))
-    params, graph = simulate(bp.MMSBM(1, rate_prior=(100, 1e7)), nodes, 0)
+    params, graph = simulate(bp.MMSBM(1, rate_prior=(100, 1e7), off_diagonal=1e-4), nodes, 0)
     expected = params["block_rates"].item() * 200_000**2 / 2
     assert abs(graph.num_edges - expected) < 4 * np.sqrt(expected)
     with pytest.raises(ValueError, match="no draw_edges.*20,000 nodes"):
@@ -101,13 +111,16 @@ def test_large_graphs_are_drawn_by_blocks_or_refused():
     assert bp.simulate_graph(bp.MMSBM(2), nodes).num_edges < 50 * nodes.num_nodes
 
 
-@pytest.mark.parametrize("engine", ["svi", "langevin", "map"])
+@pytest.mark.parametrize("engine", ["svi", "langevin", "map", "gibbs"])
 @pytest.mark.parametrize(
-    "prior", [bp.MMSBM(1), bp.MMSBM(5, assortative=False), bp.DegreeCorrected(2), "latent-space"]
+    "prior",
+    [bp.MMSBM(1), bp.MMSBM(5, assortative=False), bp.TriadicClosure("auto"), "latent-space"],
+    ids=repr,
 )
 @pytest.mark.parametrize(("edges", "nodes"), [([], 1), ([[0, 1]], 3), ([], 400)])
 def test_degenerate_graphs_give_finite_draws(prior, engine, edges, nodes):
     short = {"svi": bp.SVI(8, 2), "langevin": bp.Langevin(4, 4, chains=1), "map": bp.MAP(8)}
+    short["gibbs"] = short["svi"] if prior == "latent-space" else bp.Gibbs(20, chains=1)
     posterior = bp.fit_prior(prior, bp.Graph(edges, ids=range(nodes)), short[engine])
     assert all(np.isfinite(values).all() for values in posterior.draws.samples.values())
     assert posterior.sample_graphs(1)[0].num_nodes == nodes
@@ -215,6 +228,67 @@ def score(params, source, target):
 )
 def test_contract_check_says_what_is_wrong(prior, words):
     assert words in " ".join(map(str, bp.check_prior(prior)))
+
+
+def test_contract_check_catches_a_wrong_sampler():
+    class Forgetful(bp.MMSBM):
+        def sweeper(self, model, start, generator):
+            graph = model.pairs.graph
+            halved = ObservedPairs(graph.with_edges(graph.edges[: graph.num_edges // 2]))
+            return super().sweeper(replace(model, pairs=halved), start, generator)
+
+    assert bp.check_prior(Forgetful()).names == ["sweeper"]
+
+
+@pytest.mark.parametrize("prior", ["mmsbm", "triadic-closure", "latent-space", "node-copying"])
+def test_no_impossible_edge_is_drawn(prior):
+    edges = planted(40, [[0, 0.4], [0.4, 0]]).edges
+    graph = bp.Graph(edges, labels=np.arange(40) // 20, node_types=np.arange(40) % 2)
+    drawn = bp.fit_prior(prior, graph, bp.SVI(5, 2)).sample_graphs(2)
+    ends = np.vstack([each.edges for each in (*drawn, bp.simulate_graph(prior, graph))])
+    assert len(ends) and (ends.sum(1) % 2 == 1).all()
+
+
+def test_dropping_direction_keeps_weights_and_types():
+    edges, marks = [[0, 1], [1, 0], [2, 1]], {"weights": [1, 2, 5], "edge_types": ["a", "a", "b"]}
+    seen = as_modelled(bp.MMSBM(directed=False), bp.Graph(edges, directed=True, **marks))
+    plain = bp.Graph(edges, **marks)
+    np.testing.assert_equal((seen.weights, seen.edge_types), (plain.weights, plain.edge_types))
+
+
+def test_hyperparameters_are_learnt_and_the_prior_alone_is_sparse():
+    graph = planted(200, 0.2 * np.eye(4) + 0.02)
+    for engine in (bp.SVI(100, 20), bp.Gibbs(60, chains=1)):
+        posterior = bp.fit_prior("mmsbm", graph, engine)
+        assert posterior.draws.samples["between_rate"].mean() == pytest.approx(0.02, rel=0.3)
+        assert posterior.draws.samples["concentration"].mean() < 0.04
+        assert "density" not in posterior.predictive_check(40).flagged
+    mixed = bp.simulate_graph(bp.MMSBM(4, 0.15, (20, 20), off_diagonal=0.01), 200)
+    learnt = bp.fit_prior(bp.MMSBM(4), mixed, bp.Gibbs(150, chains=1)).draws.samples
+    assert learnt["concentration"].mean() == pytest.approx(0.15, rel=0.35)
+    degrees = [bp.simulate_graph(bp.MMSBM(7), 3000, seed).num_edges / 1500 for seed in range(15)]
+    assert 1 < np.median(degrees) < 15
+
+
+def test_closure_is_recovered_and_its_likelihood_matches_its_draws():
+    prior = bp.TriadicClosure(1, degree_spread=0.5)
+    params, nodes = simulate(prior, bp.Graph([], ids=range(4)), 0)
+    params |= {"block_rates": torch.tensor([0.7]), "introductions": torch.tensor(1.5)}
+    generator, pairs = np.random.default_rng(0), np.vstack(list(all_pairs(nodes)))
+    drawn = [among(pairs, redraw_edges(prior, params, nodes, generator), 4) for _ in range(1500)]
+    seen = np.bincount(np.array(drawn) @ 2 ** np.arange(6), minlength=64)
+    graphs = (nodes.with_edges(pairs[(code >> np.arange(6)) % 2 == 1]) for code in range(64))
+    chances = np.exp([prior.log_likelihood(params, ObservedPairs(g)).item() for g in graphs])
+    assert chances.sum() == pytest.approx(1, abs=1e-4)
+    assert (abs(seen - 1500 * chances) < 4 * np.sqrt(1500 * chances) + 2).all()
+
+    params, nodes = simulate(prior, bp.Graph([], ids=range(600)), 0)
+    params |= {"block_rates": torch.tensor([0.005]), "between_rate": torch.tensor(0.001)}
+    params["introductions"] = torch.tensor(0.5)
+    graph = nodes.with_edges(redraw_edges(prior, params, nodes, generator))
+    posterior = bp.fit_prior(prior, graph, bp.SVI(80, 20))
+    assert posterior.draws.samples["introductions"].mean() == pytest.approx(0.5, rel=0.2)
+    assert posterior.draws.samples["neighbours"].shape[:2] == (1, 1)
 
 
 def test_summary_in_jupyter_escapes_the_priors_text():

@@ -13,13 +13,19 @@ from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.draws import count
 from bgat_pyro.inference.isolation import child_seed
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
+from bgat_pyro.models.priors.abilities import has_independent_edges
 from bgat_pyro.models.priors.pairs import among, as_modelled, count_pairs, uniform_pairs
 from bgat_pyro.models.protocols import Engine, Prior, has_likelihood
 from bgat_pyro.models.settings import check_count, check_positive, label
 from bgat_pyro.posterior import Posterior, fit_prior
 
-NOT_APPLICABLE = "not applicable"
-LOO_PAIRS = 5_000
+LOO_PAIRS, LOO_DRAWS = 5_000, 100
+"""ArviZ's LOO is slow with more pairs than the first, and unreliable with fewer draws."""
+
+NON_EDGES_PER_EDGE = 20
+"""More masked non-edges than this for each masked edge hardly lower a score's error."""
+
+DOUBTFUL_PARETO_K = 0.7
 
 
 def compare_priors(
@@ -49,7 +55,7 @@ def compare_priors(
         probability of the whole graph, per edge; ``behind`` is its gap to the first row; ``auc``
         ranks masked edges against masked non-edges; ``loo`` (small graphs only) is ArviZ's, of the
         pairs that were fitted; ``accuracy`` is on the hidden labels. Each has a standard error,
-        ``*_se``. A score that a prior cannot have reads "not applicable".
+        ``*_se``. A score that a prior cannot have is NaN.
     """
     check_count("seed", seed, least=0)
     check_positive("held_out", held_out, below=1)
@@ -93,7 +99,8 @@ class HeldOut:
         """Mask `share` of the edges, and as large a share of non-edges, up to 20 for each edge."""
         size = round(share * graph.num_edges)
         edges = graph.edges[generator.permutation(graph.num_edges)[:size]]
-        others = uniform_pairs(graph, min(round(share * count_pairs(graph)), 20 * size), generator)
+        wanted = min(round(share * count_pairs(graph)), NON_EDGES_PER_EDGE * size)
+        others = uniform_pairs(graph, wanted, generator)
         others = others[~among(others, graph.edges, graph.num_nodes)]
         if min(size, len(others)) < 2 or size == graph.num_edges:
             raise ValueError(
@@ -152,7 +159,8 @@ def _with_error(name: str, value: float, error: float) -> dict[str, float]:
 
 
 def _loo(posterior: Posterior) -> dict[str, float]:
-    if count_pairs(posterior.graph) > LOO_PAIRS or count(posterior.draws) < 100:
+    suitable = count_pairs(posterior.graph) <= LOO_PAIRS and count(posterior.draws) >= LOO_DRAWS
+    if not suitable or not has_independent_edges(posterior.prior):
         return {}
     from bgat_pyro.output.arviz_versions import arviz
 
@@ -161,7 +169,7 @@ def _loo(posterior: Posterior) -> dict[str, float]:
         warnings.simplefilter("ignore")
         result = arviz.loo(posterior.to_arviz(), pointwise=True, reff=1.0)
     value = result.elpd_loo if arviz.__version__.startswith("0.") else result.elpd
-    doubtful = float((result.pareto_k > 0.7).mean())
+    doubtful = float((result.pareto_k > DOUBTFUL_PARETO_K).mean())
     return _with_error("loo", value, result.se) | {"loo_doubtful": doubtful}
 
 
@@ -184,7 +192,4 @@ def _table(rows: dict[str, dict[str, float]]) -> pd.DataFrame:
     columns.insert(columns.index("accuracy"), "loo_doubtful")
     table = pd.DataFrame.from_dict(rows, orient="index").reindex(columns=columns)
     table = table.sort_values(["log_score", "auc"], ascending=False).rename_axis("prior")
-    table = table.loc[:, table.notna().any() | table.columns.isin(["log_score"])]
-    for column in table.columns[table.isna().any()]:
-        table[column] = table[column].astype(object).where(table[column].notna(), NOT_APPLICABLE)
-    return table
+    return table.loc[:, table.notna().any() | table.columns.isin(["log_score"])]

@@ -17,11 +17,19 @@ from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.names import resolve_prior
 from bgat_pyro.models import protocols
 from bgat_pyro.models.edges.redraw import pair_probabilities, redraw_edges
+from bgat_pyro.models.priors.abilities import HasSweeps, NoSweeps, Resolvable, has_independent_edges
+from bgat_pyro.models.priors.distributions import base_distribution
 from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs, run_prior
 from bgat_pyro.models.priors.pairs import all_pairs, among, as_modelled, density
-from bgat_pyro.models.protocols import Params, Prior
+from bgat_pyro.models.protocols import DrawsGraphs, Params, Prior
 
 CHECKED_NODES = 300
+
+DRAWN_GRAPHS = 200
+"""Enough to show an error of a few per cent in the number of edges."""
+
+SIMULATIONS, SWEEPS = 40, 3
+"""Graphs simulated to try a sampler, and its sweeps on each. They show gross errors only."""
 
 
 def check_prior(prior: str | Prior, graph: Graph | None = None) -> Diagnosis:
@@ -91,8 +99,12 @@ def _model(prior: Prior, graph: Graph) -> Faults:
         elif site["fn"].support.is_discrete:
             if site["is_observed"]:
                 yield f"{name!r} observes discrete data.", "Leave the edges to the library."
-            else:
-                yield f"{name!r} is discrete.", "Sum it out: the engines need gradients."
+            elif site["value"].shape != (graph.num_nodes,) or not _has_few_values(site):
+                yield f"{name!r} is discrete.", "Sum it out: SVI fits only a class for each node."
+
+
+def _has_few_values(site: dict[str, Any]) -> bool:
+    return base_distribution(site).has_enumerate_support
 
 
 def _probabilities(prior: Prior, graph: Graph) -> Faults:
@@ -123,17 +135,17 @@ def _probabilities(prior: Prior, graph: Graph) -> Faults:
 def _gradients(prior: Prior, graph: Graph) -> Faults:
     if not protocols.has_likelihood(prior):
         return
-    target = Target(JointModel(prior, ObservedPairs(graph)), graph, {})
-    values = {name: site["value"].detach().requires_grad_() for name, site in target.latent.items()}
-    if not values:
+    target = Target(JointModel(prior, ObservedPairs(graph)), graph, {}, classes=True)
+    free = {name: value.requires_grad_() for name, value in target.free_start().items()}
+    if not free:
         return
-    sites = target.sites(values)
+    classes = {name: target.latent[name]["value"] for name in target.classes}
+    sites = target.sites(target.constrain(free, classes))
     if not sites["observed_edges"]["fn"].log_factor.requires_grad:
         message = "The edge probabilities have no gradient in any site."
         yield message, "Compute them from params with torch, not with NumPy, .item() or .detach()."
         return
-    free = {name: value.requires_grad_() for name, value in target.free_start().items()}
-    gradients = torch.autograd.grad(target.log_density(free), list(free.values()))
+    gradients = torch.autograd.grad(target.log_density(free, classes), list(free.values()))
     for name, gradient in zip(free, gradients, strict=True):
         if not gradient.isfinite().all():
             yield f"The gradient in {name!r} is not finite.", "Look for sqrt(0), log(0) or 0/0."
@@ -148,7 +160,11 @@ def _memberships(prior: Prior, graph: Graph) -> Faults:
 
 
 def _fast_likelihood(prior: Prior, graph: Graph) -> Faults:
-    if isinstance(prior, protocols.FastLikelihood):
+    if not has_independent_edges(prior):
+        if not isinstance(prior, protocols.FastLikelihood) or not isinstance(prior, DrawsGraphs):
+            message = "Dependent edges cannot be scored or drawn pair by pair."
+            yield message, "Give the prior both log_likelihood and draw_edges."
+    elif isinstance(prior, protocols.FastLikelihood):
         params = run_prior(prior, graph)
         for seen in (graph, graph.with_edges(graph.edges, graph.edges[::2])):
             pairs = ObservedPairs(seen)
@@ -161,10 +177,11 @@ def _fast_likelihood(prior: Prior, graph: Graph) -> Faults:
 
 
 def _draws(prior: Prior, graph: Graph) -> Faults:
-    if not isinstance(prior, protocols.DrawsGraphs):
+    if not isinstance(prior, DrawsGraphs) or not has_independent_edges(prior):
         return
-    params, generator, repeats = run_prior(prior, graph), np.random.default_rng(0), 200
+    params, generator, repeats = run_prior(prior, graph), np.random.default_rng(0), DRAWN_GRAPHS
     pairs = np.vstack(list(all_pairs(graph)))
+    pairs = pairs[graph.possible(pairs)]
     chance = pair_probabilities(prior, params, pairs)
     drawn = np.array(
         [
@@ -192,6 +209,35 @@ def _alignment(prior: Prior, graph: Graph) -> Faults:
                 return
 
 
+def _sweeps(prior: Prior, graph: Graph) -> Faults:
+    """Simulate ζ and a graph: sweeps from that ζ must on average keep the likelihood as it is."""
+    if not isinstance(prior, HasSweeps):
+        return
+    generator, changes = np.random.default_rng(0), []
+    for _ in range(SIMULATIONS):
+        truth = run_prior(prior, graph)
+        # A prior with beliefs may read the density, which must stay that of the simulation.
+        fixed = prior.resolved(graph) if isinstance(prior, Resolvable) else prior
+        drawn = graph.with_edges(redraw_edges(prior, truth, graph, generator))
+        model = JointModel(fixed, ObservedPairs(drawn))
+        latent = {name: truth[name] for name in Target(model, drawn, truth, classes=True).latent}
+        try:
+            sweeper = model.sweeper(latent, generator)
+        except NoSweeps:
+            return
+        for _ in range(SWEEPS):
+            sweeper.sweep()
+        values = {name: torch.as_tensor(value) for name, value in sweeper.values().items()}
+        if {n: v.shape for n, v in values.items()} != {n: v.shape for n, v in latent.items()}:
+            yield "Its values are not the model's latent sites.", "Return each, in its own shape."
+            return
+        before, after = (model.pairs.log_likelihood(fixed, truth | p) for p in (latent, values))
+        changes.append((after - before).item())
+    if not abs(np.mean(changes)) <= 5 * np.std(changes) / np.sqrt(SIMULATIONS):
+        message = f"From the truth, sweeps change the log-likelihood by {np.mean(changes):.3g}."
+        yield message, "Make each sweep leave the posterior invariant."
+
+
 def _close(first: Tensor, second: Tensor) -> bool:
     return torch.allclose(first.double(), second.double(), rtol=2e-3, atol=1e-5)
 
@@ -204,4 +250,5 @@ _CHECKS: dict[str, Callable[[Prior, Graph], Faults]] = {
     "memberships": _memberships,
     "draw_edges": _draws,
     "align": _alignment,
+    "sweeper": _sweeps,
 }

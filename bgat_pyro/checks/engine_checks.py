@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import copy
+from dataclasses import replace
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
 from bgat_pyro.inference.engines.alignment import align_draws
-from bgat_pyro.inference.engines.draws import over_draws, shape
+from bgat_pyro.inference.engines.chains import Climb, Climbs
+from bgat_pyro.inference.engines.draws import over_draws, shape, varying
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.edges.redraw import pair_probabilities
 from bgat_pyro.models.priors.pairs import as_modelled, uniform_pairs
@@ -26,6 +28,8 @@ LEAST_STEPS = 30
 LEAST_AGREEMENT = 0.9
 LEAST_CONTRAST = 0.05
 CHECKED_ELEMENTS = 300
+COMPARED_PAIRS = 2000
+LEAST_DRAWS = 8
 
 
 def diagnose(posterior: Posterior) -> Diagnosis:
@@ -35,14 +39,12 @@ def diagnose(posterior: Posterior) -> Diagnosis:
         return result
     if draws.kind == "mcmc":
         result += _mixing(posterior) + _divergences(draws)
-    if "elbo" in draws.history:
-        result += _climb(draws.history["elbo"], draws.history["converged"], "ELBO", "SVI")
-    if "objective" in draws.history:
-        result += _climb(draws.history["objective"], np.array([False]), "log-density", "MAP")
+    if isinstance(posterior.engine, Climbs) and draws.history:
+        result += _climb(posterior.engine.climb(draws), type(posterior.engine).__name__)
     if draws.kind == "variational" and shape(draws)[0] > 1:
         result += _restarts(posterior)
     if isinstance(posterior.prior, HasMemberships):
-        result += _communities(posterior.memberships)
+        result += _communities(posterior.memberships) + _room(posterior)
     return result
 
 
@@ -66,13 +68,27 @@ def mixing_statistics(samples: dict[str, np.ndarray]) -> tuple[np.ndarray, np.nd
     return np.array(r_hats), np.array(sizes), names
 
 
+def _identified(posterior: Posterior) -> dict[str, np.ndarray]:
+    """Return the draws of each site, without the empty communities that ``"auto"`` has room for."""
+    samples = varying(posterior.draws)
+    if not getattr(posterior.prior, "automatic", False):
+        return samples
+    prior: Any = posterior.prior
+    kept = posterior.kept_communities
+    samples["block_rates"] = posterior.derive(lambda draw: prior.block_matrix(draw)[kept][:, kept])
+    samples.pop("mark_shares", None)
+    return samples | {
+        name: samples[name][..., kept] for name in ("memberships", "community_weights")
+    }
+
+
 def _mixing(posterior: Posterior) -> Diagnosis:
     draws = posterior.draws
-    more = "Run longer chains: raise warmup, and draws for NUTS or steps for Langevin."
-    if shape(draws)[1] < 8:
+    more = "Run longer chains: raise warmup, and sweeps (Gibbs), draws (NUTS) or steps."
+    if shape(draws)[1] < LEAST_DRAWS:
         message = f"{shape(draws)[1]} draws a chain are too few to show whether the chains mix."
         return Diagnosis((Finding("ess", message, more),))
-    r_hats, sizes, names = mixing_statistics(draws.samples)
+    r_hats, sizes, names = mixing_statistics(_identified(posterior))
     if not names:
         return Diagnosis((Finding("r_hat", "No chain moved at all.", more),))
     worst, fewest = r_hats.max(), sizes.min()
@@ -104,7 +120,7 @@ def _aligned_r_hat(posterior: Posterior) -> float:
     draws = copy.deepcopy(posterior.draws)
     with isolated(0):
         align_draws(posterior.prior, as_modelled(posterior.prior, posterior.graph), draws, {})
-    return float(mixing_statistics(draws.samples)[0].max(initial=1))
+    return float(mixing_statistics(_identified(replace(posterior, draws=draws)))[0].max(initial=1))
 
 
 def _divergences(draws: Draws) -> Diagnosis:
@@ -120,8 +136,9 @@ def _divergences(draws: Draws) -> Diagnosis:
     return Diagnosis((finding,) * bool(diverging.any()), {"divergences": float(diverging.sum())})
 
 
-def _climb(traces: np.ndarray, stopped: np.ndarray, quantity: str, engine: str) -> Diagnosis:
+def _climb(climb: Climb, engine: str) -> Diagnosis:
     """Judge each run that used all its steps by the rise from its third quarter to its last."""
+    quantity, traces, stopped = climb
     steps, advice = traces.shape[1], f"Raise {engine}'s steps."
     if steps < LEAST_STEPS:
         message = f"{steps} steps are too few to show that the {quantity} has settled."
@@ -140,7 +157,7 @@ def _climb(traces: np.ndarray, stopped: np.ndarray, quantity: str, engine: str) 
 def _restarts(posterior: Posterior) -> Diagnosis:
     """Compare the restarts' mean edge probabilities, which no relabelling affects."""
     prior, generator = posterior.prior, np.random.default_rng(0)
-    pairs = uniform_pairs(as_modelled(prior, posterior.graph), 2000, generator)
+    pairs = uniform_pairs(as_modelled(prior, posterior.graph), COMPARED_PAIRS, generator)
     chances = over_draws(posterior.draws, lambda params: pair_probabilities(prior, params, pairs))
     means, noise = chances.mean(1), chances.var(1).sum(1) / chances.shape[1]
     # The share of the variation between pairs that two restarts have in common, less the part
@@ -159,6 +176,18 @@ def _restarts(posterior: Posterior) -> Diagnosis:
     )
     findings = (finding,) * bool(agreement < LEAST_AGREEMENT)
     return Diagnosis(findings, {"restart_agreement": float(agreement)})
+
+
+def _room(posterior: Posterior) -> Diagnosis:
+    if not getattr(posterior.prior, "automatic", False):
+        return Diagnosis()
+    room = posterior.draws.samples["memberships"].shape[-1]
+    finding = Finding(
+        "no_room",
+        f"All {room} communities that the prior has room for are occupied, so there may be more.",
+        "Raise most_communities.",
+    )
+    return Diagnosis((finding,) * (len(posterior.kept_communities) == room))
 
 
 def _communities(memberships: np.ndarray) -> Diagnosis:

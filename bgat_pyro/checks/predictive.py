@@ -9,12 +9,28 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
+from bgat_pyro.checks.diagnosis import Diagnosis, Finding
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.kernels.fused import kernel
 from bgat_pyro.models.priors.communities import adjacency
 from bgat_pyro.models.priors.pairs import count_pairs
 
 LEVEL = 0.95
+
+MISFIT_GRAPHS = 3
+"""A gross misfit shows in so few drawn graphs."""
+
+MISFIT_FACTOR, MISFIT_GAP = 3, 30
+"""A count is grossly wrong if every drawn graph misses it by both this factor and this much."""
+
+MISFIT_EDGES = 200_000
+"""Past this, drawing would make `diagnose` slow, so it leaves that to `predictive_check`."""
+
+_REMEDIES = {
+    "edges": "Leave concentration, rate_prior and off_diagonal unset, so that they are learnt.",
+    "neighbours at its largest hub": 'The prior "degree-corrected" can make hubs.',
+    "triangles": 'The prior "triadic-closure" can close triangles.',
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -73,6 +89,23 @@ def compare_graphs(kind: str, graph: Graph, drawn: Iterable[Graph]) -> Predictiv
     return PredictiveCheck(
         kind, pd.Series(values[0]), pd.DataFrame(values[1:]), counts[0], counts[1:]
     )
+
+
+def gross_misfit(check: PredictiveCheck, graph: Graph) -> Diagnosis:
+    """Name the counts of `graph` that the drawn graphs miss by far."""
+    table = pd.DataFrame([check.observed, *(row for _, row in check.replicates.iterrows())])
+    pairs = count_pairs(graph) - len(graph.unobserved)
+    counts = table["density"] * pairs, table["max_degree"], table["triangles"]
+    faults, remedies = [], []
+    for (name, remedy), values in zip(_REMEDIES.items(), counts, strict=True):
+        observed, drawn = values.iloc[0], values.to_numpy()[1:]
+        fewer, more = np.minimum(drawn, observed), np.maximum(drawn, observed)
+        if (more > np.maximum(MISFIT_FACTOR * fewer, fewer + MISFIT_GAP)).all():
+            faults.append(f"{observed:,.0f} {name}, and drawn ones about {np.median(drawn):,.0f}")
+            remedies += [remedy] * bool(name == "edges" or observed > drawn.max())
+    message = f"The graph has {'; it has '.join(faults)}."
+    advice = " ".join([*remedies, "predictive_check() shows more."])
+    return Diagnosis((Finding("misfit", message, advice),) * bool(faults))
 
 
 def statistics(graph: Graph) -> tuple[dict[str, float], np.ndarray]:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.chains import DEFAULT_BYTES
-from bgat_pyro.inference.engines.draws import over_draws, params_at
+from bgat_pyro.inference.engines.draws import over_draws, params_at, shape, varying
 from bgat_pyro.inference.engines.simulation import prior_draws
 from bgat_pyro.models.edges.redraw import pair_probabilities
-from bgat_pyro.models.priors.block_model import BlockModel
+from bgat_pyro.models.priors.abilities import Presents, has_independent_edges
 from bgat_pyro.models.priors.pairs import among, as_modelled, uniform_pairs
 from bgat_pyro.models.protocols import Draws, HasMemberships, Prior, has_likelihood
 from bgat_pyro.models.settings import label
@@ -26,6 +27,9 @@ SCORED_PAIRS = 10_000
 
 PRIOR_DRAWS = 100
 
+LEAST_SCORED_EDGES = 100
+"""A sample of pairs with fewer edges than this scores little but the density."""
+
 
 def export(posterior: Posterior, extra: Mapping[str, Variable]) -> Any:
     """Return the posterior as ArviZ data, with a group of its own for each `extra` variable."""
@@ -34,7 +38,7 @@ def export(posterior: Posterior, extra: Mapping[str, Variable]) -> Any:
     groups: dict[str, dict[str, Variable]] = {}
     pairs = None
     if has_likelihood(prior):
-        size = sum(array[0, 0].nbytes for array in draws.samples.values())
+        size = sum(array[0, 0].nbytes for array in varying(draws).values())
         affordable = DEFAULT_BYTES // 4 // max(size, 1)
         before = prior_draws(prior, graph, int(np.clip(affordable, 1, PRIOR_DRAWS)), 0)
         groups = {
@@ -46,19 +50,35 @@ def export(posterior: Posterior, extra: Mapping[str, Variable]) -> Any:
     groups |= {name: {name: variable} for name, variable in extra.items()}
     if not groups:
         raise ValueError(f"{prior!r} has no parameters, so there are no draws to give to ArviZ")
-    return build(
-        graph,
-        groups,
-        pairs,
-        scored=is_scored(prior, draws),
-        coords=_community_names(prior, graph),
-        attrs={"prior": label(prior), "engine": label(posterior.engine), "kind": draws.kind},
-    )
+    attrs = {"prior": label(prior), "engine": label(posterior.engine), "kind": draws.kind}
+    scored = is_scored(prior, draws)
+    if cautions := list(_cautions(draws, graph, pairs if scored else None)):
+        attrs["caution"] = " ".join(cautions)
+        warnings.warn(attrs["caution"], stacklevel=3)
+    names = posterior.community_names
+    coords = dict.fromkeys(("community", "to_community"), names) if names is not None else {}
+    return build(graph, groups, pairs, scored=scored, coords=coords, attrs=attrs)
+
+
+def _cautions(draws: Draws, graph: Graph, scored: PairDraws | None) -> Iterator[str]:
+    if draws.kind == "variational" and shape(draws)[0] > 1:
+        yield (
+            "These chains are restarts of SVI, so ArviZ's R-hat and effective sample size say "
+            "nothing about convergence: draws from one guide agree however wrong it is. "
+            "Use diagnose()."
+        )
+    if scored is not None and scored.linked.sum() < min(graph.num_edges, LEAST_SCORED_EDGES):
+        yield (
+            f"log_likelihood covers a sample of {len(scored.pairs):,} pairs, which holds only "
+            f"{scored.linked.sum()} of the {graph.num_edges:,} edges, so ArviZ's loo and compare "
+            "say little here. Use compare_priors."
+        )
 
 
 def is_scored(prior: Prior, draws: Draws) -> bool:
     """Return whether LOO means anything: not for one point, nor if the prior saw the edges."""
-    return has_likelihood(prior) and draws.kind != "point" and not getattr(prior, "uses_edges", 0)
+    by_pair = has_likelihood(prior) and has_independent_edges(prior)
+    return by_pair and draws.kind != "point" and not getattr(prior, "uses_edges", False)
 
 
 def pair_draws(prior: Prior, graph: Graph, draws: Draws, before: Draws | None = None) -> PairDraws:
@@ -74,27 +94,17 @@ def pair_draws(prior: Prior, graph: Graph, draws: Draws, before: Draws | None = 
 
 
 def site_variables(prior: Prior, graph: Graph, draws: Draws) -> dict[str, Variable]:
-    """Return each site with named axes, the memberships, and a full B as a matrix."""
-    samples, communities = dict(draws.samples), None
+    """Return each site that varies with named axes, and what the prior derives from them."""
+    samples, communities = varying(draws), None
     if isinstance(prior, HasMemberships):
         communities = prior.memberships(params_at(draws, 0)).shape[1]
         if "memberships" not in samples:
             samples["memberships"] = over_draws(draws, prior.memberships)
-    if isinstance(prior, BlockModel) and not prior.assortative:
-        samples["block_rates"] = over_draws(draws, prior.block_matrix)
     variables = {
         name: named_axes(name, values, graph.num_nodes, communities)
         for name, values in samples.items()
     }
-    if isinstance(prior, BlockModel):
-        dims = ("community", "to_community")[: samples["block_rates"].ndim - 2]
-        variables["block_rates"] = Variable(samples["block_rates"], dims)
+    if isinstance(prior, Presents):
+        for name, (function, dims) in prior.presented().items():
+            variables[name] = Variable(over_draws(draws, function), dims)
     return variables
-
-
-def _community_names(prior: Prior, graph: Graph) -> dict[str, Any]:
-    """Name communities after the classes, where beliefs have made them the classes."""
-    if not isinstance(prior, BlockModel) or prior.beliefs is None:
-        return {}
-    same = prior.num_communities(graph) == prior.beliefs.shape[1] == graph.num_classes
-    return dict.fromkeys(("community", "to_community"), graph.classes) if same else {}

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -23,6 +23,22 @@ LIMIT_BYTES = 2**32
 
 WORKER_SECONDS = 3.0
 """About what a worker process takes to import torch and Pyro."""
+
+
+class Climb(NamedTuple):
+    """An optimiser's (runs, steps) values of its `quantity`, and which runs chose to stop."""
+
+    quantity: str
+    traces: np.ndarray
+    stopped: np.ndarray
+
+
+@runtime_checkable
+class Climbs(Protocol):
+    """An engine that optimises, and can show whether it got to the top."""
+
+    def climb(self, draws: Draws) -> Climb:
+        """Return the course of the run that gave `draws`."""
 
 
 @dataclass

@@ -96,6 +96,7 @@ class Gibbs:
 
 def _chain(model: Any, start: Params, kept: dict[int, int], seed: int, number: int) -> Chain:
     sweeper, chain = model.sweeper(start, np.random.default_rng(seed)), Chain()
+    sweeper.displace()
     for step in progress(max(kept) + 1, f"Gibbs chain {number}"):
         sweeper.sweep()
         if step in kept:

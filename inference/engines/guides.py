@@ -36,7 +36,7 @@ class MeanField:
     """
 
     def __init__(self, target: Target, jitter: float = 0.0) -> None:
-        self.target, self.following = target, _with_latent_concentration(target)
+        self.target, self.following = target, target.following
         self.log_counts: Params = {}
         self.logits: Params = {}
         self.means: Params = {}
@@ -84,9 +84,7 @@ class MeanField:
 
     def sample(self) -> Params:
         """Return one draw of every latent site."""
-        values = self._draw()[0]
-        sites = self.target.sites(values, self.following[-1]) if self.following else {}
-        return values | {name: sites[name]["value"] for name in self.following}
+        return self.target.settled(self._draw()[0])
 
     def _draw(self) -> tuple[dict[str, Any], Params, list[Tensor]]:
         """Return values for `Target.sites`, the Dirichlet factors' parameters, and entropies."""
@@ -111,19 +109,6 @@ class MeanField:
             entropies.append((log_scale + 0.5 * math.log(2 * math.pi * math.e)).sum())
             entropies.append(transform.log_abs_det_jacobian(free, values[name]).sum())
         return values, concentrations, entropies
-
-
-def _with_latent_concentration(target: Target) -> list[str]:
-    """Return the Dirichlet sites whose parameters depend on other sites, in the model's order."""
-    names = [name for name in target.sticks if name not in target.transforms]
-    if not names:
-        return []
-    values = {
-        name: site["value"].detach().requires_grad_(name not in target.classes)
-        for name, site in target.latent.items()
-    }
-    sites = target.sites(values, names[-1])
-    return [name for name in names if concentration(sites[name]).requires_grad]
 
 
 class OwnGuide:

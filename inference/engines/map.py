@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.distributions import Beta
 
 from bgat_pyro.inference.adam import Ascent
-from bgat_pyro.inference.engines.chains import Chain, progress, run_chains
+from bgat_pyro.inference.engines.chains import Chain, Climb, progress, run_chains
 from bgat_pyro.inference.engines.setbacks import Setbacks, finite_gradients
 from bgat_pyro.inference.engines.target import (
     Model,
@@ -81,9 +81,13 @@ class MAP:
 
     def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
         """Return the end of the climb as a single draw. The history holds ``objective``."""
-        return run_chains(self._climb, (model, data, start), seed, 1, None, "point")
+        return run_chains(self._ascend, (model, data, start), seed, 1, None, "point")
 
-    def _climb(self, target: Target, number: int) -> Chain:
+    def climb(self, draws: Draws) -> Climb:
+        """Return the log-density at each step."""
+        return Climb("log-density", draws.history["objective"], np.array([False]))
+
+    def _ascend(self, target: Target, number: int) -> Chain:
         shares = {name: as_shares(target.latent[name]) for name in target.sticks}
         weights = {name: rows.clamp(min=SMALLEST_SHARE) for name, rows in shares.items()}
         free = {name: value for name, value in target.free_start().items() if name not in weights}
@@ -129,12 +133,11 @@ def _objective(target: Target, weights: Params, free: Params) -> tuple[Tensor, d
         target.transforms[name].log_abs_det_jacobian(value, values[name]).sum()
         for name, value in free.items()
     ]
-    # A concentration that is itself latent needs its site's density to learn from.
-    terms += [
-        sites[name]["fn"].log_prob(values[name].detach()).sum()
-        for name in weights
-        if concentration(sites[name]).requires_grad
-    ]
+    # A concentration that is itself latent needs the gradient of its site's density to learn from.
+    for name in weights:
+        if concentration(sites[name]).requires_grad:
+            density = sites[name]["fn"].log_prob(values[name].detach()).sum()
+            terms.append(density - density.detach())
     return torch.stack(terms).sum(), sites
 
 

@@ -48,14 +48,14 @@ def _start_at(model: JointModel, wanted: Tensor) -> tuple[float, Params]:
     free = {name: value.requires_grad_() for name, value in target.free_start().items()}
 
     def likeness() -> Tensor:
-        params = run_prior(model.prior, graph, target.constrain(free) | classes)
+        params = run_prior(model.prior, graph, target.constrain(free, classes))
         return (wanted * model.prior.memberships(params).clamp(min=TINY).log()).sum()
 
     with unvalidated():
         rest = _climb(likeness, list(free.values()))
         _climb(lambda: target.log_density(free, classes), rest)
         with torch.no_grad():
-            return target.log_density(free, classes).item(), target.constrain(free) | classes
+            return target.log_density(free, classes).item(), target.constrain(free, classes)
 
 
 def _climb(objective: Callable[[], Tensor], tensors: list[Tensor]) -> list[Tensor]:

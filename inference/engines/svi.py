@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from bgat_pyro.inference.adam import Ascent
-from bgat_pyro.inference.engines.chains import Chain, affordable_draws, progress, run_chains
+from bgat_pyro.inference.engines.chains import Chain, Climb, affordable_draws, progress, run_chains
 from bgat_pyro.inference.engines.guides import MeanField, OwnGuide
 from bgat_pyro.inference.engines.setbacks import Setbacks, finite_gradients
 from bgat_pyro.inference.engines.target import Model, Target
@@ -84,6 +84,10 @@ class SVI:
             self._restart, problem, seed, self.restarts, self.jobs, "variational", gradients
         )
 
+    def climb(self, draws: Draws) -> Climb:
+        """Return the ELBO of each restart at each step."""
+        return Climb("ELBO", draws.history["elbo"], draws.history["converged"])
+
     def _restart(self, target: Target, number: int) -> Chain:
         draws = affordable_draws(target, self.restarts, self.draws, USUAL_DRAWS)
         if self.guide is None:
@@ -98,13 +102,13 @@ class SVI:
                 tensor.detach().copy_(value)
 
     def _fit(self, target: Target, guide: MeanField | OwnGuide, draws: int) -> Chain:
-        chain = Chain(history=self._climb(guide))
+        chain = Chain(history=self._ascend(guide))
         with torch.no_grad():
             for index in range(draws):
                 chain.store(index, draws, target.completed(guide.sample()))
         return chain
 
-    def _climb(self, guide: MeanField | OwnGuide) -> dict[str, np.ndarray]:
+    def _ascend(self, guide: MeanField | OwnGuide) -> dict[str, np.ndarray]:
         ascent = Ascent(guide.tensors)
         elbos = np.full(self.steps, np.nan)
         plateaus, setbacks = 0, Setbacks("ELBO")

@@ -21,6 +21,9 @@ from bgat_pyro.models.protocols import Params
 Model = Callable[[Any], Any]
 Site = dict[str, Any]
 
+USUAL_CONCENTRATION = 0.5
+"""Below about this, a Dirichlet's logits spread out as 1/α."""
+
 
 @contextmanager
 def unvalidated() -> Iterator[None]:
@@ -109,6 +112,8 @@ class Target:
         For each continuous site but the Dirichlet ones, the map from real numbers to its support.
     sticks : list
         The names of the Dirichlet and Beta sites.
+    following : list
+        The names of the Dirichlet sites whose parameters depend on other sites.
     """
 
     def __init__(self, model: Model, data: Any, start: Params, classes: bool = False) -> None:
@@ -130,6 +135,7 @@ class Target:
             for name, site in self.latent.items()
             if not has_family(site, Dirichlet) and name not in self.classes
         }
+        self.following = self._find_following()
 
     def sites(self, values: Mapping[str, Any], until: str | None = None) -> dict[str, Site]:
         """Run the model at `values`, as far as the site `until`. Return those with a density."""
@@ -146,17 +152,24 @@ class Target:
 
     def free_start(self) -> Params:
         """Return the continuous sites' start in real coordinates: for `sticks`, `simplex`'s."""
-        return {
-            name: simplex.coordinates(as_shares(site))
-            if name in self.sticks
-            else self.transforms[name].inv(site["value"]).detach().clone()
-            for name, site in self.latent.items()
-            if name not in self.classes
-        }
+        free = {}
+        for name, site in self.latent.items():
+            if name in self.sticks:
+                unit = _unit(site) if name in self.following else 1
+                free[name] = simplex.coordinates(as_shares(site)) / unit
+            elif name not in self.classes:
+                free[name] = self.transforms[name].inv(site["value"]).detach().clone()
+        return free
 
-    def constrain(self, free: Params) -> Params:
+    def constrain(self, free: Params, classes: Params | None = None) -> Params:
         """Map real coordinates to the sites' values."""
-        return self._place(free)[0]
+        return self.settled(self._place(free)[0] | (classes or {}))
+
+    def settled(self, values: dict[str, Any]) -> Params:
+        """Return `values`, with each function of a `following` site replaced by its result."""
+        waiting = [name for name in self.following if name in values]
+        sites = self.sites(values, waiting[-1]) if waiting else {}
+        return values | {name: sites[name]["value"] for name in waiting}
 
     def log_density(self, free: Params, classes: Params | None = None) -> Tensor:
         """Return the log-density of real coordinates and any `classes`, up to a constant."""
@@ -185,28 +198,62 @@ class Target:
                 return sites
         raise ValueError(f"the log-probability of {broken[0]!r} is not finite at the start")
 
-    def _place(self, free: Params) -> tuple[Params, Params, list[Tensor]]:
-        """Return the values, the `sticks`' exact log-shares, and the log-Jacobians."""
-        values, logs, jacobians = {}, {}, []
+    def _find_following(self) -> list[str]:
+        names = [name for name in self.sticks if name not in self.transforms]
+        if not names:
+            return []
+        values = {
+            name: site["value"].detach().requires_grad_(name not in self.classes)
+            for name, site in self.latent.items()
+        }
+        with torch.enable_grad():
+            sites = self.sites(values, names[-1])
+            return [name for name in names if concentration(sites[name]).requires_grad]
+
+    def _place(self, free: Params) -> tuple[dict[str, Any], Params, list[Tensor]]:
+        """Return values for `sites`, which completes the exact log-shares and the log-Jacobians."""
+        values: dict[str, Any] = {}
+        logs, jacobians = {}, []
+
+        def break_stick(name: str, logits: Tensor) -> Tensor:
+            logs[name] = simplex.log_shares(logits)
+            return self.from_shares(name, logs[name].clamp(min=LOG_FLOOR).exp())
+
+        def follow(site: Site) -> Tensor:
+            own, unit = free[site["name"]], _unit(site)
+            logits, jacobian = simplex.logits(own * unit)
+            jacobians.append(jacobian + own.shape[-1] * unit.log().sum())
+            return break_stick(site["name"], logits)
+
         for name, value in free.items():
-            if name not in self.sticks:
+            if name in self.following:
+                values[name] = follow
+            elif name not in self.sticks:
                 values[name] = self.transforms[name](value)
                 jacobian = self.transforms[name].log_abs_det_jacobian(value, values[name])
                 jacobians.append(jacobian.sum())
-        if sticks := [name for name in free if name in self.sticks]:
+        if sticks := [name for name in free if name not in values]:
             # In a small model each operation costs more than its arithmetic, so sites share them.
             logits, jacobian = simplex.logits(torch.cat([free[name].ravel() for name in sticks]))
             jacobians.append(jacobian)
             parts = logits.split([free[name].numel() for name in sticks])
             for name, part in zip(sticks, parts, strict=True):
-                logs[name] = simplex.log_shares(part.view(free[name].shape))
-                values[name] = self.from_shares(name, logs[name].clamp(min=LOG_FLOOR).exp())
+                values[name] = break_stick(name, part.view(free[name].shape))
         return values, logs, jacobians
 
     def _run(self, replay: _Replay) -> dict[str, Site]:
         with suppress(_Enough), replay:
             self.model(self.data)
         return replay.sites
+
+
+def _unit(site: Site) -> Tensor:
+    """Return the unit of a `following` site's coordinates, for each row.
+
+    Their spread grows as 1/√α. In this unit α can move without all of them moving too.
+    """
+    alpha = concentration(site)
+    return (1 + USUAL_CONCENTRATION * alpha.shape[-1] / alpha.sum(-1, keepdim=True)).sqrt()
 
 
 def constant_values(sites: Mapping[str, Site]) -> Params:

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from bgat_pyro.graph import Graph, key_pairs, pair_keys
+from bgat_pyro.models.priors.likelihood import EXACT_NODES
 from bgat_pyro.models.priors.pairs import CHUNK, all_pairs, as_modelled
 from bgat_pyro.models.protocols import DrawsGraphs, Params, Prior
 
@@ -22,6 +23,11 @@ def pair_probabilities(prior: Prior, params: Params, pairs: np.ndarray) -> np.nd
                 prior.edge_probabilities(params, source, target).cpu().numpy()
             )
     return chance
+
+
+def is_cheap_to_draw(prior: Prior, graph: Graph) -> bool:
+    """Return whether `redraw_edges` takes no more than about a second."""
+    return graph.num_nodes <= EXACT_NODES or isinstance(prior, DrawsGraphs)
 
 
 def check_drawable(prior: Prior, graph: Graph) -> None:

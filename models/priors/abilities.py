@@ -1,20 +1,23 @@
 """Optional abilities of priors, and of the models that engines are given."""
 
+from collections.abc import Callable
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
-from torch import Tensor
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.protocols import Params
 
+Presented = dict[str, tuple[Callable[[Params], Any], tuple[str, ...]]]
+"""By name: a function of one draw, and the names of its result's axes."""
+
 
 @runtime_checkable
-class HasBlocks(Protocol):
-    """A prior with a rate of edges for each two communities."""
+class Presents(Protocol):
+    """A prior that gives ArviZ some quantities in a clearer form than its sites have."""
 
-    def block_matrix(self, params: Params) -> Tensor:
-        """Return B, (K, K)."""
+    def presented(self) -> Presented:
+        """Return those quantities. One named as a site replaces it."""
 
 
 @runtime_checkable
@@ -25,8 +28,15 @@ class Resolvable(Protocol):
         """Return the same prior with every such default written into its fields."""
 
 
+class NoSweeps(ValueError):
+    """A prior has no sampler of its own that suits its model."""
+
+
 class Sweeper(Protocol):
     """One Markov chain that leaves a model's posterior invariant."""
+
+    def displace(self) -> None:
+        """Move away from the start at random, so that chains differ."""
 
     def sweep(self) -> None:
         """Update every latent site once."""
@@ -40,7 +50,7 @@ class HasSweeps(Protocol):
     """A prior that offers the engine ``"gibbs"`` a sampler which uses its structure."""
 
     def sweeper(self, model: Any, start: Params, generator: np.random.Generator) -> Sweeper:
-        """Return a chain that begins near `start`, which holds every site.
+        """Return a chain that begins at `start`, which holds every site.
 
         `model` is the `JointModel`: the chain must heed its ``labels`` and ``marks`` too.
         """

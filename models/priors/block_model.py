@@ -12,6 +12,7 @@ from torch import Tensor
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.priors import communities as shared
+from bgat_pyro.models.priors.abilities import NoSweeps, Presented
 from bgat_pyro.models.priors.block_settings import BlockSettings
 from bgat_pyro.models.priors.block_start import starting_values
 from bgat_pyro.models.priors.distributions import (
@@ -72,6 +73,15 @@ class BlockModel(BlockSettings):
         diagonal = torch.eye(size, dtype=torch.bool, device=rates.device)
         return torch.where(diagonal, rates, self.fixed_between(nodes))
 
+    def presented(self) -> Presented:
+        """Return B, or its diagonal, and with ``"auto"`` the number of occupied communities."""
+        shown: Presented = {"block_rates": (self.block_matrix, ("community", "to_community"))}
+        if self.assortative:
+            shown["block_rates"] = lambda draw: self.block_matrix(draw).diagonal(), ("community",)
+        if self.automatic:
+            shown["communities"] = lambda draw: shared.count_occupied(draw["memberships"]), ()
+        return shown
+
     def start(
         self, graph: Graph, generator: np.random.Generator, memberships: np.ndarray | None = None
     ) -> Params:
@@ -83,7 +93,7 @@ class BlockModel(BlockSettings):
         family = next(kind for kind in type(self).__mro__ if "_chain" in vars(kind))
         for name in ("model", "block_matrix", "edge_probabilities", "log_likelihood"):
             if getattr(type(self), name, None) is not getattr(family, name, None):
-                raise ValueError(
+                raise NoSweeps(
                     f"{type(self).__name__} has its own {name}, so the sweeps of {family.__name__} "
                     'would sample another model. "svi", "nuts" and "langevin" fit any prior'
                 )

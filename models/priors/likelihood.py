@@ -14,7 +14,7 @@ from pyro.poutine.util import site_is_subsample
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.priors.abilities import HasSweeps, Sweeper
+from bgat_pyro.models.priors.abilities import HasSweeps, NoSweeps, Sweeper
 from bgat_pyro.models.priors.distributions import base_distribution
 from bgat_pyro.models.priors.observations import ObservedLabels, ObservedMarks
 from bgat_pyro.models.priors.pairs import CHUNK, SMALL_NODES, TINY, all_pairs, among, count_pairs
@@ -239,7 +239,7 @@ class JointModel:
     def sweeper(self, start: Params, generator: np.random.Generator) -> Sweeper:
         """Return a chain of the prior's own sampler for this model, for the engine ``"gibbs"``."""
         if not isinstance(self.prior, HasSweeps):
-            raise ValueError(
+            raise NoSweeps(
                 f'the engine "gibbs" needs a prior with a sweeper method, such as a block model. '
                 f'{label(self.prior)} has none, but "svi", "nuts" and "langevin" fit any prior'
             )

@@ -43,6 +43,7 @@ class BlockChain:
         self.level_means = self.prior.level_means(self.graph)
         self.free = self._free_entries(size)
         self.log_masses = start.get("community_weights", torch.ones(size)).double().log().numpy()
+        self.log_masses[self.log_masses < LOG_FLOOR + 1] = 2 * LOG_FLOOR  # Stored at the floor.
         self.memberships = self._first_memberships(start["memberships"].double().numpy())
         self.weights = np.ones((nodes, 2))
         self.own, self.shares = self._first_rates(start, size), np.empty((0, size, size))
@@ -51,6 +52,11 @@ class BlockChain:
         self.informed = None
         if self.prior.beliefs is not None:
             self.informed = self.prior.informed_concentration.astype(np.float64)
+
+    def displace(self) -> None:
+        """Give some nodes the memberships of others."""
+        rows = np.flatnonzero(self.generator.random(len(self.memberships)) < DISPLACED)
+        self.memberships[rows] = self.generator.choice(self.memberships, len(rows))
 
     def sweep(self) -> None:
         """Update every site once."""
@@ -204,9 +210,7 @@ class BlockChain:
         return weights / weights.sum(0)
 
     def _first_memberships(self, start: np.ndarray) -> np.ndarray:
-        others = self.generator.integers(len(start), size=len(start))
-        rows = np.where(self.generator.random((len(start), 1)) < DISPLACED, start[others], start)
-        rows = rows * (self.log_masses > LOG_FLOOR) * (rows > 2 * FLOOR)
+        rows = start * (self.log_masses > LOG_FLOOR) * (start > 2 * FLOOR)
         return rows / rows.sum(1, keepdims=True)
 
     def _first_rates(self, start: Params, size: int) -> np.ndarray:
