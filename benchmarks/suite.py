@@ -1,0 +1,67 @@
+"""The graphs, label budgets and score that the accuracy and uncertainty benchmarks share."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.metrics import roc_auc_score
+
+import bgat_pyro as bp
+from bgat_pyro.benchmark.splits import split, split_by_share
+
+KINDS_TUNED = (
+    *("airports_europe", "airports_usa", "amherst_gender", "amherst_year", "chameleon", "county"),
+    *("dblp_bipartite", "fly_larva", "minesweeper", "school", "treebank", "yelp_types"),
+)
+KINDS_KEPT_APART = ("actor", "lastfm", "reddit", "tolokers")
+KINDS = (*KINDS_TUNED, *KINDS_KEPT_APART)
+TUNED = (*KINDS_TUNED, "cora", "citeseer", "dblp", "amazon_photo", "flickr", "texas", "facebook")
+KEPT_APART = (*KINDS_KEPT_APART, "coauthor_cs", "wisconsin")
+BUDGETS = {"5": 5, "20": 5, "10%": 3, "50%": 3}
+"""Labels per class, or a share of each class, and the number of splits at each."""
+
+
+def data_folder() -> Path:
+    """Return the folder of real graphs."""
+    return Path(os.environ["BGAT_PYRO_DATA"])
+
+
+@lru_cache(maxsize=4)
+def load(name: str) -> bp.Graph:
+    """Return a graph, plain unless its name goes on: ``"fly_larva+direction+weights"``."""
+    name, *extras = name.split("+")
+    if name not in KINDS:
+        return bp.load_dataset(name)
+    arrays = np.load(data_folder() / "kinds" / f"{name}.npz")
+
+    def matrix(prefix: str) -> sp.csr_array:
+        parts = tuple(arrays[f"{prefix}_{part}"] for part in ("data", "indices", "indptr"))
+        return sp.csr_array(parts, shape=arrays[f"{prefix}_shape"])
+
+    links = matrix("adj").tocoo()
+    given = {"weights": links.data} if "weights" in extras else {}
+    if "types" in extras:
+        given["edge_types"] = arrays["edge_type"]
+    return bp.Graph(
+        np.column_stack(links.coords),
+        matrix("attr") if "attr_data" in arrays else None,
+        arrays["labels"],
+        directed="direction" in extras,
+        **given,
+    )
+
+
+def with_budget(graph: bp.Graph, budget: str, seed: int) -> tuple[bp.Graph, np.ndarray]:
+    """Return the graph with only the budget's labels, and the rows to test on."""
+    if budget.endswith("%"):
+        return split_by_share(graph, float(budget[:-1]) / 100, seed)
+    return split(graph, int(budget), seed)
+
+
+def score(probabilities: np.ndarray, classes: np.ndarray) -> float:
+    """Return the accuracy or, with two classes, the ROC area, in %."""
+    if probabilities.shape[1] == 2:
+        return 100 * roc_auc_score(classes, probabilities[:, 1])
+    return 100 * float((probabilities.argmax(axis=1) == classes).mean())
