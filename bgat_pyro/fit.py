@@ -11,59 +11,78 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr, softmax
 
+from bgat_pyro import estimates, frames
 from bgat_pyro.checks.answer_checks import diagnose
 from bgat_pyro.checks.diagnosis import Diagnosis
 from bgat_pyro.graph import Graph, rows_of
 from bgat_pyro.inference.engines.draws import count, params_at
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.inference.recipe import State, engine_of, prior_of, sampler_of
+from bgat_pyro.inference.state import State
 from bgat_pyro.inference.suggestion import most_informative
-from bgat_pyro.inference.survey import Trust
-from bgat_pyro.models.edges.samplers import undirected
+from bgat_pyro.inference.trust import Trust
+from bgat_pyro.models.edges.undirected import undirected
+from bgat_pyro.models.experts.nodes import classified_nodes
 from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.settings import check_count
 from bgat_pyro.posterior import Posterior
+from bgat_pyro.predicting import predict
 
 if TYPE_CHECKING:
     from bgat_pyro.bgat import BGAT
+    from bgat_pyro.explanation import Explanation
 
-_SOURCES = ("from_parameters", "from_graph", "from_weights", "ambiguity")
+# Joint draws of the classes that go to ArviZ, and the most nodes × draws.
+_EXPORTED_DRAWS, _EXPORTED_CELLS = 200, 4_000_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit:
     """The result of `BGAT.fit`: the `model`, `graph` and `seed` that made it, and its answers.
 
-    `state` is internal, and may change between releases.
+    `state` and `earlier` are internal, and may change between releases.
     """
 
     model: BGAT
     graph: Graph
     seed: int
     state: State
+    earlier: pd.DataFrame | None = None
 
     @property
     def probabilities(self) -> np.ndarray:
-        """(N, K) class probabilities in the order of ``graph.classes``, calibrated if guided."""
-        return self.state.probabilities.copy()
+        """(N, K) class probabilities in the order of ``graph.classes``, calibrated if guided.
+
+        Nodes of a kind that has no label are not classified, and have NaN.
+        """
+        return np.where(classified_nodes(self.graph)[:, None], self.state.probabilities, np.nan)
 
     @property
     def raw_probabilities(self) -> np.ndarray:
         """Eq. 11's plain average, (N, K)."""
-        return self.state.average.mean.copy()
+        return np.where(classified_nodes(self.graph)[:, None], self.state.marginals.mean, np.nan)
+
+    @property
+    def experts(self) -> pd.DataFrame:
+        """A row for each expert, heaviest first.
+
+        ``weight`` is its share of the pool. ``log_score`` is its mean log probability of the
+        held-out labels, and ``over_chance`` that less a guess's. Both are NaN if no class has two.
+        """
+        if self.state.testimony is None:
+            raise ValueError("a fit saved by 0.1.0 had no experts: see its trust, or refit({})")
+        return frames.expert_frame(self.state.testimony)
 
     @property
     def trust(self) -> Trust:
         """What was inferred about the worth of the edges. Only a guided model acts on it."""
-        return self.state.survey.trust
+        return self.state.trust
 
     @cached_property
     def posterior(self) -> Posterior:
-        """The posterior over ζ that the graphs were drawn from."""
-        prior = prior_of(self.model, self.state.survey)
-        return Posterior(prior, self.graph, self.state.draws, engine_of(self.model))
+        """The posterior over ζ that the graphs were drawn from: that of the heaviest prior."""
+        lead = self.state.priors[0]
+        return Posterior(lead.prior, self.graph, lead.draws, lead.engine)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each node.
@@ -75,32 +94,68 @@ class Fit:
             for each class, their ``entropy``, and ``novelty``. From Eq. 11's raw draws come the
             ``mutual_information`` and a split of 1 − Σp² by source: ``from_parameters``,
             ``from_graph``, ``from_weights`` and ``ambiguity``. NaN means "not estimated".
+            Any display ``name`` comes last. The index is the row, not the id: to look a node up,
+            use ``to_frame().set_index("id")``.
         """
-        graph, probabilities, average = self.graph, self.state.probabilities, self.state.average
-        information = entr(average.mean).sum(axis=1) - average.expected_entropy
-        columns = {
-            "id": graph.ids,
-            "label": graph.classes[probabilities.argmax(axis=1)],
-            "confidence": probabilities.max(axis=1),
-            "given_label": pd.Series(
-                np.append(graph.classes.to_numpy(object), [None])[graph.labels], dtype=object
-            ),
-        }
-        doubts = {
-            "entropy": entr(probabilities).sum(axis=1),
-            "mutual_information": information.clip(0),
-            **dict(zip(_SOURCES, average.variances, strict=True)),
-            "novelty": self.state.survey.novelty,
-        }
-        by_class = pd.DataFrame(probabilities, columns=[f"p_{name}" for name in graph.classes])
-        return pd.concat([pd.DataFrame(columns), by_class, pd.DataFrame(doubts)], axis=1)
+        graph, state = self.graph, self.state
+        answers = state.probabilities, state.marginals, state.novelty
+        return frames.node_frame(graph, graph.classes, *answers, classified_nodes(graph))
+
+    def predict(self, graph: Graph) -> pd.DataFrame:
+        """Return `to_frame` for a graph that has grown or changed, without a refit.
+
+        Nodes match by id and columns by name. Only the fit's own labels are used. The frame's
+        ``attrs["account"]`` counts new nodes, unseen words and unseen categories, and a warning
+        says when the new nodes call for a refit.
+        """
+        return predict(self, graph)
+
+    def explain(self, node: Any, top: int = 5) -> Explanation:
+        """Return the experts, labelled nodes, neighbours and columns that moved this node's label."""
+        from bgat_pyro.explanation import explain
+
+        return explain(self, node, top)
+
+    def sample_labels(self, n: int, seed: int = 0) -> np.ndarray:
+        """Return `n` joint draws of every node's class, (n, N) positions in ``graph.classes``.
+
+        A given label stays as it is, and a node that is not classified has -1. Compute any figure
+        on each row to get its posterior.
+        """
+        return estimates.sample_labels(self, n, seed)
+
+    def class_shares(self, level: float = 0.9) -> pd.DataFrame:
+        """Return each class's ``share`` of all nodes, with an interval from ``low`` to ``high``."""
+        return estimates.class_shares(self, level)
+
+    def estimated_accuracy(self, level: float = 0.9) -> pd.Series:
+        """Return the expected ``accuracy`` on the unlabelled nodes, from ``low`` to ``high``.
+
+        It assumes that every node is in a labelled class. `diagnose` says when that is in doubt.
+        """
+        return estimates.estimated_accuracy(self, level)
+
+    def ranking(self, name: Any) -> pd.DataFrame:
+        """Rank the unlabelled nodes by their ``probability`` of the class with this name.
+
+        ``expected_precision`` and ``expected_recall`` are those of a list cut after each row.
+        """
+        return frames.row_frame(self.graph, *estimates.ranking(self, name))
+
+    def changed_labels(self, earlier: Fit | None = None) -> pd.DataFrame:
+        """List the nodes whose label differs from an `earlier` fit's: by default, from ``start``."""
+        if earlier is None and self.earlier is None:
+            raise ValueError("this fit had no start: pass the earlier fit to compare with")
+        before = self.earlier if earlier is None else earlier.to_frame()
+        return frames.label_changes(before, self.to_frame())
 
     def observed_edges(self) -> pd.DataFrame:
         """Return each observed edge with ``p_real``, the posterior probability that it is real.
 
+        It is 0.5 throughout where the graph cannot be told from a random one.
         With a `Redraw` sampler, as in `BGAT.paper`, that is the small chance of its being redrawn.
         """
-        return self._pairs(self.graph.edges, p_real=self.state.p_real)
+        return frames.pair_frame(self.graph, self.graph.edges, p_real=self.state.edges.p_real)
 
     def missing_edges(self, k: int = 10) -> pd.DataFrame:
         """Return up to `k` absent pairs likeliest to be real edges, with ``p_missing``.
@@ -108,39 +163,32 @@ class Fit:
         Only each node's nearest neighbours are considered, and direction is not predicted.
         """
         check_count("k", k, least=0)
-        best = np.argsort(-self.state.p_missing, kind="stable")[:k]
-        return self._pairs(
-            self.state.survey.evidence.candidates[best], p_missing=self.state.p_missing[best]
+        edges = self.state.edges
+        best = np.argsort(-edges.p_missing, kind="stable")[:k]
+        return frames.pair_frame(
+            self.graph, edges.candidates[best], p_missing=edges.p_missing[best]
         )
 
     def doubted_labels(self) -> pd.DataFrame:
         """Rank the given labels by how far the other evidence contradicts them.
 
-        ``doubt`` is 1 minus the probability of the ``given_label`` when it is held out, and
-        ``alternative`` is the best other class. A class's only label cannot be checked: NaN.
+        ``doubt`` is 1 minus the probability of the ``given_label`` when it is held out and all
+        classes are taken to be equally common, so rarity alone raises no doubt. ``alternative`` is
+        the best other class. A class's only label cannot be checked: NaN.
         """
-        graph, rows = self.graph, np.flatnonzero(self.graph.labels >= 0)
-        given, each = graph.labels[rows], np.arange(len(rows))
-        chances = softmax(self.state.scale * self.state.survey.held_out.astype(float), axis=1)
-        doubt = np.where(np.bincount(given)[given] > 1, 1 - chances[each, given], np.nan)
-        chances[each, given] = -1
-        frame = pd.DataFrame(
-            {
-                "id": graph.ids[rows],
-                "given_label": graph.classes[given],
-                "alternative": graph.classes[chances.argmax(axis=1)],
-                "doubt": doubt,
-            }
-        )
-        return frame.sort_values("doubt", ascending=False, kind="stable", ignore_index=True)
+        held_out, learnt = self.state.held_out, self.state.learnt
+        if learnt is not None:  # Leave out the nodes that stood in for a class without labels.
+            held_out = held_out[self.graph.labels[learnt.labels >= 0] >= 0]
+        return frames.label_doubts(self.graph, held_out)
 
     def suggest_labels(self, k: int = 10) -> list[Any]:
         """Return the ids of `k` unlabelled nodes, unlike each other, that would teach the most."""
         check_count("k", k, least=0)
-        if k > (unlabelled := int((self.graph.labels < 0).sum())):
-            raise ValueError(f"k is {k}, but only {unlabelled:,} nodes have no label")
+        if k > len(open_rows := estimates.open_rows(self)):
+            raise ValueError(f"k is {k}, but only {len(open_rows):,} nodes have no label")
+        state, labelled = self.state, self.graph.labels >= 0
         rows = most_informative(
-            self.state.survey.points, self.state.probabilities, self.graph.labels, k, self.seed
+            state.points, state.probabilities, labelled, open_rows, k, self.seed
         )
         return self.graph.ids[rows].tolist()
 
@@ -180,60 +228,65 @@ class Fit:
         [row] = rows_of(self.graph.ids, [node])
         graph = Adjacency(undirected(self.graph.edges, self.graph), self.graph.num_nodes)
         arcs = slice(graph.starts[row], graph.starts[row + 1])
-        neighbours = self.graph.ids[graph.columns[arcs]]
-        return pd.DataFrame({"neighbour": neighbours, "attention": self.state.attention[arcs]})
+        named = frames.identified(self.graph, graph.columns[arcs], "neighbour")
+        weights = self.state.attention[arcs]
+        return pd.DataFrame({"neighbour": named.pop("neighbour"), "attention": weights, **named})
 
     def sample_graphs(self, n: int, seed: int = 0) -> list[Graph]:
         """Return `n` graphs from the posterior, drawn as those of Eq. 11 were."""
         check_count("n", n, least=0)
         check_count("seed", seed, least=0)
-        graph, draws, generator = self.graph, self.state.draws, np.random.default_rng(seed)
-        sampler = sampler_of(self.model, self.posterior.prior, graph, self.state.survey)
+        graph, draws, generator = self.graph, self.posterior.draws, np.random.default_rng(seed)
+        sampler = self.state.sampler
         chosen = generator.integers(count(draws), size=n)
         parameters = {index: params_at(draws, index) for index in set(chosen)}
         with isolated(seed):
             return [graph.with_edges(sampler(parameters[i], graph, generator)) for i in chosen]
 
     def diagnose(self) -> Diagnosis:
-        """Check the posterior over ζ and Eq. 11's Monte Carlo error, and say what to change."""
+        """Check the labels, the edges, the posterior over ζ and Eq. 11, and say what to change."""
         return diagnose(self)
 
     def to_arviz(self) -> Any:
         """Return `Posterior.to_arviz`, with a group for each further kind of draw.
 
         ``class_probabilities`` holds Eq. 11's single draws, thinned to 32 MiB and absent if one is
-        larger. They are nested, not a chain. ``spurious_rate`` holds the noise model's.
+        larger. They are nested, not a chain. ``spurious_rate`` holds the noise model's. ``labels``
+        holds up to 200 of `sample_labels`, and ``class_shares`` each class's share in those.
         """
         from bgat_pyro.output.arviz_groups import Variable, export  # ArviZ takes seconds to import
 
         extra = {}
-        if len(kept := self.state.average.kept):
+        if len(kept := self.state.marginals.kept):
             extra["class_probabilities"] = Variable(kept[None], ("node", "class"))
-        if (noise := self.state.survey.noise) is not None:
+        if (noise := self.state.edges.rates) is not None:
             extra["spurious_rate"] = Variable(noise.samples["spurious_rate"], ("node",))
+        count = int(np.clip(_EXPORTED_CELLS // self.graph.num_nodes, 4, _EXPORTED_DRAWS))
+        drawn = self.sample_labels(count, self.seed)
+        totals = np.array(
+            [np.bincount(row[row >= 0], minlength=self.graph.num_classes) for row in drawn]
+        )
+        extra["labels"] = Variable(drawn.astype(np.int16)[None], ("node",))
+        extra["class_shares"] = Variable((totals / totals[0].sum())[None], ("class",))
         return export(self.posterior, extra)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this fit to one file, which `load` opens."""
-        from bgat_pyro.output.archive import save
+        from bgat_pyro.output.saved.archive import save
 
         save(self, path)
-
-    def _pairs(self, pairs: np.ndarray, **values: np.ndarray) -> pd.DataFrame:
-        ids = self.graph.ids
-        return pd.DataFrame({"source": ids[pairs[:, 0]], "target": ids[pairs[:, 1]], **values})
 
     def __repr__(self) -> str:
         return f"Fit({self.model!r}, {self.graph!r}, seed={self.seed})"
 
     def _repr_html_(self) -> str:
-        confidence = self.state.probabilities.max(axis=1)
+        confidence = self.state.probabilities[classified_nodes(self.graph)].max(axis=1)
         unsure = (confidence < 0.5).sum()
         facts = {
             "Model": repr(self.model),
             "Graph": repr(self.graph),
             "Confidence": f"{confidence.mean():.0%} on average; under 50% for {unsure:,} nodes",
-            "Edges": f"mean p_real {self.state.p_real.mean():.2f}"
+            "Edges": f"mean p_real {self.state.edges.p_real.mean():.2f}"
             if self.graph.num_edges
             else "none",
             "Trust": repr(self.trust),

@@ -1,6 +1,6 @@
 """Eq. 11, with the variance that each level of its draws contributes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +8,12 @@ import torch
 from joblib import Parallel, delayed
 from torch import Tensor
 
-from bgat_pyro.inference.classifier.predictor import Predictor
+from bgat_pyro.inference.forecaster import Forecaster, Zeta
 from bgat_pyro.inference.isolation import child_seed, isolated
-from bgat_pyro.models.protocols import Params
 from bgat_pyro.models.settings import check_count, describe
 
 KEPT_BYTES = 32 * 2**20
 """Draws of the class probabilities are thinned to fit in this."""
-
-DrawGraph = Callable[[Params, np.random.Generator], np.ndarray]
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,12 +27,13 @@ class Averaging:
     graphs
         N_G, graphs for each ζ.
     weights
-        S, dropout draws for each graph.
+        S, draws of W: the experts' weights, the pool, the class shares and the network's dropout.
+        Every graph meets the same S draws.
     """
 
-    parameters: int = 4
-    graphs: int = 3
-    weights: int = 3
+    parameters: int = 2
+    graphs: int = 2
+    weights: int = 8
 
     __repr__ = describe
 
@@ -45,7 +43,7 @@ class Averaging:
 
 
 @dataclass(frozen=True, eq=False)
-class Average:
+class Marginals:
     """Eq. 11's result.
 
     Attributes
@@ -90,89 +88,74 @@ class _Moments:
         return self.squares / max(self.count - 1, 1)
 
 
-def _given_parameters(
-    predictor: Predictor,
-    draw_graph: DrawGraph,
-    params: Params,
-    sizes: Averaging,
-    seed: int,
-    keep: set[int],
-) -> tuple[Tensor, Tensor, list[np.ndarray]]:
-    """Run Eq. 11's two inner sums for one ζ."""
-    generator, over_graphs, kept = np.random.default_rng(seed), _Moments(), []
-    within, entropy = predictor.offsets.new_zeros((2, len(predictor.offsets)))
-    with isolated(seed), torch.no_grad():
-        predictor.draw_weights(True)
-        for a in range(sizes.graphs):
-            graph, over_weights = predictor.adjacency(draw_graph(params, generator)), _Moments()
-            for s in range(sizes.weights):
-                logs = predictor.logits(graph).T.contiguous().log_softmax(0)
-                probabilities = logs.exp()
-                over_weights.add(probabilities)
-                entropy -= (probabilities * logs).sum(0) / (sizes.graphs * sizes.weights)
-                if a * sizes.weights + s in keep:
-                    kept.append(probabilities.T.cpu().numpy())
+def _given_zeta(
+    model: Forecaster, zeta: Zeta, sizes: Averaging, seed: int, keep: set[int]
+) -> tuple[Tensor, Tensor, Tensor, list[np.ndarray]]:
+    """Run Eq. 11's two inner sums for one ζ.
+
+    A graph's random numbers do not depend on ζ, nor W's on either. So a level that changes nothing
+    gives the very same probabilities, and has a variance of exactly 0.
+    """
+    over_graphs, kept, passes = _Moments(), [], sizes.graphs * sizes.weights
+    within, entropy, mean_logs = (torch.zeros((), device=model.stage.device) for _ in range(3))
+    for a in range(sizes.graphs):
+        over_weights = _Moments()
+        with isolated(child_seed(seed, 0, a)), torch.no_grad():
+            scene = model.source.draw(zeta, np.random.default_rng(child_seed(seed, 0, a)))
+            logits = model.on(scene, zeta)
+        for s in range(sizes.weights):
+            with isolated(child_seed(seed, 1, s)), torch.no_grad():
+                logs = logits(s).T.contiguous().log_softmax(0)
+                over_weights.add(probabilities := logs.exp())
+                entropy = entropy - (probabilities * logs).sum(0) / passes
+                mean_logs = mean_logs + logs / passes
+            if a * sizes.weights + s in keep:
+                kept.append(probabilities.T.cpu().numpy())
+        with isolated(0):
             over_graphs.add(over_weights.mean)
-            within += over_weights.variance / sizes.graphs
-        return over_graphs.mean, torch.stack([over_graphs.variance, within, entropy]), kept
+            within = within + over_weights.variance / sizes.graphs
+    return over_graphs.mean, mean_logs, torch.stack([over_graphs.variance, within, entropy]), kept
 
 
 def equation_11(
-    predictor: Predictor,
-    draw_graph: DrawGraph,
-    draws: Sequence[Params],
-    sizes: Averaging,
-    seed: int,
-) -> Average:
-    """Average p(Z | W_s, G_a, X) over the V `draws` of ζ, N_G graphs and S dropout masks.
+    model: Forecaster, draws: Sequence[Zeta], sizes: Averaging, seed: int
+) -> tuple[Marginals, np.ndarray]:
+    """Average p(Z | W_s, G_a, X) over the V `draws` of ζ, N_G graphs and S draws of W.
 
-    Each ζ is one joblib task. Memory holds a few (N, K) arrays, whatever V · N_G · S is.
+    Also return the (N, K) mean logits. Each ζ is one joblib task.
     """
-    each, shape = sizes.graphs * sizes.weights, predictor.offsets.shape
-    total = len(draws) * each
-    kept_count = min(total, KEPT_BYTES // (4 * shape.numel()))
-    keep = np.arange(kept_count) * total // max(kept_count, 1)
+    each, shape = sizes.graphs * sizes.weights, (model.source.scene.size, model.classes)
+    kept_count = min(len(draws) * each, KEPT_BYTES // (4 * shape[0] * shape[1]))
+    keep = np.arange(kept_count) * len(draws) * each // max(kept_count, 1)
     tasks = (
-        delayed(_given_parameters)(
-            predictor, draw_graph, params, sizes, child_seed(seed, v), set(keep - v * each)
-        )
-        for v, params in enumerate(draws)
+        delayed(_given_zeta)(model, zeta, sizes, seed, set(keep - v * each))
+        for v, zeta in enumerate(draws)
     )
-    overall, kept = _Moments(), []
-    inner = predictor.offsets.new_zeros((3, shape[0]))
-    for mean, spreads, some in Parallel(return_as="generator", max_nbytes=None)(tasks):
-        with isolated(0):
+    means, logs, spreads, kept = zip(*Parallel(max_nbytes=None)(tasks), strict=True)
+    with isolated(0):
+        overall = _Moments()
+        for mean in means:
             overall.add(mean)
-            inner += spreads / len(draws)
-        kept += some
-
-    between, (among_graphs, among_weights, entropy) = (
-        overall.variance.cpu().numpy(),
-        inner.cpu().numpy(),
-    )
+        among_graphs, among_weights, entropy = torch.stack(spreads).mean(0).cpu().numpy()
+        levels = np.stack([overall.variance.cpu().numpy(), among_graphs, among_weights])
+        logits = torch.stack(logs).mean(0).T.cpu().numpy()
     probabilities = overall.mean.T.cpu().numpy().astype(np.float64, order="C")
     probabilities /= probabilities.sum(axis=1, keepdims=True)
     counts = np.array([len(draws), sizes.graphs, sizes.weights])
-    variances, error = _split(
-        np.stack([between, among_graphs, among_weights]), counts, probabilities
-    )
-    return Average(
-        probabilities, variances, entropy, error, np.array(kept, np.float32).reshape(-1, *shape)
-    )
+    variances, error = _split(levels, counts, probabilities, centred=model.pool is not None)
+    single = np.array([draw for some in kept for draw in some], np.float32).reshape(-1, *shape)
+    return Marginals(probabilities, variances, entropy, error, single), logits
 
 
 def _split(
-    observed: np.ndarray, counts: np.ndarray, mean: np.ndarray
+    levels: np.ndarray, counts: np.ndarray, mean: np.ndarray, centred: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Turn the variances among each level's means into its own share, and the error of `mean`.
+    """Return each level's variance with the remainder, and the error of `mean`.
 
-    A mean of n draws still carries 1/n of their variance, which is taken off the level above.
+    Draws of W that are `centred` on their mean leave an error of the second order alone.
     """
-    shares, carried = np.full(observed.shape, np.nan), np.zeros(observed.shape[1])
-    for level in (2, 1, 0):
-        if counts[level] > 1:
-            shares[level] = (observed[level] - carried).clip(0)
-            carried = observed[level] / counts[level]
+    shares = np.where(counts[:, None] > 1, levels, np.nan)
     remainder = (1 - np.square(mean).sum(axis=1) - np.nansum(shares, axis=0)).clip(0)
-    error = np.sqrt(carried) if counts.max() > 1 else np.full(len(mean), np.nan)
+    squares = levels ** np.array([[1], [1], [1 + centred]]) / counts[:, None]
+    error = np.sqrt(squares.sum(axis=0)) if counts.max() > 1 else np.full(len(mean), np.nan)
     return np.vstack([shares, remainder]).astype(np.float32), error.astype(np.float32)

@@ -8,10 +8,13 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.inference.engines.svi import SVI
-from bgat_pyro.models.edges.noise import EdgeNoise, Measurement, rate_prior, real_probability
+from bgat_pyro.models.edges.conditioned import real_probability
+from bgat_pyro.models.edges.noise import EdgeNoise, Measurement, rate_prior
 from bgat_pyro.models.protocols import Draws
 
 _SWEEPS = 25
+_FIRST_RATE, _LEAST_BLAME = 0.02, 1e-4
+_STEPS, _DRAWS, _LEARNING_RATE = 10, 8, 0.03
 
 
 class Estimate(NamedTuple):
@@ -41,7 +44,7 @@ def estimate_rates(noise: EdgeNoise, seen: Measurement) -> Estimate:
     def by_group(values: Tensor) -> Tensor:
         return values.new_zeros(2).index_add_(0, seen.labelled, values)
 
-    rates = seen.ratios.new_full(ends.shape, 0.02)
+    rates = seen.ratios.new_full(ends.shape, _FIRST_RATE)
     degrees, prior = by_node(torch.ones_like(rates)), noise.level_prior()
     for _ in range(_SWEEPS):
         blame = rates / (1 + (1 - rates[0]) * (1 - rates[1]) * (seen.ratios - 1))
@@ -49,13 +52,13 @@ def estimate_rates(noise: EdgeNoise, seen: Measurement) -> Estimate:
         level = torch.stack([by_group(blamed) + prior[0], by_group(degrees - blamed) + prior[1]])
         spurious, real = rate_prior((level[0] / level.sum(0))[seen.labelled])
         rate = torch.stack([spurious + blamed, real + degrees - blamed])
-        rates = (rate[0].take(ends) - blame).clamp_min(1e-4) / (rate.sum(0) - 1).take(ends)
+        rates = (rate[0].take(ends) - blame).clamp_min(_LEAST_BLAME) / (rate.sum(0) - 1).take(ends)
     return Estimate(level, rate, real_probability(rates[0], rates[1], seen.ratios))
 
 
 def draw_rates(noise: EdgeNoise, seen: Measurement, start: Estimate, seed: int) -> Draws:
     """Return draws of the levels and rates. From so near a start, SVI needs few steps."""
-    engine = SVI(steps=15, draws=16, learning_rate=0.03, guide=start.guide)
+    engine = SVI(_STEPS, _DRAWS, learning_rate=_LEARNING_RATE, guide=start.guide)
     return engine.run(
         noise.model, seen, {"spurious_level": start.level[0] / start.level.sum(0)}, seed
     )

@@ -1,205 +1,164 @@
-"""The one place where the prior, the engine, the graph sampler and the classifier meet."""
+"""The stages of a fit, in order: survey, experts, priors, network, Eq. 11."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
-from bgat_pyro.graph import Graph, pair_keys
+from bgat_pyro.graph import Graph
+from bgat_pyro.inference.answers import conclude
 from bgat_pyro.inference.checkpoint import Checkpoint
-from bgat_pyro.inference.classifier.learner import Guidance, Learner
-from bgat_pyro.inference.classifier.predictor import Predictor, build_module, input_matrix
-from bgat_pyro.inference.engines.draws import count, infer, params_at, spread
+from bgat_pyro.inference.classifier.assembly import DrawnStages, assemble, guide_of
+from bgat_pyro.inference.classifier.learner import Learner, watched_rows
+from bgat_pyro.inference.classifier.training import TrainingRun
 from bgat_pyro.inference.equation_11 import equation_11
+from bgat_pyro.inference.forecaster import Forecaster, SceneSource, zetas
 from bgat_pyro.inference.isolation import child_seed, isolated
-from bgat_pyro.inference.pooling.calibration import calibrated, fit_scale
-from bgat_pyro.inference.recipe import (
-    Recipe,
-    Start,
-    State,
-    beliefs_of,
-    engine_of,
-    noise_of,
-    prior_of,
-    sampler_of,
-)
-from bgat_pyro.inference.survey import Survey, restart_of, survey
-from bgat_pyro.models.edges.samplers import Conditioned, Redrawn, undirected
-from bgat_pyro.models.experts.features import Matrix, balanced
-from bgat_pyro.models.networks.architectures import Network
-from bgat_pyro.models.protocols import Draws, GraphSampler, Params
+from bgat_pyro.inference.pooling.council import Council, convene
+from bgat_pyro.inference.pooling.pool import Pool
+from bgat_pyro.inference.pooling.prior_experts import PriorFitter
+from bgat_pyro.inference.pooling.seating import prior_fitters, seating
+from bgat_pyro.inference.recipe import Recipe, architecture_of, drawing_of, priors_of
+from bgat_pyro.inference.state import Start, State
+from bgat_pyro.inference.survey import Survey, take_survey
+from bgat_pyro.inference.trust import restart_of
+from bgat_pyro.models.experts.labels import Labels
+from bgat_pyro.models.networks.architectures import Task
 
-_SAVE_EVERY = 10
-# Graphs drawn to estimate edge probabilities under a user's own sampler.
-_COUNTED_GRAPHS = 100
+SURVEY, FOLDS, PRIORS, EXPERTS, POOL, NETWORK, TRAINING, AVERAGING, ANSWERS = range(9)
+"""Each stage's own stream of random numbers."""
 
 
-def run(
-    recipe: Recipe,
-    graph: Graph,
-    seed: int,
-    start: Start | None,
-    checkpoint: Checkpoint,
-    progress: bool,
-) -> State:
-    """Fit every factor of Eq. 10, and evaluate Eq. 11. Each stage and step has its own seed."""
-    training = recipe.training
-    # A classifier that is already trained needs no warm-up, and half the steps.
-    warm_up = 0 if start else training.warm_up
-    epochs = -(-training.epochs // 2) if start else training.epochs
-    with tqdm(total=warm_up + epochs, desc="Survey", leave=False, disable=not progress) as bar:
-        features = None if graph.features is None else balanced(graph.features)
-        if features is not None and not features.shape[1]:
-            features = None
-        look = partial(
-            survey, graph, features, noise_of(recipe), child_seed(seed, 0), recipe.device
-        )
-        seen = checkpoint.once("survey", look)
-        prior, engine = prior_of(recipe, seen), engine_of(recipe)
-        sampler = sampler_of(recipe, prior, graph, seen)
-        draw_graph = partial(_draw, sampler, graph)
-        with isolated(child_seed(seed, 1)):
-            learner = _learner(recipe, graph, features, seen, start)
-        predictor, observed = learner.predictor, undirected(graph.edges, graph)
-
-        first, draws = 0, start.draws if start else None
-        if (saved := checkpoint.read("training")) is not None:
-            first, draws = saved["step"], saved["draws"]
-            predictor.module.load_state_dict(saved["module"])
-            learner.optimiser.state = saved["optimiser"]
-        parameters = _parameters(recipe, draws) if draws else []
-        bar.update(first)
-        for step in range(first, warm_up + epochs):
-            drawn, step_seed = step - warm_up, child_seed(seed, 2, step)
-            refit = drawn >= 0 and drawn % (training.refit_every or epochs) == 0
-            if refit:
-                bar.set_description("Prior")
-                guess = (
-                    predictor.probabilities(observed)
-                    if step or (start and training.warm_up)
-                    else None
-                )
-                draws = infer(
-                    prior,
-                    graph,
-                    engine,
-                    step_seed,
-                    memberships=guess,
-                    previous=draws,
-                    device=recipe.device,
-                )
-                parameters = _parameters(recipe, draws)
-            bar.set_description("Training", refresh=False)
-            generator = np.random.default_rng(step_seed)
-            with isolated(step_seed):
-                edges = observed
-                if drawn >= 0:
-                    edges = draw_graph(parameters[drawn % len(parameters)], generator)
-                learner.step(edges, generator)
-            if refit or (step + 1) % _SAVE_EVERY == 0:
-                parts = {
-                    "module": predictor.module.state_dict(),
-                    "optimiser": learner.optimiser.state,
-                }
-                checkpoint.write("training", {"step": step + 1, "draws": draws} | parts)
-            bar.update()
-
-        bar.set_description("Averaging")
-        average = equation_11(
-            predictor, draw_graph, parameters, recipe.averaging, child_seed(seed, 3)
-        )
-
-    assert draws is not None
-    scale = fit_scale(seen.held_out, graph.labels[graph.labels >= 0])
-    probabilities = average.mean
-    if recipe.guidance is not None:
-        probabilities = calibrated(average.mean, seen.scores, scale)
-    with isolated(child_seed(seed, 4)), torch.no_grad():
-        chances = _chances(
-            sampler, graph, seen.evidence.candidates, parameters, child_seed(seed, 4)
-        )
-        attention = _attention(predictor, observed)
-    weights = {name: value.cpu().numpy() for name, value in predictor.module.state_dict().items()}
-    return State(seen, draws, weights, average, scale, probabilities, *chances, attention)
-
-
-def _learner(
-    recipe: Recipe, graph: Graph, features: Matrix | None, seen: Survey, start: Start | None
-) -> Learner:
-    matrix = input_matrix(recipe.classifier, graph, features, seen.points)
-    module = build_module(
-        recipe.classifier, matrix.shape[1], graph.num_classes, restart_of(seen.trust)
+def survey_for(recipe: Recipe, graph: Graph, seed: int, checkpoint: Checkpoint) -> Survey:
+    """Run the one stage that needs no node's class."""
+    drawing = drawing_of(recipe)
+    models = [drawing.noise_model(prior) for _, prior in priors_of(recipe)]
+    return take_survey(
+        graph, next(filter(None, models), None), child_seed(seed, SURVEY), checkpoint
     )
-    if start is not None:
-        fresh = module.state_dict()
-        fitting = {
-            name: torch.tensor(value)
-            for name, value in start.weights.items()
-            if name in fresh and value.shape == fresh[name].shape
-        }
-        if not fitting:
-            raise ValueError("start is a fit with another classifier: none of its weights fit")
-        module.load_state_dict(fitting, strict=False)
-    guidance = recipe.guidance or Guidance(offset=0, unlabelled=0)
-    offsets, targets = (
-        torch.as_tensor(array, dtype=torch.float32, device=recipe.device)
-        for array in (guidance.offset * seen.scores, np.asfortranarray(beliefs_of(seen)))
-    )
-    predictor = Predictor(module.to(recipe.device), matrix, offsets)
-    return Learner(predictor, recipe.training, graph.labels, targets, guidance.unlabelled)
 
 
-def _parameters(recipe: Recipe, draws: Draws) -> list[Params]:
-    chosen = spread(draws, min(recipe.averaging.parameters, count(draws)))
-    return [params_at(draws, index) for index in chosen]
+@dataclass(eq=False)
+class Pipeline:
+    """One fit. `shares` are the classes' given shares, if any."""
 
+    recipe: Recipe
+    graph: Graph
+    seed: int
+    shares: np.ndarray | None
+    start: Start | None
+    checkpoint: Checkpoint
+    _fitters: list[PriorFitter] = field(default_factory=list, init=False)
 
-def _draw(
-    sampler: GraphSampler, graph: Graph, params: Params, generator: np.random.Generator
-) -> np.ndarray:
-    """Draw a graph as the classifier needs it: distinct undirected edges within range."""
-    edges = sampler(params, graph, generator)
-    if not isinstance(sampler, Conditioned | Redrawn):
-        edges = graph.with_edges(edges).edges
-    return undirected(edges, graph)
+    def run(self, progress: bool, survey: Survey | None = None) -> State:
+        """Fit every factor of Eq. 10, and evaluate Eq. 11."""
+        with tqdm(total=1, desc="Survey", leave=False, disable=not progress) as bar:
+            survey = survey or survey_for(self.recipe, self.graph, self.seed, self.checkpoint)
+            bar.set_description("Experts")
+            council = self._convene(survey)
+            bar.set_description("Priors")
+            priors = self._fit_priors(council)
+            pool = self._pool(council, survey)
+            bar.set_description("Training")
+            model, task = self._assemble(survey, council, priors[0], pool)
+            self._train(model, council, priors, bar)
+            bar.set_description("Averaging")
+            draws = zetas(
+                {each.name: each.draws for each in priors}, self.recipe.averaging.parameters
+            )
+            found = equation_11(model, draws, self.recipe.averaging, self._seed(AVERAGING))
+            return conclude(
+                model,
+                task,
+                survey,
+                council,
+                priors,
+                draws,
+                *found,
+                self.shares,
+                self._seed(ANSWERS),
+            )
 
+    def _seed(self, *path: int) -> int:
+        return child_seed(self.seed, *path)
 
-def _attention(predictor: Predictor, edges: np.ndarray) -> np.ndarray | None:
-    if not isinstance(predictor.module, Network):
-        return None
-    predictor.draw_weights(False)
-    weights = predictor.module.attention_weights(predictor.features, predictor.adjacency(edges))
-    return None if weights is None else weights.cpu().numpy()
+    def _convene(self, survey: Survey) -> Council:
+        self._fitters = prior_fitters(self.recipe, self.graph, survey.scene)
+        for index, fitter in enumerate(self._fitters):
+            fitter.prepare(self._seed(PRIORS, index))
+        with isolated(self._seed(FOLDS)):
+            labels = Labels.deal(self.graph.labels, self.graph.num_classes)
+        shares = None if self.shares is None else torch.tensor(self.shares)
+        seats = seating(self.recipe, self._fitters, survey.scene, labels, self._seed(EXPERTS))
+        return convene(seats, survey.scene, labels, shares, self._seed(EXPERTS))
 
+    def _fit_priors(self, council: Council) -> list[PriorFitter]:
+        """Run the engine for each prior that has weight. The heaviest draws the graphs."""
+        if self.recipe.guidance is None:
+            self._fitters[0].draws = self.start.draws if self.start else None
+            return self._fitters
+        standing = council.standing
+        ranked = sorted(self._fitters, key=lambda each: -standing.get(each.name, 0))
+        chosen = ranked[:1] + [each for each in ranked[1:] if council.has_weight(each.name)]
+        with isolated(0):
+            beliefs = council.logits.softmax(1).numpy()
+        for fitter in chosen:
+            index = self._fitters.index(fitter)
+            fitter.hear(beliefs)
+            fit = partial(fitter.fit, self._seed(PRIORS, index))
+            fitter.draws = self.checkpoint.once(f"prior-{index}", fit)
+        return chosen
 
-def _chances(
-    sampler: GraphSampler,
-    graph: Graph,
-    candidates: np.ndarray,
-    parameters: Sequence[Params],
-    seed: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the posterior probability of each observed edge and of each candidate."""
-    generator, place = np.random.default_rng(seed), [graph.num_nodes, 1]
+    def _pool(self, council: Council, survey: Survey) -> Pool | None:
+        if self.recipe.guidance is None:
+            return None
+        draws = self.recipe.averaging.weights
+        return council.pool(survey.scene, draws, self.shares is not None, self._seed(POOL))
 
-    def counted(params: Params) -> tuple[np.ndarray, np.ndarray]:
-        keys = pair_keys(
-            np.asarray(sampler(params, graph, generator)), graph.num_nodes, graph.directed
-        )
-        return np.isin(graph.edges @ place, keys), np.isin(candidates @ place, keys)
+    def _assemble(
+        self, survey: Survey, council: Council, lead: PriorFitter, pool: Pool | None
+    ) -> tuple[Forecaster, Task]:
+        recipe, graph = self.recipe, self.graph
+        task = Task(graph.num_classes, len(council.labels.rows))
+        if pool is not None:
+            task = task._replace(restart=restart_of(council))
+        sampler = drawing_of(recipe).sampler(lead.prior, survey.doubts)
+        source = SceneSource(survey.scene.fresh(), graph, sampler, survey.dressing)
+        offset = recipe.guidance.offset if recipe.guidance else 0.0
+        with isolated(self._seed(NETWORK)):
+            parts = assemble(
+                architecture_of(recipe),
+                survey.scene,
+                graph.features,
+                graph.labels,
+                task,
+                recipe.device,
+            )
+        return Forecaster(source, pool, offset, *parts, task.classes), task
 
-    exact = isinstance(sampler, Conditioned | Redrawn)
-    rounds = len(parameters) if exact else _COUNTED_GRAPHS
-    real, absent = np.zeros(graph.num_edges), np.zeros(len(candidates))
-    for index in range(rounds):
-        params = parameters[index % len(parameters)]
-        held, added = (
-            sampler.chances(params, graph)
-            if isinstance(sampler, Conditioned | Redrawn)
-            else counted(params)
-        )
-        real += held
-        absent += added
-    return (real / rounds).astype(np.float32), (absent / rounds).astype(np.float32)
+    def _train(
+        self, model: Forecaster, council: Council, priors: list[PriorFitter], bar: tqdm
+    ) -> None:
+        recipe, training, labels = self.recipe, self.recipe.training, self.graph.labels
+        schedule = model.architecture.schedule(len(council.labels.rows))
+        warm_up, epochs = training.warm_up, training.epochs or schedule.epochs
+        carried = self.start is not None and model.network.take_over(self.start.weights)
+        if carried:  # A classifier that is already trained needs no warm-up, and half the steps.
+            warm_up, epochs = 0, -(-epochs // 2)
+        training = replace(training, learning_rate=training.learning_rate * schedule.pace)
+        watched = np.empty(0, np.int64)
+        if schedule.stops_early:
+            watched = watched_rows(labels, np.random.default_rng(self._seed(TRAINING)))
+        with isolated(0):
+            learner = Learner(model.network, training, labels, guide_of(council, recipe), watched)
+        refits = range(warm_up, warm_up + epochs, training.refit_every or epochs)
+        if recipe.guidance is not None and not warm_up:  # The pool has just fitted the prior.
+            refits = refits[1:]
+        draw = DrawnStages(model, priors[0], recipe.averaging.parameters, self._seed(TRAINING))
+        steps, trained = warm_up + epochs, carried and bool(training.warm_up)
+        run = TrainingRun(learner, model.stage, draw, priors[0], warm_up, steps, refits, trained)
+        run.run(self._seed(TRAINING), self.checkpoint, bar)

@@ -11,17 +11,21 @@ _NOISE = 1.0
 
 
 def most_informative(
-    points: np.ndarray, probabilities: np.ndarray, labels: np.ndarray, count: int, seed: int
+    points: np.ndarray,
+    probabilities: np.ndarray,
+    labelled: np.ndarray,
+    unlabelled: np.ndarray,
+    count: int,
+    seed: int,
 ) -> np.ndarray:
     """Greedily pick the rows that most reduce a linear model's variance at the unsure nodes.
 
     The model is Bayesian ridge regression on `points`. Its covariance needs no label values, so
     each pick can be counted as made, which keeps the batch varied.
     """
-    unlabelled = np.flatnonzero(labels < 0)
     pool = np.random.default_rng(seed).permutation(unlabelled)[: max(_POOL, count)]
     with isolated(0):
-        known, open_ = (torch.tensor(points[rows]).double() for rows in (labels >= 0, pool))
+        known, open_ = (torch.tensor(points[rows]).double() for rows in (labelled, pool))
         unsure = torch.tensor(1 - np.square(probabilities[pool]).sum(axis=1) + 1e-6)
         relevance = (open_ * unsure[:, None]).T @ open_
         covariance = torch.linalg.inv(

@@ -1,154 +1,105 @@
-"""A first, linear look at a graph: which edges look wrong, and what the labels suggest."""
+"""All that a fit learns without any node's class. Cross-validation's folds share it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.inference.checkpoint import Checkpoint
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.noise_rates import draw_rates, estimate_rates
-from bgat_pyro.inference.novelty import novelty
-from bgat_pyro.inference.pooling.beliefs import Labels, form_beliefs
-from bgat_pyro.models.edges.evidence import EdgeEvidence
+from bgat_pyro.models.edges.doubts import EdgeDoubts, signs_of_noise
+from bgat_pyro.models.edges.drawn_links import Dressing, doubted
+from bgat_pyro.models.edges.evidence import PairEvidence, PairJudge
+from bgat_pyro.models.edges.marks import MarkReading
 from bgat_pyro.models.edges.neighbours import nearest_pairs
 from bgat_pyro.models.edges.noise import EdgeNoise, Measurement
-from bgat_pyro.models.edges.samplers import PairEvidence, undirected
-from bgat_pyro.models.experts.embedding import emphasis, feature_coordinates, principal, unit_rows
-from bgat_pyro.models.experts.features import Matrix
-from bgat_pyro.models.experts.views import View, describe, positions, smoothness
-from bgat_pyro.models.kernels.patterns import Adjacency
-from bgat_pyro.models.kernels.sparse_features import as_features
-from bgat_pyro.models.protocols import Draws
+from bgat_pyro.models.experts.embedding import broad, unit_rows
+from bgat_pyro.models.experts.nodes import Nodes
+from bgat_pyro.models.experts.position import Spectrum
+from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.experts.views import island_bridges, smoothness
 
-# A false edge does more harm than a true one does good, so views weight edges by p_real⁴.
-CAUTION = 4
-_CANDIDATES = 5
-
-
-@dataclass(frozen=True, repr=False)
-class Trust:
-    """What a fit inferred about the worth of the edges.
-
-    Attributes
-    ----------
-    views
-        The posterior weight of each way of combining features and edges.
-    own_share
-        How much a node's own features count against what reaches it over edges, from 0 to 1.
-    reach
-        The mean number of hops that a class score travels in the network.
-    agreement
-        How much more often than chance linked nodes get one class: 1 always, 0 as by chance,
-        negative if linked nodes tend to differ. Propagation itself raises it.
-    smoothness
-        The correlation between a node's leading feature components and its neighbours'.
-    """
-
-    views: dict[str, float]
-    own_share: float
-    reach: float
-    agreement: float
-    smoothness: float
-
-    def __repr__(self) -> str:
-        best = max(self.views, key=lambda name: self.views[name])
-        kind = "agree" if self.agreement > 0.05 else "differ" if self.agreement < -0.05 else None
-        links = f"tend to {kind}" if kind else "agree no more than by chance"
-        return (
-            f"Best view: {best} (weight {self.views[best]:.0%}). A node's own features count for "
-            f"{self.own_share:.0%}, and scores travel {self.reach:.1f} hops on average. "
-            f"Linked nodes {links} ({self.agreement:+.2f})."
-        )
+# Each node proposes this many missing edges. The best few are all that a sparse graph can lack.
+_PROPOSED, _KEPT_PER_NODE, _KEPT_AT_LEAST = 5, 2, 20_000
+# Edges are like random pairs if no measure sets them this many deviations apart, given enough.
+_SEPARATED, _ENOUGH_EDGES = 0.1, 200
+# Where doubt takes less than this share of the edges' weight, positions are not found again.
+_HARDLY_DOUBTED = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """The result of `survey`, in NumPy arrays. See `Beliefs` for the first three."""
+    """The observed `scene`, the `doubts` about its edges, and the `dressing` of drawn ones."""
 
-    scores: np.ndarray
-    held_out: np.ndarray
-    points: np.ndarray
-    novelty: np.ndarray
-    trust: Trust
-    evidence: PairEvidence
-    noise: Draws | None
-    """Draws of the spurious rates, if edges are doubted."""
+    scene: Scene
+    doubts: EdgeDoubts
+    dressing: Dressing
 
 
-def survey(
-    graph: Graph, features: Matrix | None, noise: EdgeNoise | None, seed: int, device: str
-) -> Survey:
-    """Score the edges without labels, then form class beliefs on the edges that look real."""
-    edges, classes = undirected(graph.edges, graph), graph.num_classes
-    adjacency = Adjacency(edges, graph.num_nodes, device)
+def take_survey(graph: Graph, noise: EdgeNoise | None, seed: int, checkpoint: Checkpoint) -> Survey:
+    """Learn the features' transforms, judge the edges, and place the nodes by those that hold up."""
+    classes = graph.num_classes
     with isolated(child_seed(seed, 0)), torch.no_grad():
-        coordinates = (
-            None if features is None else feature_coordinates(as_features(features, device))
-        )
-        components, variances = (
-            positions(adjacency, 1.0, classes) if coordinates is None else principal(coordinates)
-        )
-        smooth = 0.0 if coordinates is None else smoothness(adjacency, components[:, :classes])
-        points = unit_rows(components * emphasis(variances, 2 * classes, 3))
-        del components
-        evidence = _weigh_pairs(graph, edges, adjacency, features, points, child_seed(seed, 1))
-        del points
-
-    weights, rates = np.ones(len(edges), np.float32), None
-    if noise is not None and len(edges):
-        arrays = *edges.T.copy(), evidence.ratios, (graph.labels >= 0).astype(np.int64)
-        seen = Measurement(*(torch.as_tensor(array, device=device) for array in arrays))
-        with isolated(0):
-            estimate = estimate_rates(noise, seen)
-        weights = estimate.p_real.cpu().numpy() ** CAUTION
-        rates = draw_rates(noise, seen, estimate, child_seed(seed, 2))
-
-    with isolated(child_seed(seed, 3)), torch.no_grad():
-        labels, arc_weights = Labels.split(graph.labels, device), adjacency.normalised(weights)
-        views = describe(adjacency, edges, weights, coordinates, classes)
-        beliefs = form_beliefs(views, adjacency, arc_weights, labels, smooth)
-        guesses = beliefs.scores.argmax(1).cpu().numpy()
-        trust = _trust(beliefs.weights, guesses[edges], smooth)
-        novel = novelty(beliefs.points, labels, adjacency, restart_of(trust))
-    scores, held_out, best, novel_scores = (
-        tensor.cpu().numpy() for tensor in (beliefs.scores, beliefs.held_out, beliefs.points, novel)
+        reading = MarkReading.learn(graph, np.random.default_rng(child_seed(seed, 0)))
+        plain = Scene(Nodes.learn(graph), reading.links(graph))
+        if plain.nodes.transforms is None:
+            plain.spectra[False] = Spectrum.learn(plain, classes)
+    doubts = checkpoint.once(
+        "doubts", lambda: _doubt_edges(graph, plain, noise, child_seed(seed, 1))
     )
-    return Survey(scores, held_out, best, novel_scores, trust, evidence, rates)
+    links, dressing = doubted(plain.links, graph, doubts)
+    with isolated(child_seed(seed, 2)), torch.no_grad():
+        found = smoothness(plain, classes), island_bridges(plain, classes)
+        scene = Scene(plain.nodes, links, False, plain.spectra, *found).laid_out_as(plain)
+        if not scene.spectra or (len(links.edges) and links.trust.mean() < 1 - _HARDLY_DOUBTED):
+            scene.spectra[False] = Spectrum.learn(scene, classes)
+        if reading.names:
+            scene.spectra[True] = Spectrum.learn(scene.with_marks, classes)
+    return Survey(scene, doubts, dressing)
 
 
-def restart_of(trust: Trust) -> float:
-    """Return the restart probability whose walks are `trust.reach` hops long on average."""
-    return 1 / (1 + trust.reach)
+def _doubt_edges(graph: Graph, scene: Scene, noise: EdgeNoise | None, seed: int) -> EdgeDoubts:
+    edges, labelled = scene.edges, graph.labels >= 0
+    if not len(edges):
+        nothing = np.empty(0, np.float32)
+        return EdgeDoubts(PairEvidence(edges, nothing, edges, nothing, edges), nothing)
+    with isolated(seed), torch.no_grad():
+        evidence, separation = _weigh_pairs(graph, scene, np.random.default_rng(seed))
+    doubts = EdgeDoubts(evidence, np.ones(len(edges), np.float32))
+    if noise is None:
+        return doubts
+    seen = Measurement(
+        *map(torch.as_tensor, (*edges.T.copy(), evidence.ratios, labelled.astype(np.int64)))
+    )
+    with isolated(0):
+        estimate = estimate_rates(noise, seen)
+    careless, tampered = signs_of_noise(edges, typical := estimate.p_real.numpy(), labelled)
+    return replace(
+        doubts,
+        typical=typical,
+        rates=draw_rates(noise, seen, estimate, child_seed(seed, 1)),
+        alike=separation < _SEPARATED and len(edges) >= _ENOUGH_EDGES,
+        careless=careless,
+        tampered=tampered,
+    )
 
 
 def _weigh_pairs(
-    graph: Graph,
-    edges: np.ndarray,
-    adjacency: Adjacency,
-    features: Matrix | None,
-    points: Tensor,
-    seed: int,
-) -> PairEvidence:
-    if not len(edges):
-        return PairEvidence(np.empty(0, np.float32), edges, np.empty(0, np.float32), edges)
-    evidence = EdgeEvidence(edges, adjacency, features, points, np.random.default_rng(seed))
-    near = nearest_pairs(unit_rows(evidence.context), _CANDIDATES, edges)
-    odds = evidence.absent_odds(near).astype(np.float32)
-    # The best few for each node are all that a sparse graph can be missing.
-    best = np.sort(np.argsort(-odds)[: max(2 * graph.num_nodes, 20_000)])
-    return PairEvidence(evidence.ratios, near[best], odds[best], evidence.random_pairs)
-
-
-def _trust(weights: dict[View, float], end_classes: np.ndarray, smooth: float) -> Trust:
-    agreement = 0.0
-    if len(end_classes):
-        chance = np.square(np.bincount(end_classes.ravel()) / end_classes.size).sum()
-        same = (end_classes[:, 0] == end_classes[:, 1]).mean()
-        agreement = float((same - chance) / max(1 - chance, 1e-9))
-    # The network's propagation assumes agreement, so the other views count as staying put.
-    restart = sum(w * (max(view.restart, 0.1) if view.agrees else 1) for view, w in weights.items())
-    own = sum(weight * view.restart for view, weight in weights.items())
-    names = {view.name: weight for view, weight in weights.items()}
-    return Trust(names, own, max(1 / restart - 1, 0.0), agreement, smooth)
+    graph: Graph, scene: Scene, generator: np.random.Generator
+) -> tuple[PairEvidence, float]:
+    nodes, edges, features = scene.nodes, scene.edges, None
+    if nodes.transforms is None:
+        components, variances = scene.position, scene.spectra[False].variances
+    else:
+        components, variances = nodes.components, nodes.transforms.principal.variances
+        features = nodes.balanced
+    points = unit_rows(components * broad(variances, graph.num_classes))
+    judge = PairJudge(edges, scene.adjacency, features, points, generator)
+    near = nearest_pairs(unit_rows(judge.context), _PROPOSED, edges)
+    near = near[graph.possible(near) | graph.possible(near[:, ::-1])]
+    odds = judge.absent_odds(near).astype(np.float32)
+    best = np.sort(np.argsort(-odds)[: max(_KEPT_PER_NODE * graph.num_nodes, _KEPT_AT_LEAST)])
+    evidence = PairEvidence(edges, judge.ratios, near[best], odds[best], judge.random_pairs)
+    return evidence, judge.separation

@@ -1,4 +1,4 @@
-"""The four replaceable parts of Eq. 10, and the optional abilities of a prior.
+"""The replaceable parts of Eq. 10, and the optional abilities of a prior.
 
 ======================  ==============  =====================================
 Factor                  Part            Signature
@@ -6,7 +6,9 @@ Factor                  Part            Signature
 p(ζ | G_obs)            `Prior`         a Pyro model, and edge probabilities
                         `Engine`        model, data, start, seed → draws
 p(G | ζ)                `GraphSampler`  ζ, graph, generator → edges
-p(W | Y, X, G)          `Classifier`    features, edges → logits
+p(W | Y, X, G)          `Expert`        scene, labels → (scene → class scores)
+                        `Pooling`       held-out scores → draws of weights
+                        `Classifier`    features, edges → logits
 ======================  ==============  =====================================
 
 A prior may also have three plain attributes:
@@ -20,7 +22,7 @@ A prior may also have three plain attributes:
     ``True`` needs a directed graph, ``False`` drops direction, and ``None`` follows the graph.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -30,6 +32,8 @@ from torch import Tensor
 from bgat_pyro.graph import Graph
 
 if TYPE_CHECKING:
+    from bgat_pyro.models.experts.labels import Labels, LabelSet
+    from bgat_pyro.models.experts.scene import Scene
     from bgat_pyro.models.priors.likelihood import ObservedPairs
 
 Params = dict[str, Tensor]
@@ -63,6 +67,17 @@ class HasMemberships(Protocol):
 
     def memberships(self, params: Params) -> Tensor:
         """Return π, (N, K)."""
+
+
+@runtime_checkable
+class HasBlocks(HasMemberships, Protocol):
+    """A prior whose communities link at rates B. Message passing can then start and score it."""
+
+    def num_communities(self, graph: Graph) -> int:
+        """Return K."""
+
+    def block_matrix(self, params: Params) -> Tensor:
+        """Return B, (K, K)."""
 
 
 @runtime_checkable
@@ -145,8 +160,77 @@ class GraphSampler(Protocol):
         """Return the (E, 2) distinct edges of one graph."""
 
 
+class BoundSampler(GraphSampler, Protocol):
+    """A `GraphSampler` as a fit holds it."""
+
+    @property
+    def judges_edges(self) -> bool:
+        """Whether it leaves an edge out because the edge is likely to be false."""
+
+    def chances(
+        self, params: Params, graph: Graph, generator: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the probability that a draw holds each observed edge, and each candidate."""
+
+
 class Classifier(Protocol):
     """A ``torch.nn.Module`` whose dropout, left on, draws from q(W)."""
 
     def __call__(self, features: Any, edges: Any) -> Tensor:
         """Return the (N, classes) logits."""
+
+
+@runtime_checkable
+class Expert(Protocol):
+    """One account of how classes arise. A ``name`` attribute, if it has one, heads its row."""
+
+    def fit(self, scene: "Scene", labels: np.ndarray) -> Callable[["Scene"], Any]:
+        """Learn from N `labels` (-1 unknown). Return a function that scores any scene.
+
+        Its (N, classes) scores are logits on any scale. The library calls `fit` once for each fold
+        and each draw of W, and the function once for each drawn graph.
+        """
+
+
+class Scorer(Protocol):
+    """A fitted expert, which Eq. 11 calls on every draw."""
+
+    def scores(self, scene: "Scene", params: Params) -> Tensor:
+        """Return (N, sets, classes): by the given labels, then by each redrawn set, if any."""
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """What an expert makes of the observed graph, before the pool has weighed it.
+
+    Attributes
+    ----------
+    scores
+        (N, classes), from all labels.
+    held_out
+        (labels, classes), each from a fit that did not see that label.
+    keep
+        Given the labels and then each redrawn set of them, returns the expert fitted to those.
+    parts
+        The weights of any parts within the expert, by name.
+    """
+
+    scores: Tensor
+    held_out: Tensor
+    keep: Callable[[Sequence["LabelSet"]], Scorer]
+    parts: dict[str, float] = field(default_factory=dict)
+
+
+@runtime_checkable
+class Adviser(Protocol):
+    """An expert that fits all its folds at once, as ours do."""
+
+    def opinion(self, scene: "Scene", labels: "Labels") -> Opinion:
+        """Fit the labels, and each fold of them."""
+
+
+class Pooling(Protocol):
+    """A rule that weighs the experts by their held-out scores."""
+
+    def __call__(self, held_out: Tensor, labels: "Labels", leanings: Tensor, /) -> Any:
+        """From (labels, classes, experts) scores and prior log weights, return the posterior."""

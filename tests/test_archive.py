@@ -14,7 +14,7 @@ import torch
 
 import bgat_pyro as bp
 from bgat_pyro.inference.names import ENGINES, PRIORS
-from bgat_pyro.output import archive
+from bgat_pyro.output.saved import archive
 
 FIXTURE = Path(__file__).parent / "fixtures" / "fit-v1.bgat"
 
@@ -150,7 +150,7 @@ def test_a_newer_format(fit, path):
 
 def test_a_file_can_name_no_other_class_and_hold_no_pickle(fit, path):
     fit.save(path)
-    edited(path, "fit.json", lambda text: text.replace(b'"Trust"', b'"Path"'))
+    edited(path, "fit.json", lambda text: text.replace(b'"trust", "fields"', b'"Path", "fields"'))
     with pytest.raises(ValueError, match="the class 'Path'"):
         bp.load(path)
     fit.save(path)

@@ -9,7 +9,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-STILL_IMPORT_BENCHMARK = {"checks.validation", "checks.conformal", "cli.commands"}
+STILL_IMPORT_BENCHMARK = {"cli.commands"}
 
 
 def parse_source():

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from bgat_pyro import Graph
-from bgat_pyro.output.atomic import output_folder
+from bgat_pyro.inference.atomic import output_folder
 from bgat_pyro.output.drawing import colours, layout
 from bgat_pyro.output.tables import write_csv, write_gexf
 

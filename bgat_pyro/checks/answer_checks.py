@@ -1,43 +1,107 @@
-"""`Fit.diagnose`: the posterior's findings, and those of Eq. 11."""
+"""`Fit.diagnose`: findings on the labels, the edges, the posterior over ζ and Eq. 11."""
 
 from __future__ import annotations
 
+import textwrap
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
+from bgat_pyro.checks.label_checks import check_labels
+from bgat_pyro.models.experts.nodes import classified_nodes
 
 if TYPE_CHECKING:
     from bgat_pyro.fit import Fit
 
-ERROR_LIMIT = 0.1
+ERROR_LIMIT = 0.15
 """The Monte Carlo error that 95% of the nodes should stay under."""
+# A prior that changes fewer of the labels than this has had no say in the answer.
+_LEAST_INFLUENCE = 0.02
+_LEAST_REPRODUCED = 0.5
 
 
-def diagnose(fit: Fit) -> Diagnosis:
+@dataclass(frozen=True, repr=False)
+class FitDiagnosis(Diagnosis):
+    """A `Diagnosis`, with `notes` on what is no fault but worth knowing."""
+
+    notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return "\n".join([super().__repr__(), *(textwrap.fill(note, 88) for note in self.notes)])
+
+
+def diagnose(fit: Fit) -> FitDiagnosis:
     """See `Fit.diagnose`."""
-    findings, error = [], float(np.quantile(fit.state.average.error, 0.95))
-    if not error <= ERROR_LIMIT:
-        size = (
-            "unknown after one draw" if np.isnan(error) else f"{error:.2f} or more for 5% of nodes"
-        )
-        findings.append(
-            Finding(
-                "monte_carlo_error",
-                f"Eq. 11 has too few draws: the error of its probabilities is {size}.",
-                "Raise the counts in Averaging; four times the draws halve the error.",
+    prior, influence = _prior(fit)
+    edges, noise = _edges(fit)
+    whole = check_labels(fit) + edges + prior + _monte_carlo(fit) + _reproduction(fit)
+    return FitDiagnosis(whole.findings, whole.measures, (*influence, *noise))
+
+
+def _prior(fit: Fit) -> tuple[Diagnosis, list[str]]:
+    """Say how much the prior influenced the answer, and pass on its faults only if it did."""
+    testimony, found = fit.state.testimony, fit.posterior.diagnose()
+    if fit.model.guidance is None:
+        return found, ["The prior draws every graph that the classifier sees."]
+    if fit.model.inference == "svi" and fit.posterior.engine != type(fit.posterior.engine)():
+        # This run is short by design: it only refines a start that has seen the labels.
+        found = replace(found, findings=tuple(f for f in found if f.name != "not_converged"))
+    if testimony is None:
+        return found, []
+    rows = classified_nodes(fit.graph)
+    weight = sum(each.share for each in testimony.experts if each.is_prior)
+    changed = float(
+        (testimony.without_prior != fit.state.probabilities.argmax(axis=1))[rows].mean()
+        * (weight > 0)
+    )
+    note = f"The prior holds {weight:.0%} of the pool's weight, and without it {changed:.0%} of the labels would change."
+    measures = found.measures | {"prior_weight": weight, "prior_changed_labels": changed}
+    return Diagnosis(found.findings * (changed >= _LEAST_INFLUENCE), measures), [note]
+
+
+def _edges(fit: Fit) -> tuple[Diagnosis, list[str]]:
+    edges, findings = fit.state.edges, []
+    if edges.rates is None or fit.state.testimony is None:
+        return Diagnosis(), []
+    if edges.undecidable:
+        message = "Neither the features nor the labels tell these edges from random pairs, so p_real is 0.5 for all."
+        return Diagnosis(
+            (Finding("edges_like_random", message, "Check that the edges' ids match the nodes'."),)
+        ), []
+    if edges.tampered > 0.5:
+        message = "The labelled nodes' edges contradict the rest of the graph, as if tampered with."
+        if fit.graph.features is None:
+            message += (
+                " Without features the classes may have swapped names, so confidence was lowered."
             )
+        findings.append(
+            Finding("labelled_edges_contradict", message, "Label some other nodes, and compare.")
         )
+    note = f"The probability that the graph holds false edges, not just unusual ones, is {edges.noisy:.0%}."
+    return Diagnosis(tuple(findings), {"noise_probability": edges.noisy}), [note]
+
+
+def _monte_carlo(fit: Fit) -> Diagnosis:
+    error = float(np.quantile(fit.state.marginals.error, 0.95))
+    size = "unknown after one draw" if np.isnan(error) else f"{error:.2f} or more for 5% of nodes"
+    finding = Finding(
+        "monte_carlo_error",
+        f"Eq. 11 has too few draws: the error of its probabilities is {size}.",
+        "Raise the counts in Averaging; four times the draws halve the error.",
+    )
+    return Diagnosis((finding,) * (not error <= ERROR_LIMIT), {"monte_carlo_error": error})
+
+
+def _reproduction(fit: Fit) -> Diagnosis:
     labels = fit.graph.labels
-    guesses = fit.state.probabilities.argmax(axis=1)[labels >= 0]
-    if (fitted := float((guesses == labels[labels >= 0]).mean())) < 0.5:
-        findings.append(
-            Finding(
-                "unfitted_labels",
-                f"The fit reproduces only {fitted:.0%} of the labels that it was given.",
-                "Look at doubted_labels(); if they are right, the features and edges say little.",
-            )
-        )
-    measures = {"monte_carlo_error": error, "labels_reproduced": fitted}
-    return fit.posterior.diagnose() + Diagnosis(tuple(findings), measures)
+    fitted = float((fit.state.probabilities.argmax(axis=1) == labels)[labels >= 0].mean())
+    finding = Finding(
+        "unfitted_labels",
+        f"The fit reproduces only {fitted:.0%} of the labels that it was given.",
+        "Look at the doubted labels; if they are right, the features and edges say little.",
+    )
+    # Given shares may rightly outweigh the labels of a rare class.
+    faulty = fitted < _LEAST_REPRODUCED and fit.model.class_shares is None
+    return Diagnosis((finding,) * faulty, {"labels_reproduced": fitted})

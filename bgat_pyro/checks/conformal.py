@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.benchmark.baselines import bgat_method
-from bgat_pyro.checks.validation import out_of_fold
+from bgat_pyro.checks.validation import out_of_fold, refitting
 from bgat_pyro.graph import rows_of
+from bgat_pyro.models.experts.labels import FOLDS
 from bgat_pyro.models.settings import check_positive
 
 if TYPE_CHECKING:
     from bgat_pyro.fit import Fit
 
-_FOLDS = 5
 # Keeps rounding from moving a product such as 0.9 × 10 past a whole number.
 _SLACK = 1e-9
 
@@ -40,7 +39,7 @@ def prediction_sets(
         _check_enough(
             fit, classes[np.bincount(classes)[classes] > 1], coverage, needed, by_class, ""
         )
-        rows, scores = out_of_fold(bgat_method(fit.model), graph, _FOLDS, fit.seed)
+        rows, scores = out_of_fold(refitting(fit.model, graph, fit.seed), graph, FOLDS, fit.seed)
         classes = graph.labels[rows]
     else:
         rows, classes = _read_held_out(fit, dict(held_out.items()))

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.special import softmax
 from scipy.stats import binomtest
+from sklearn.metrics import average_precision_score, roc_auc_score
 
-from bgat_pyro.benchmark.baselines import BASELINES, COLUMN_SCALED, Method, bgat_method
+from bgat_pyro.bgat import BGAT, check_fittable, fit_model
+from bgat_pyro.checks.simple_models import Method, label_propagation, logistic_regression, plain_gat
+from bgat_pyro.frames import row_frame
 from bgat_pyro.graph import Graph
+from bgat_pyro.inference.checkpoint import Checkpoint
+from bgat_pyro.inference.isolation import usual_torch
+from bgat_pyro.inference.pipeline import survey_for
+from bgat_pyro.inference.survey import Survey
+from bgat_pyro.models.experts.labels import FOLDS
+from bgat_pyro.models.networks.usual_inputs import column_scaled
 from bgat_pyro.models.settings import check_count
 
 if TYPE_CHECKING:
-    from bgat_pyro.bgat import BGAT
+    from bgat_pyro.fit import Fit
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Validation:
-    """The result of `cross_validate`.
+    """The result of `cross_validate`. It describes your labels, which other nodes may be unlike.
 
     Attributes
     ----------
@@ -29,39 +41,100 @@ class Validation:
         share labels, so the interval is somewhat narrow.
     predictions
         Each held-out node's ``id`` and ``given_label``, with BGAT's ``label`` and ``confidence``.
+    classes
+        For each class, its number of held-out ``labels``, BGAT's ``precision`` and ``recall``, and
+        how well its probability ranks the nodes: ``roc_auc`` and ``average_precision``.
     """
 
     summary: pd.DataFrame
     predictions: pd.DataFrame
+    classes: pd.DataFrame
 
     def __repr__(self) -> str:
         return self.summary.to_string(float_format="{:.1%}".format)
 
 
+@usual_torch()
 def cross_validate(model: BGAT, graph: Graph, folds: int = 5, seed: int = 0) -> Validation:
-    """Hide each part of the labels in turn, and score `model`, features only and a plain GAT.
+    """Hide each part of the labels in turn, and score `model` beside three simple methods.
 
-    Every stage is refitted in each fold. A class's only label is never hidden, nor scored. The
-    folds are joblib tasks, so ``joblib.parallel_config`` spreads them.
+    Whatever depends on the labels' classes is refitted in each fold, and the rest is shared. A
+    class's only label is never hidden, nor scored. The folds are joblib tasks, so
+    ``joblib.parallel_config`` spreads them.
     """
-    methods = {"BGAT": bgat_method(model), "features only": BASELINES["Logistic regression"]}
-    methods["plain GAT"] = COLUMN_SCALED["GAT"]
-    if graph.features is None:
-        del methods["features only"]
+    methods = {"BGAT": refitting(model, graph, seed), **_cheap_methods(graph)}
+    methods["plain GAT"] = partial(plain_gat, prepare=column_scaled)
     found = {name: out_of_fold(method, graph, folds, seed) for name, method in methods.items()}
-    rows, ours = found["BGAT"]
-    given, summary = graph.labels[rows], {}
-    for name, (_, probabilities) in found.items():
+    return _scored(graph, found["BGAT"][0], {name: each[1] for name, each in found.items()})
+
+
+@usual_torch()
+def validate_pool(fit: Fit) -> Validation:
+    """Score the held-out logits that a guided fit already has, beside the cheap simple methods.
+
+    That takes no further fit. It leaves out the network, which helps only with many labels.
+    """
+    graph, state = fit.graph, fit.state
+    _check_two_classes(graph)
+    found = {
+        name: out_of_fold(method, graph, FOLDS, fit.seed)
+        for name, method in _cheap_methods(graph).items()
+    }
+    rows, labelled = found["label propagation"][0], np.flatnonzero(graph.labels >= 0)
+    ours = softmax(state.held_out + np.log(np.bincount(graph.labels[labelled])), axis=1)
+    others = {name: each[1] for name, each in found.items()}
+    return _scored(graph, rows, {"BGAT": ours[np.searchsorted(labelled, rows)], **others})
+
+
+def refitting(model: BGAT, graph: Graph, seed: int) -> Method:
+    """Return `model` as a method for subsets of this graph's labels, which share one survey."""
+    _check_two_classes(graph)
+    check_count("seed", seed, least=0)
+    check_fittable(model, graph)
+    return partial(_refitted, model, survey_for(model, graph, seed, Checkpoint()))
+
+
+def _refitted(model: BGAT, survey: Survey, graph: Graph, seed: int) -> np.ndarray:
+    return fit_model(model, graph, seed, survey=survey).probabilities[:, : graph.num_classes]
+
+
+def _check_two_classes(graph: Graph) -> None:
+    if len(np.unique(graph.labels[graph.labels >= 0])) < max(graph.num_classes, 2):
+        raise ValueError("cross-validation needs labels of every class, and of at least two")
+
+
+def _cheap_methods(graph: Graph) -> dict[str, Callable[[Graph, int], np.ndarray]]:
+    methods = {} if graph.features is None else {"features only": logistic_regression}
+    return methods | {"label propagation": label_propagation}
+
+
+def _scored(graph: Graph, rows: np.ndarray, found: dict[str, np.ndarray]) -> Validation:
+    given, ours, summary = graph.labels[rows], found["BGAT"], {}
+    for name, probabilities in found.items():
         test = binomtest(int((probabilities.argmax(axis=1) == given).sum()), len(rows))
         summary[name] = test.statistic, *test.proportion_ci(method="wilson")
-    predictions = {
-        "id": graph.ids[rows],
-        "given_label": graph.classes[given],
-        "label": graph.classes[ours.argmax(axis=1)],
-        "confidence": ours.max(axis=1),
+    predictions = {"given_label": graph.classes[given], "label": graph.classes[ours.argmax(axis=1)]}
+    return Validation(
+        pd.DataFrame.from_dict(summary, "index", columns=["accuracy", "low", "high"]),
+        row_frame(graph, rows, predictions | {"confidence": ours.max(axis=1)}),
+        pd.DataFrame(
+            [_class_scores(given, ours, k) for k in range(graph.num_classes)], graph.classes
+        ),
+    )
+
+
+def _class_scores(given: np.ndarray, probabilities: np.ndarray, index: int) -> dict[str, float]:
+    member, called = given == index, probabilities.argmax(axis=1) == index
+    rankable = 0 < member.sum() < len(member)
+    return {
+        "labels": int(member.sum()),
+        "precision": member[called].mean() if called.any() else np.nan,
+        "recall": called[member].mean() if member.any() else np.nan,
+        "roc_auc": roc_auc_score(member, probabilities[:, index]) if rankable else np.nan,
+        "average_precision": average_precision_score(member, probabilities[:, index])
+        if rankable
+        else np.nan,
     }
-    table = pd.DataFrame.from_dict(summary, "index", columns=["accuracy", "low", "high"])
-    return Validation(table, pd.DataFrame(predictions))
 
 
 def out_of_fold(

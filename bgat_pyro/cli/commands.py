@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from bgat_pyro.cli.printing import say
 from bgat_pyro.graph import Graph
-from bgat_pyro.output.atomic import output_folder
+from bgat_pyro.inference.atomic import output_folder
 from bgat_pyro.output.results import FILES, Results, collect, write
 from bgat_pyro.output.verdict import verdict
 from bgat_pyro.readers.account import account_text

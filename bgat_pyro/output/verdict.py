@@ -18,9 +18,7 @@ _FEW_LABELS = 3
 
 def doubted_edges(fit: Fit) -> np.ndarray | None:
     """Mark the edges more likely spurious than real, if the model has a notion of spurious."""
-    from bgat_pyro.inference.recipe import noise_of
-
-    return None if noise_of(fit.model) is None else fit.observed_edges()["p_real"].to_numpy() < 0.5
+    return fit.state.edges.p_real < 0.5 if fit.state.sampler.judges_edges else None
 
 
 def verdict(results: Results) -> list[str]:

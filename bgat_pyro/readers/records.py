@@ -19,8 +19,8 @@ def graph_record(graph: Graph) -> dict[str, Any]:
     The cells of the user's tables are left out: the features and transforms stand for them.
     """
     record = {name: getattr(graph, name) for name in (*_ARRAYS, "linked_kinds")}
-    record |= {name: _listed(getattr(graph, name)) for name in _INDEXES}
-    ids = None if graph.ids.equals(pd.RangeIndex(graph.num_nodes)) else _listed(graph.ids)
+    record |= {name: listed(getattr(graph, name)) for name in _INDEXES}
+    ids = None if graph.ids.equals(pd.RangeIndex(graph.num_nodes)) else listed(graph.ids)
     if ids is not None and len(set(ids)) < graph.num_nodes:
         raise ValueError("two node ids print alike, and only their text can be saved")
     record["transforms"] = [_transform_record(each) for each in graph.transforms or ()]
@@ -75,7 +75,8 @@ def _transform(record: dict[str, Any]) -> Transform:
     return KINDS[kind](**learnt)
 
 
-def _listed(index: pd.Index | None) -> list[Any] | None:
+def listed(index: pd.Index | None) -> list[Any] | None:
+    """Return names as values that a saved fit can hold. Others, such as dates, become text."""
     return None if index is None else [_plain(name) for name in index.tolist()]
 
 

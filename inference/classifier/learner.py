@@ -1,6 +1,9 @@
-"""Fitting q(W): one gradient step on each drawn graph."""
+"""Fitting q(W) of the network: one gradient step on each drawn graph."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,137 +11,107 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from bgat_pyro.inference.adam import Descent
-from bgat_pyro.inference.classifier.predictor import Predictor
-from bgat_pyro.models.kernels.patterns import Adjacency
-from bgat_pyro.models.settings import check_count, check_positive, describe
+from bgat_pyro.inference.classifier.batches import BATCH_NODES, neighbourhoods
+from bgat_pyro.inference.classifier.settings import Training
+from bgat_pyro.models.networks.network import Network, Stage
 
-BATCH_NODES = 50_000
-"""On a larger graph, each step sees the neighbourhoods of a few roots, up to this many nodes."""
-_ROOTS = 512
-
-
-@dataclass(frozen=True, repr=False)
-class Training:
-    """How the classifier is trained.
-
-    Parameters
-    ----------
-    epochs
-        Steps of Adam, each on a freshly drawn graph.
-    learning_rate, weight_decay
-        Adam's. The decay is the L2 penalty of the weights' Gaussian prior.
-    warm_up
-        Steps on the observed graph before the prior is fitted, from the classifier's softmax.
-    refit_every
-        Refit the prior from the classifier's softmax after this many steps. None fits it once.
-    """
-
-    epochs: int = 60
-    learning_rate: float = 0.02
-    weight_decay: float = 5e-4
-    warm_up: int = 0
-    refit_every: int | None = None
-
-    __repr__ = describe
-
-    def __post_init__(self) -> None:
-        check_count("epochs", self.epochs)
-        check_count("warm_up", self.warm_up, least=0)
-        check_positive("learning_rate", self.learning_rate)
-        if self.weight_decay:
-            check_positive("weight_decay", self.weight_decay)
-        if self.refit_every is not None:
-            check_count("refit_every", self.refit_every)
+# The share of the labels that decide when to stop, the steps between looks at them, and the looks
+# without gain after which training ends.
+_SLICE, _LOOK_EVERY, _PATIENCE = 0.15, 5, 6
+# The share of the labels that a network which reads labels may see in one step.
+_SHOWN = 0.5
+# Past this many labels, they outweigh the pull towards the pool.
+_PULL_FADES = 100
 
 
-@dataclass(frozen=True, repr=False)
-class Guidance:
-    """How the linear class beliefs Q inform the prior and the classifier (§IV-B).
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """The pool's (N, K) logits: held out at the labelled nodes. And the `pull` towards them."""
 
-    Parameters
-    ----------
-    offset
-        The weight of Q's scores in the logits. The classifier learns what they miss.
-    unlabelled
-        The weight of a squared-error pull of every node's prediction towards Q.
-    """
-
-    offset: float = 1.0
-    unlabelled: float = 2.0
-
-    __repr__ = describe
-
-    def __post_init__(self) -> None:
-        for name in ("offset", "unlabelled"):
-            if getattr(self, name):
-                check_positive(name, getattr(self, name))
+    offsets: Tensor
+    targets: Tensor
+    pull: float
 
 
 class Learner:
-    """A predictor with its optimiser, the `labels` (-1 unknown) and soft `targets` to pull to."""
+    """A network with its optimiser, trained on `labels` (-1 unknown) beside a `guide`.
+
+    `watched` rows are left out of training. The weights that predict them best are kept.
+    """
 
     def __init__(
         self,
-        predictor: Predictor,
+        network: Network,
         training: Training,
         labels: np.ndarray,
-        targets: Tensor,
-        pull: float,
+        guide: Guide,
+        watched: np.ndarray,
     ) -> None:
-        self.predictor, self.targets, self.pull = predictor, targets, pull
-        self.labels = torch.tensor(labels, device=predictor.device)
-        self.labelled = np.flatnonzero(labels >= 0)
+        self.network, self.guide, self.watched = network, guide, watched
+        self.given = torch.tensor(labels, device=guide.offsets.device)
+        self.labels = self.given.index_fill(
+            0, torch.as_tensor(watched, device=self.given.device), -1
+        )
+        self.labelled = np.setdiff1d(np.flatnonzero(labels >= 0), watched)
         self.optimiser = Descent(
-            predictor.module.parameters(), training.learning_rate, training.weight_decay
+            network.parameters(), training.learning_rate, training.weight_decay
         )
+        self.best: dict[str, Any] = {"loss": np.inf, "step": 0, "weights": {}}
 
-    def step(self, edges: np.ndarray, generator: np.random.Generator) -> None:
-        """Take one step on the graph with these distinct undirected edges."""
-        predictor, labels, targets = self.predictor, self.labels, self.targets
-        graph = predictor.adjacency(edges)
-        if graph.size > BATCH_NODES:
-            rows, roots, inside = _neighbourhoods(graph, edges, self.labelled, generator)
-            predictor = predictor.restricted(rows)
-            graph, chosen = (
-                predictor.adjacency(inside),
-                torch.as_tensor(rows[:roots], device=labels.device),
-            )
-            labels, targets = labels[chosen], targets[chosen]
-        predictor.module.train()
-        logits = predictor.logits(graph)[: len(labels)]
-        known = labels >= 0
+    def step(self, stage: Stage, generator: np.random.Generator) -> None:
+        """Take one step on this graph."""
+        shown, targets = self._split(generator)
+        rows: Any = slice(None)
+        if len(stage.labels) > BATCH_NODES:
+            batch, roots = neighbourhoods(stage.graph, self.labelled, generator)
+            stage, shown, rows = stage.restricted(batch), shown[batch], batch[:roots]
+            offsets, targets = self.guide.offsets[batch], targets[rows]
+        else:
+            offsets = self.guide.offsets
+        self.network.train()
+        logits = self.network.beside(offsets, stage.showing(shown, 1 / _SHOWN))[: len(targets)]
+        known = targets >= 0
         # Per label, this is the negative ELBO of q(W), the weights' prior being Adam's decay.
-        loss = cross_entropy(logits[known], labels[known]) + predictor.divergence() / len(
-            self.labelled
-        )
-        if self.pull:
+        loss = cross_entropy(logits[known], targets[known])
+        loss = loss + self.network.divergence() / len(self.labelled)
+        if pull := self.guide.pull * min(_PULL_FADES / len(self.labelled), 1) ** 2:
             # Softmax is several times faster along the long axis of the transpose.
-            gaps = logits.T.contiguous().softmax(0) - targets.T
-            loss = loss + self.pull * gaps.square().sum() / len(labels)
+            gaps = logits.T.contiguous().softmax(0) - self.guide.targets[rows].T
+            loss = loss + pull * (gaps.square().sum(0) * (self.given[rows] < 0)).mean()
         if not loss.isfinite():
             raise FloatingPointError("the classifier's loss is not finite: lower the learning rate")
         self.optimiser.step(loss)
 
+    def has_peaked(self, step: int, observed: Stage, last: bool = False) -> bool:
+        """Score the watched labels now and then, and say whether they have stopped improving."""
+        if not len(self.watched) or (step % _LOOK_EVERY and not last):
+            return False
+        with torch.no_grad():
+            self.network.draw_weights(False)
+            logits = self.network.beside(self.guide.offsets, observed.showing(self.labels))
+            loss = cross_entropy(logits[self.watched], self.given[self.watched]).item()
+        if loss < self.best["loss"]:
+            weights = {name: value.clone() for name, value in self.network.state_dict().items()}
+            self.best = {"loss": loss, "step": step, "weights": weights}
+        return step - self.best["step"] >= _LOOK_EVERY * _PATIENCE + self.best["step"] // 4
 
-def _neighbourhoods(
-    graph: Adjacency, edges: np.ndarray, labelled: np.ndarray, generator: np.random.Generator
-) -> tuple[np.ndarray, int, np.ndarray]:
-    """Grow a batch outwards from labelled and random roots.
+    def finish(self) -> None:
+        """Go back to the best weights, if any labels were watched."""
+        if self.best["weights"]:
+            self.network.load_state_dict(self.best["weights"])
 
-    Returns its rows with the roots first, the number of roots, and its edges by batch position.
-    """
-    some = generator.choice(labelled, min(len(labelled), _ROOTS), replace=False)
-    rows = rim = np.union1d(some, generator.integers(graph.size, size=_ROOTS))
-    roots, taken = len(rows), np.zeros(graph.size, bool)
-    while len(rim) and len(rows) < BATCH_NODES:
-        taken[rim] = True
-        counts = graph.starts[rim + 1] - graph.starts[rim]
-        arcs = np.arange(counts.sum()) + np.repeat(graph.starts[rim + 1] - counts.cumsum(), counts)
-        reached = np.zeros(graph.size, bool)
-        reached[graph.columns[arcs]] = True
-        rim = generator.permutation(np.flatnonzero(reached & ~taken))[: BATCH_NODES - len(rows)]
-        rows = np.append(rows, rim)
-    place = np.full(graph.size, -1, np.int32)
-    place[rows] = np.arange(len(rows))
-    ends = place[edges]
-    return rows, roots, ends[(ends[:, 0] >= 0) & (ends[:, 1] >= 0)]
+    def _split(self, generator: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """Return the labels that the network may read in one step, and those that it must give."""
+        if not self.network.sees_labels:
+            return self.labels, self.labels
+        order = generator.permutation(self.labelled)
+        shown, targets = self.labels.clone(), self.labels.clone()
+        count = int(_SHOWN * len(order))
+        shown[order[count:]], targets[order[:count]] = -1, -1
+        return shown, targets
+
+
+def watched_rows(labels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """Return a random slice of the labelled rows."""
+    rows = np.flatnonzero(labels >= 0)
+    return generator.permutation(rows)[: int(_SLICE * len(rows))]

@@ -1,34 +1,50 @@
-"""Calibrating Eq. 11's average on the training labels alone, through their held-out scores."""
+"""Giving Eq. 11's average the confidence that the pool's held-out scores have earned.
+
+The pool's weights were fitted to held-out labels, so its logits already allow for the experts'
+errors. Averaging over draws of W counts those errors again, and one power takes that back.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy.special import softmax
 
-_SCALES = np.geomspace(0.05, 10, 60)
-_SCORED_LABELS = 2000
-# The share of labels assumed wrong, so that one of them cannot flatten every prediction.
-_WRONG_LABELS = 0.01
+from bgat_pyro.inference.pooling.shares import matching_intercepts
+
+_POWERS = np.geomspace(0.5, 4, 48)
+_CELLS = 50_000
 
 
-def fit_scale(held_out: np.ndarray, classes: np.ndarray) -> float:
-    """Return the posterior geometric mean of the factor from class scores to log-probabilities.
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """``p ∝ raw^power · exp(intercepts)``. Only given class shares set the intercepts."""
 
-    A few dozen held-out labels fix it only roughly, so it has a prior: Student's t with 2 degrees
-    of freedom on its logarithm, centred where the tuning graphs put it, lower for fewer labels.
-    The heavy tails let the labels overrule it when the scores are useless or nearly perfect.
-    """
-    size = held_out.shape[1]
-    centre = np.log(1.9) - 0.45 * np.sqrt(size / len(classes))
-    log_weights = -1.5 * np.log1p(((np.log(_SCALES) - centre) / 0.18) ** 2 / 2)
-    rows = np.flatnonzero(np.bincount(classes)[classes] > 1)
-    rows = rows[:: 1 + len(rows) // _SCORED_LABELS]
-    for index, scale in enumerate(_SCALES if len(rows) else []):
-        right = softmax(scale * held_out[rows], axis=1)[np.arange(len(rows)), classes[rows]]
-        log_weights[index] += np.log((1 - _WRONG_LABELS) * right + _WRONG_LABELS / size).sum()
-    return float(np.exp(softmax(log_weights) @ np.log(_SCALES)))
+    power: float
+    intercepts: np.ndarray
+
+    @classmethod
+    def learn(
+        cls, raw: np.ndarray, logits: np.ndarray, shares: np.ndarray | None, faith: float
+    ) -> Calibration:
+        """Match the mean confidence of `raw` to that of the mean `logits`, then scale by `faith`."""
+        step = 1 + raw.size // _CELLS
+        logs, wanted = _logs(raw[::step]), softmax(logits[::step], axis=1).max(axis=1).mean()
+        gaps = np.ascontiguousarray(logs.T - logs.max(axis=1), np.float32)
+        reached = [(1 / np.exp(np.float32(power) * gaps).sum(axis=0)).mean() for power in _POWERS]
+        power = faith * float(np.interp(wanted, reached, _POWERS))
+        if shares is None:
+            return cls(power, np.zeros(raw.shape[1]))
+        return cls(
+            power,
+            matching_intercepts(torch.tensor(power * _logs(raw)), torch.tensor(shares)).numpy(),
+        )
+
+    def __call__(self, raw: np.ndarray) -> np.ndarray:
+        return softmax(self.power * _logs(raw) + self.intercepts, axis=1)
 
 
-def calibrated(raw: np.ndarray, scores: np.ndarray, scale: float) -> np.ndarray:
-    """Temper `raw` to the spread of `scores` times `scale`. No node's best class changes."""
-    logs = np.log(raw.clip(1e-30))
-    logs -= logs.mean(axis=1, keepdims=True)
-    return softmax(logs * (scale * scores.std() / max(logs.std(), 1e-3)), axis=1)
+def _logs(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(probabilities.clip(1e-30))

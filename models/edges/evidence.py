@@ -3,6 +3,8 @@
 Labels play no part here, so cross-validation on them stays honest.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -21,9 +23,34 @@ _SAMPLE = 10_000
 _CHUNK = 4096
 # The share of real edges that look exactly like random pairs. No edge is certainly false.
 _LOOKALIKES = 0.05
+_RIDGE, _FLOOR_PRICE = 0.1, 0.01
+_FLOOR_RANGE = (0.01, 0.9)
+# The logarithm of a count of common neighbours bends at a third of one.
+_COMMON_GAIN = 3.0
 
 
-class EdgeEvidence:
+@dataclass(frozen=True, eq=False)
+class PairEvidence:
+    """What features and neighbourhoods say about pairs of nodes, with direction dropped.
+
+    Attributes
+    ----------
+    edges, ratios
+        The observed edges, and each one's likelihood ratio, real against random.
+    candidates, odds
+        The likeliest absent pairs, and the odds that pairs like them are observed edges.
+    random_pairs
+        Random pairs with the degrees of the observed edges' ends.
+    """
+
+    edges: np.ndarray
+    ratios: np.ndarray
+    candidates: np.ndarray
+    odds: np.ndarray
+    random_pairs: np.ndarray
+
+
+class PairJudge:
     """Likelihood ratios, real edge against random pair, learnt from one graph.
 
     A pair is measured by its common neighbours, by the likeness of its two ends' features, and by
@@ -43,6 +70,8 @@ class EdgeEvidence:
     ----------
     ratios
         Each observed edge's likelihood ratio.
+    separation
+        By how many deviations edges differ from random pairs, in the measure that differs most.
     context
         Each node's coordinates, summed with its neighbourhood's.
     """
@@ -78,6 +107,10 @@ class EdgeEvidence:
         observed = self._measure(edges, left_out=edges[:, ::-1])
         random = self._measure(self.random_pairs, left_out=nodes[ends ^ 1])
         self.coefficients = _fit_tilt(observed[generator.permutation(len(edges))[:_SAMPLE]], random)
+        # Measures that have not seen the edge: without features, only the common neighbours.
+        blind = slice(None) if features is not None else slice(1)
+        gaps = observed[:, blind].mean(axis=0) - random[:, blind].sum(axis=0) / max(len(random), 1)
+        self.separation = float((abs(gaps) / (observed[:, blind].std(axis=0) + 1e-3)).max())
         self.ratios = (_LOOKALIKES + (1 - _LOOKALIKES) * self._tilt(observed)).astype(np.float32)
 
     def absent_odds(self, pairs: np.ndarray) -> np.ndarray:
@@ -99,7 +132,7 @@ class EdgeEvidence:
             return torch.mul(*ends.chunk(2)).sum(1).cpu().numpy()
 
         out = np.zeros((len(pairs), 4), np.float32)
-        out[:, 0] = np.log1p(3 * row_dots(self.neighbours, pairs))
+        out[:, 0] = np.log1p(_COMMON_GAIN * row_dots(self.neighbours, pairs))
         if sp.issparse(self.features):
             out[:, 1] = np.sqrt(row_dots(self.features, pairs).clip(0))
         for at in range(0, len(pairs), _CHUNK):
@@ -123,7 +156,7 @@ def _fit_tilt(observed: np.ndarray, random: np.ndarray) -> np.ndarray:
     design = np.column_stack([np.ones(len(observed) + len(random)), np.vstack([observed, random])])
     is_edge = np.arange(len(design)) < len(observed)
     share = np.where(is_edge, 1 / len(observed), 1 / len(random))
-    ridge, price = 0.1 / len(observed), 0.01
+    ridge, price = _RIDGE / len(observed), _FLOOR_PRICE
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         floor, coefficients = parameters[0], parameters[1:]
@@ -135,7 +168,7 @@ def _fit_tilt(observed: np.ndarray, random: np.ndarray) -> np.ndarray:
         value += price * floor + ridge * coefficients @ coefficients
         return value, np.append(slope @ (1 - tilt) + price, by_coefficient)
 
-    start = np.append(0.05, np.zeros(design.shape[1]))
-    bounds = [(0.01, 0.9)] + [(None, None)] * design.shape[1]
+    start = np.append(_LOOKALIKES, np.zeros(design.shape[1]))
+    bounds = [_FLOOR_RANGE] + [(None, None)] * design.shape[1]
     found = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-6)
     return found.x[1:]

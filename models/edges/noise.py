@@ -1,12 +1,22 @@
 """The observed graph as a noisy measurement of the true one, as a Pyro model."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
 import pyro
 import pyro.distributions as dist
 import torch
 from torch import Tensor
+
+from bgat_pyro.graph import Graph
+from bgat_pyro.models.edges.conditioned import HIGHEST_ODDS, TEMPERING, Conditioned
+from bgat_pyro.models.edges.doubts import EdgeDoubts
+from bgat_pyro.models.edges.unconditioned import Redraw, WholeGraphs
+from bgat_pyro.models.protocols import Prior, has_likelihood
+
+# The first Beta parameter of a node's rate is this, plus so many times its group's level.
+_LEAST_SHAPE, _SHAPE_BY_LEVEL = 0.2, 4.0
 
 
 class Measurement(NamedTuple):
@@ -25,14 +35,8 @@ def rate_prior(level: Tensor) -> tuple[Tensor, Tensor]:
 
     The lower the level, the more evidence a node needs to stand out from it.
     """
-    spurious = 0.2 + 4 * level
+    spurious = _LEAST_SHAPE + _SHAPE_BY_LEVEL * level
     return spurious, spurious * (1 - level) / level
-
-
-def real_probability(source_rate: Any, target_rate: Any, ratios: Any) -> Any:
-    """Return P(an observed edge is real | its two ends' spurious rates, its evidence)."""
-    real = (1 - source_rate) * (1 - target_rate)
-    return real * ratios / (real * ratios + 1 - real)
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,25 @@ class EdgeNoise:
             raise ValueError(f"missing_rate must be in [0, 1), not {self.missing_rate}")
         if not 0 < self.spurious_level < 1:
             raise ValueError(f"spurious_level must be in (0, 1), not {self.spurious_level}")
+
+    def noise_model(self, prior: Prior) -> "EdgeNoise | None":
+        """Return this model, unless `prior` already draws its graphs from the observed one."""
+        return self if has_likelihood(prior) else None
+
+    def check(self, prior: Prior, graph: Graph) -> None:
+        """Refuse a graph that would have to be redrawn whole, and is too large for that."""
+        if not has_likelihood(prior):
+            Redraw().check(prior, graph)
+
+    def sampler(self, prior: Prior, doubts: EdgeDoubts) -> Conditioned | WholeGraphs:
+        """Return p(G | ζ, G_obs)."""
+        if not has_likelihood(prior):
+            return Redraw().sampler(prior, doubts)
+        rates = np.zeros((1, 0), np.float32)
+        if doubts.rates is not None:
+            rates = doubts.rates.samples["spurious_rate"][0]
+        numbers = self.missing_rate, doubts.noisy, TEMPERING, HIGHEST_ODDS
+        return Conditioned(prior, doubts.evidence, rates, *numbers)
 
     def level_prior(self) -> tuple[float, float]:
         """Return the Beta parameters of a group's mean spurious rate."""

@@ -1,5 +1,8 @@
 """Putting feature columns of any kind and scale on a common footing."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -10,98 +13,162 @@ Matrix: TypeAlias = np.ndarray | sp.csr_array
 # A linear model cannot separate many classes in so few columns, so they get non-linear company.
 _FEW_COLUMNS = 8
 _WAVES = 32
+_WAVE_FREQUENCY = 1.5
 # Standard deviations past which a value is an outlier and counts no further.
 _CLIP = 6.0
+# A Gaussian column has a kurtosis of 3. Past this, a few values would own the column's variance.
+_HEAVY_KURTOSIS = 12.0
 # The share of zeros from which a sparse product beats a dense one.
 _SPARSE_FROM = 0.5
+# Columns are converted to double precision this many at a time.
+_BLOCK = 16
 
 
-def row_normalised(features: Matrix | None, num_nodes: int) -> Matrix:
-    """Return the usual input of a GCN or GAT: rows that sum to 1, or one-hot nodes.
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """Standardises dense columns, compressing heavy tails first by ``asinh((x − median) / knee)``.
 
-    Features with negative values are not counts, and are standardised by column instead.
+    `knees` is 0 for a column that needs no compression.
     """
-    if features is None:
-        return sp.eye_array(num_nodes, dtype=np.float32, format="csr")
-    if features.min() < 0:
-        return balanced(features) if sp.issparse(features) else _standardised(features)
-    scale = 1 / np.maximum(features.sum(axis=1), 1e-30)
-    return _stored(sp.diags_array(scale) @ features)
+
+    medians: np.ndarray
+    knees: np.ndarray
+    means: np.ndarray
+    spreads: np.ndarray
+
+    @classmethod
+    def learn(cls, columns: np.ndarray, compress: bool = True) -> Scales:
+        """Measure each of the (N, F) `columns`."""
+        found = np.zeros((4, columns.shape[1]))
+        for first in range(0, columns.shape[1], _BLOCK):
+            block = columns[:, first : first + _BLOCK].T.astype(np.float64, order="C")
+            medians, knees, means, spreads = found[:, first : first + _BLOCK]
+            for index, column in enumerate(block):
+                means[index], spreads[index], kurtosis = _moments(column)
+                if compress and kurtosis > _HEAVY_KURTOSIS:
+                    medians[index] = np.median(column)
+                    gaps = column - medians[index]
+                    knees[index] = np.median(abs(gaps[gaps != 0]))
+                    means[index], spreads[index], _ = _moments(np.arcsinh(gaps / knees[index]))
+        return cls(*found)
+
+    def __call__(self, columns: np.ndarray) -> np.ndarray:
+        out = np.empty(columns.shape, np.float32)
+        for first in range(0, columns.shape[1], _BLOCK):
+            part = slice(first, first + _BLOCK)
+            block, heavy = columns[:, part].astype(np.float64), self.knees[part] > 0
+            gaps = block[:, heavy] - self.medians[part][heavy]
+            block[:, heavy] = np.arcsinh(gaps / self.knees[part][heavy])
+            out[:, part] = ((block - self.means[part]) / self.spreads[part]).clip(-_CLIP, _CLIP)
+        return out
 
 
-def column_scaled(features: Matrix | None, num_nodes: int) -> Matrix:
-    """Return `row_normalised`'s alternative: counts with each column's largest value at 1."""
-    if features is None or features.min() < 0:
-        return row_normalised(features, num_nodes)
-    largest = _dense(features.max(axis=0)).ravel()
-    return _stored(features @ sp.diags_array(1 / np.maximum(largest, 1e-30)))
-
-
-def balanced(features: Matrix) -> Matrix:
-    """Weight count-like columns by TF-IDF and standardise the others.
+@dataclass(frozen=True, eq=False)
+class Balance:
+    """Weights count-like columns by TF-IDF and standardises the others.
 
     A column is count-like if it is mostly zero, or is an indicator. Rescaling a column changes
     nothing, constant columns drop out, and a node whose row is all zero keeps a zero row.
+
+    Attributes
+    ----------
+    counted, measured
+        Which columns are count-like, and which others vary.
+    typical, rarity
+        Each count-like column's mean non-zero size, and its IDF.
+    per_row
+        The mean number of counts that a node has.
+    waves
+        (measured + 1, waves): random Fourier frequencies, over the mean of each wave.
     """
-    size = features.shape[0]
-    filled = np.asarray((features != 0).sum(axis=0))
-    low, high = (_dense(extreme(axis=0)).ravel() for extreme in (features.min, features.max))
-    typical = np.abs(features).sum(axis=0, dtype=np.float64) / np.maximum(filled, 1)
-    indicator = (low == 0) & np.isclose(typical, high, rtol=1e-6, atol=0)
-    counted = (low < high) & ((filled <= size / 2) | indicator)
-    measured = (low < high) & ~counted
 
-    counts = sp.csr_array(features[:, counted]).astype(np.float64)
-    rarity = 1 + np.log((1 + size) / (1 + filled[counted]))
-    relative = counts.data / typical[counted][counts.indices]
-    counts.data = np.sign(relative) * np.log1p(np.abs(relative)) * rarity[counts.indices]
-    counts = sp.diags_array(np.maximum((counts * counts).sum(axis=1), 1e-30) ** -0.5) @ counts
+    counted: np.ndarray
+    measured: np.ndarray
+    typical: np.ndarray
+    rarity: np.ndarray
+    per_row: float
+    scales: Scales
+    waves: np.ndarray
 
-    present = np.asarray((features != 0).sum(axis=1)) > 0
-    numbers = _standardised(_dense(features if measured.all() else features[:, measured]))
-    if 0 < numbers.shape[1] <= _FEW_COLUMNS and counts.shape[1] <= _FEW_COLUMNS:
-        numbers = np.hstack([numbers, _waves(numbers)])
-    elif numbers.shape[1] > _FEW_COLUMNS:
-        numbers *= present[:, None]
+    @classmethod
+    def learn(cls, features: Matrix, compress: bool = True) -> Balance:
+        """Sort and measure the columns."""
+        size, filled = features.shape[0], np.asarray((features != 0).sum(axis=0))
+        low, high = (as_dense(extreme(axis=0)).ravel() for extreme in (features.min, features.max))
+        typical = np.abs(features).sum(axis=0, dtype=np.float64) / np.maximum(filled, 1)
+        indicator = (low == 0) & np.isclose(typical, high, rtol=1e-6, atol=0)
+        counted = (low < high) & ((filled <= size / 2) | indicator)
+        measured = (low < high) & ~counted
+        numbers = as_dense(features if measured.all() else features[:, measured])
+        scales, width = Scales.learn(numbers, compress), numbers.shape[1]
+        waves = np.empty((width + 1, 0))
+        if 0 < width <= _FEW_COLUMNS and counted.sum() <= _FEW_COLUMNS:
+            spread = _WAVE_FREQUENCY / np.sqrt(width)
+            frequencies = np.tile(
+                np.random.default_rng(0).normal(0, spread, (width, _WAVES // 2)), 2
+            )
+            waves = np.vstack([frequencies, _waves(scales(numbers), frequencies).mean(axis=0)])
+        rarity = 1 + np.log((1 + size) / (1 + filled[counted]))
+        per_row = float(filled[counted].sum() / size)
+        return cls(counted, measured, typical[counted], rarity, per_row, scales, waves)
 
-    # Each value that a node has counts alike, whichever block it is in.
-    per_row = counts.nnz / size
-    total = max(per_row + numbers.shape[1], 1e-30)
-    numbers /= np.float32(np.sqrt(total))
-    if not counted.any():
-        return numbers
-    return _stored(sp.hstack([counts * np.sqrt(per_row / total), sp.csr_array(numbers)], "csr"))
+    @property
+    def width(self) -> int:
+        """The number of columns that come out."""
+        return int(self.counted.sum() + self.measured.sum()) + self.waves.shape[1]
+
+    def __call__(self, features: Matrix) -> Matrix:
+        numbers = self.scales(
+            as_dense(features if self.measured.all() else features[:, self.measured])
+        )
+        if self.waves.size:
+            waves = _waves(numbers, self.waves[:-1]) - self.waves[-1]
+            numbers = np.hstack([numbers, waves], dtype=np.float32)
+        elif numbers.shape[1] > _FEW_COLUMNS:
+            numbers *= np.asarray((features != 0).sum(axis=1))[:, None] > 0
+
+        # Each value that a node has counts alike, whichever block it is in.
+        total = max(self.per_row + numbers.shape[1], 1e-30)
+        numbers /= np.float32(np.sqrt(total))
+        if not self.counted.any():
+            return numbers
+        counts = sp.csr_array(features[:, self.counted]).astype(np.float64)
+        relative = counts.data / self.typical[counts.indices]
+        counts.data = np.sign(relative) * np.log1p(np.abs(relative)) * self.rarity[counts.indices]
+        lengths = np.maximum((counts * counts).sum(axis=1), 1e-30) ** 0.5
+        counts = sp.diags_array(np.sqrt(self.per_row / total) / lengths) @ counts
+        return stored(sp.hstack([counts, sp.csr_array(numbers)], "csr"))
 
 
-def _dense(matrix: Matrix) -> np.ndarray:
+def balanced(features: Matrix) -> Matrix:
+    """Return `features` under their own `Balance`, with heavy tails left as they are."""
+    return Balance.learn(features, compress=False)(features)
+
+
+def as_dense(matrix: Matrix) -> np.ndarray:
+    """Return a dense or sparse matrix as an array."""
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def _stored(matrix: Matrix) -> Matrix:
+def stored(matrix: Matrix) -> Matrix:
     """Choose storage by content, so that dense and sparse input give the same fit."""
     if (matrix != 0).sum() > (1 - _SPARSE_FROM) * matrix.shape[0] * matrix.shape[1]:
-        return np.ascontiguousarray(_dense(matrix), np.float32)
-    stored = sp.csr_array(matrix).astype(np.float32)
-    stored.sort_indices()
-    return stored
+        return np.ascontiguousarray(as_dense(matrix), np.float32)
+    sparse = sp.csr_array(matrix).astype(np.float32)
+    sparse.sort_indices()
+    return sparse
 
 
-def _standardised(columns: np.ndarray) -> np.ndarray:
-    out = np.empty(columns.shape, np.float32)
-    for first in range(0, columns.shape[1], 16):
-        block = columns[:, first : first + 16].astype(np.float64, order="C")
-        block -= block.mean(axis=0)
-        block /= np.maximum(np.abs(block).max(axis=0), 1e-300)
-        block /= np.maximum(block.std(axis=0), 1e-300)
-        out[:, first : first + 16] = block.clip(-_CLIP, _CLIP)
-    return out
+def _moments(column: np.ndarray) -> tuple[float, float, float]:
+    """Return the mean, deviation and kurtosis, without overflow however large the values."""
+    mean = column.mean()
+    reach = max(abs(column - mean).max(), 1e-300)
+    squares = np.square((column - mean) / reach)
+    variance = max(squares.mean(), 1e-300)
+    return mean, max(reach * variance**0.5, 1e-300), np.square(squares / variance).mean()
 
 
-def _waves(numbers: np.ndarray) -> np.ndarray:
-    """Return fixed random Fourier features of a Gaussian kernel."""
-    width = numbers.shape[1]
-    angles = numbers @ np.random.default_rng(0).normal(
-        0, 1.5 / np.sqrt(width), (width, _WAVES // 2)
-    )
-    waves = np.hstack([np.cos(angles), np.sin(angles)]) * np.sqrt(2 * width / _WAVES)
-    return (waves - waves.mean(axis=0)).astype(np.float32)
+def _waves(numbers: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """Return Fourier features of a Gaussian kernel: cosines, then sines."""
+    phases = np.repeat([0, np.pi / 2], frequencies.shape[1] // 2)
+    return np.cos(numbers @ frequencies - phases) * np.sqrt(2 * len(frequencies) / len(phases))

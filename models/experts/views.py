@@ -1,6 +1,8 @@
 """Candidate ways to combine features and edges. The labels decide among them later."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +10,20 @@ import scipy.sparse as sp
 from torch import Tensor
 
 from bgat_pyro.models.edges.neighbours import nearest_pairs
-from bgat_pyro.models.experts.embedding import emphasis, principal, spectral_coordinates, unit_rows
+from bgat_pyro.models.experts.embedding import broad, unit_rows
+from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.kernels.products import aggregate, diffuse
+
+ROUGH, SMOOTH = 0.08, 0.18
+"""Below the first `smoothness`, linked nodes' features are unrelated. Above the second, they agree."""
+
+# Components smaller than this share of the graph borrow neighbours by their features.
+_ISLAND = 0.02
+_BRIDGES = 5
+_BRIDGE_WEIGHT = 0.06
+# With fewer stranded nodes than this share, the search for neighbours is not worth its time.
+_FEW_STRANDED = 0.001
 
 
 @dataclass(frozen=True)
@@ -21,87 +34,84 @@ class View:
     ----------
     restart
         The share of a node's own signal at each hop: 1 uses no edges, and 0 only edges.
-    agrees
-        Whether it assumes that linked nodes share a class.
+    hops
+        How far features spread, if the view assumes that linked nodes share a class. Else 0.
     log_prior
         Its prior weight where features are rough across edges, and where they are smooth.
     """
 
     name: str
     restart: float
-    agrees: bool
+    hops: int
     log_prior: tuple[float, float]
 
 
-OWN = View("own features", 1.0, False, (1.0, -6.0))
-NEAR = View("features of near nodes", 0.5, True, (0.0, -3.0))
-MIDDLE = View("features of the neighbourhood", 0.2, True, (0.0, 0.0))
-FAR = View("features of the wider region", 0.08, True, (-0.5, 0.7))
-BESIDE = View("own beside neighbours' features", 0.33, False, (-0.5, -0.7))
-PLACED = View("own features beside position", 0.5, False, (-1.0, -4.5))
-POSITION = View("position in the graph", 0.0, False, (-1.0, -4.5))
-LABELS = View("labels of near nodes", 0.0, True, (-1.0, -3.0))
-
-# Components smaller than this share of the graph borrow neighbours by their features.
-_ISLAND = 0.02
-_BRIDGES = 5
-_BRIDGE_WEIGHT = 0.06
+POSITION = View("position in the graph", 0.0, 0, (-1.0, -4.5))
+OWN = View("own features", 1.0, 0, (1.0, -6.0))
+PLACED = View("own features beside position", 0.5, 0, (-1.0, -4.5))
+NEAR = View("features of near nodes", 0.5, 4, (0.0, -3.0))
+MIDDLE = View("features of the neighbourhood", 0.2, 10, (0.0, 0.0))
+FAR = View("features of the wider region", 0.08, 12, (-0.5, 0.7))
+BESIDE = View("own beside neighbours' features", 0.33, 0, (-0.5, -0.7))
+VIEWS = {view.name: view for view in (POSITION, OWN, PLACED, NEAR, MIDDLE, FAR, BESIDE)}
 
 
-def smoothness(graph: Adjacency, components: Tensor) -> float:
-    """Return the correlation of whitened `components` between a node and its neighbours."""
-    across = aggregate(graph, graph.normalised(loop=0.0), components)
+def view_blocks(scene: Scene, bridges: np.ndarray) -> Callable[[str, float, int], list[Tensor]]:
+    """Return a function from a view's name, restart and hops to the tables that it joins."""
+    spreading: list[tuple[Adjacency, Tensor]] = []
+
+    def blocks(name: str, restart: float, hops: int) -> list[Tensor]:
+        own = scene.nodes.coordinates
+        if name == OWN.name:
+            return [own]
+        if name == PLACED.name:
+            return [own, scene.position * scene.spectra[scene.marked].variances.sqrt()]
+        if name == BESIDE.name:
+            others = scene.adjacency.normalised(scene.affinity, loop=0.0)
+            near = aggregate(scene.adjacency, others, own)
+            apart = scene.means(own).unbind(1) if scene.relations.shape[1] > 1 else [near]
+            return [own, *apart, aggregate(scene.adjacency, others, near)]
+        if not spreading:
+            spreading.append(_bridged(scene, bridges))
+        return [diffuse(*spreading[0], own, hops, restart)]
+
+    return blocks
+
+
+def smoothness(scene: Scene, classes: int) -> float:
+    """Return the correlation of the features' leading components between linked nodes."""
+    if scene.nodes.transforms is None:
+        return 0.0
+    components = scene.nodes.components[:, :classes]
+    across = aggregate(scene.adjacency, scene.adjacency.normalised(loop=0.0), components)
     return float((components * across).sum() / components.square().sum().clamp_min(1e-12))
 
 
-def positions(graph: Adjacency, weights: np.ndarray | float, classes: int) -> tuple[Tensor, Tensor]:
-    """Return whitened spectral coordinates, with variances that fall as `principal`'s do."""
-    vectors, values = spectral_coordinates(graph, weights, min(max(32, 2 * classes), 256))
-    return vectors * graph.size**0.5, (values / values[0].abs().clamp_min(1e-12)) ** 4 + 1e-9
+def leaning(scene: Scene) -> float:
+    """Return how far priors should lean on propagating features, from 0 to 1."""
+    return float(np.interp(scene.smoothness, [ROUGH, SMOOTH], [0, 1]))
 
 
-def bridge_islands(
-    edges: np.ndarray, weights: np.ndarray, points: Tensor
-) -> tuple[Adjacency, Tensor]:
-    """Return the graph and its normalised weights, with small components tied in by features.
+def island_bridges(scene: Scene, classes: int) -> np.ndarray:
+    """Return pairs that tie the nodes of small components to their nearest by features.
 
     Propagation cannot reach a component that holds no label, and has little to average there.
     """
-    size = len(points)
-    linked = sp.coo_array((np.ones(len(edges), bool), edges.T), (size, size))
+    edges, transforms = scene.edges, scene.nodes.transforms
+    linked = sp.coo_array((np.ones(len(edges), bool), edges.T), (scene.size,) * 2)
     component = sp.csgraph.connected_components(linked, directed=False)[1]
-    stranded = np.bincount(component)[component] < _ISLAND * size
-    if stranded.mean() > 0.001:
-        bridges = nearest_pairs(points, _BRIDGES, edges)
-        bridges = bridges[stranded[bridges].any(axis=1)]
-        edges, weights = (
-            np.vstack([edges, bridges]),
-            np.append(weights, [_BRIDGE_WEIGHT] * len(bridges)),
-        )
-    graph = Adjacency(edges, size, points.device)
-    return graph, graph.normalised(weights)
+    stranded = np.bincount(component)[component] < _ISLAND * scene.size
+    if transforms is None or stranded.mean() <= _FEW_STRANDED:
+        return np.empty((0, 2), np.int64)
+    points = unit_rows(scene.nodes.components * broad(transforms.principal.variances, classes))
+    bridges = nearest_pairs(points, _BRIDGES, edges)
+    return bridges[stranded[bridges].any(axis=1)]
 
 
-def describe(
-    graph: Adjacency,
-    edges: np.ndarray,
-    weights: np.ndarray,
-    coordinates: Tensor | None,
-    classes: int,
-) -> Iterator[tuple[View, Tensor, Tensor]]:
-    """Yield each view with its whitened components and their variances."""
-    places, strengths = positions(graph, weights, classes)
-    yield POSITION, places, strengths
-    if coordinates is None:
-        return
-    own, variances = principal(coordinates)
-    yield OWN, own, variances
-    yield PLACED, *principal(coordinates, places * strengths.sqrt())
-
-    bridged = bridge_islands(edges, weights, unit_rows(own * emphasis(variances, 2 * classes, 3)))
-    for view, hops in ((NEAR, 4), (MIDDLE, 10), (FAR, 12)):
-        yield view, *principal(diffuse(*bridged, coordinates, hops, view.restart))
-
-    others = graph.normalised(weights, loop=0.0)
-    one_hop = aggregate(graph, others, coordinates)
-    yield BESIDE, *principal(coordinates, one_hop, aggregate(graph, others, one_hop))
+def _bridged(scene: Scene, bridges: np.ndarray) -> tuple[Adjacency, Tensor]:
+    if not len(bridges):
+        return scene.adjacency, scene.adjacency.normalised(scene.affinity)
+    ends = scene.nodes.rows_of(bridges)
+    ends = ends[(ends >= 0).all(axis=1)]
+    graph = Adjacency(np.vstack([scene.edges, ends]), scene.size)
+    return graph, graph.normalised(np.append(scene.affinity, [_BRIDGE_WEIGHT] * len(ends)))

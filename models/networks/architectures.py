@@ -1,89 +1,44 @@
 """The classifiers that ship: settings that a user chooses, and the modules that they build."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import torch
-from torch import Tensor, nn
 from torch.nn.functional import elu
 
-from bgat_pyro.models.kernels.dropout import dropout
-from bgat_pyro.models.kernels.patterns import Adjacency
-from bgat_pyro.models.kernels.products import aggregate, diffuse, pad_lanes
-from bgat_pyro.models.kernels.sparse_features import Features, drop_features
-from bgat_pyro.models.networks.attention import Attention, AttentionLayer, glorot
+from bgat_pyro.models.experts.embedding import broad, unit_rows
+from bgat_pyro.models.experts.features import Matrix
+from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.networks.attention import AttentionLayer
+from bgat_pyro.models.networks.layers import Convolution, Diffusion, TwoAttentionLayers, TwoLayers
+from bgat_pyro.models.networks.network import Context, Network, Stage
+from bgat_pyro.models.networks.usual_inputs import row_normalised
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
-
-class Network(nn.Module):
-    """A classifier of ours. It takes sparse features and an `Adjacency`, not PyG's tensors."""
-
-    def attention_weights(self, features: Features, graph: Adjacency) -> Tensor | None:
-        """Return the first attention layer's weight of each arc, averaged over heads."""
-        return None
+USUAL_EPOCHS = 60
 
 
-class TwoLayers(Network):
-    """Dropout, a layer, an activation, dropout and a second layer."""
+class Task(NamedTuple):
+    """What a network is built for. `restart` is how much each hop returns to a node's own signal."""
 
-    def __init__(
-        self, first: nn.Module, second: nn.Module, rate: float, activation: Callable[..., Tensor]
-    ) -> None:
-        super().__init__()
-        self.first, self.second, self.rate, self.activation = first, second, rate, activation
-
-    def forward(self, features: Features, graph: Adjacency) -> Tensor:
-        hidden = self.first(drop_features(features, self.rate, self.training), graph)
-        return self.second(dropout(self.activation(hidden), self.rate, self.training), graph)
-
-    def attention_weights(self, features: Features, graph: Adjacency) -> Tensor | None:
-        if not isinstance(self.first, AttentionLayer):
-            return None
-        return self.first.attention(self.first.values(features), graph).mean(1)
+    classes: int
+    labels: int
+    restart: float = 0.1
 
 
-class Convolution(nn.Module):
-    """``D^(-1/2) (A + I) D^(-1/2) X W + b``, equal to PyG's ``GCNConv``."""
+class Schedule(NamedTuple):
+    """The most `epochs`, whether a slice of the labels stops them, and the learning rate's `pace`."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
-        self.weight = glorot(inputs, outputs)
-        self.bias = nn.Parameter(self.weight.new_zeros(outputs))
-
-    def forward(self, features: Features, graph: Adjacency) -> Tensor:
-        return aggregate(graph, graph.symmetric_weights, features @ self.weight) + self.bias
+    epochs: int
+    stops_early: bool = False
+    pace: float = 1.0
 
 
-class Diffusion(Network):
-    """Per-node class scores, spread over many hops by one set of attention weights.
-
-    ``h = MLP(x)``, then ``z ← (1 - r) Σ_j √(d_i / d_j) α_ij z_j + r h`` for each hop. Uniform
-    attention makes this the symmetric normalisation, under which hubs do not swamp their
-    neighbours.
-    """
-
-    def __init__(self, inputs: int, classes: int, settings: "DiffusedGAT", restart: float) -> None:
-        super().__init__()
-        self.rate, self.restart = settings.dropout, restart
-        # Stop where a further hop would carry under 2% of the signal.
-        self.hops = min(settings.hops, int(np.log(0.02) / np.log(max(1 - restart, 1e-9))))
-        self.hidden, self.scores = glorot(inputs, settings.hidden), glorot(settings.hidden, classes)
-        self.bias = nn.Parameter(self.scores.new_zeros(classes))
-        self.attention = Attention(1, settings.hidden, settings.attention_scale)
-
-    def forward(self, features: Features, graph: Adjacency) -> Tensor:
-        hidden = (drop_features(features, self.rate, self.training) @ self.hidden).relu()
-        weights = self.attention(hidden.unsqueeze(1), graph)
-        root = graph.degrees.sqrt()
-        # Dropping whole nodes makes each one's prediction rest on its neighbours too.
-        kept = dropout(1 / root, self.rate, self.training)
-        scores = kept * (dropout(hidden, self.rate, self.training) @ pad_lanes(self.scores))
-        spread = root * diffuse(graph, weights, scores, self.hops, self.restart)
-        return spread[:, : len(self.bias)] + self.bias
-
-    def attention_weights(self, features: Features, graph: Adjacency) -> Tensor:
-        return self.attention((features @ self.hidden).relu().unsqueeze(1), graph)[:, 0]
+def placed(scene: Scene, classes: int) -> np.ndarray:
+    """Return the nodes' positions, which stand in for features where there are none."""
+    return unit_rows(scene.position * broad(scene.spectra[False].variances, classes)).numpy()
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,16 +51,35 @@ class Architecture:
     __repr__ = describe
 
     def __post_init__(self) -> None:
-        check_count("hidden", self.hidden)
         if self.dropout:
             check_positive("dropout", self.dropout, below=1)
-        for name in ("heads", "hops"):
+        for name in ("hidden", "heads", "hops"):
             check_count(name, getattr(self, name, 1))
         if (scale := getattr(self, "attention_scale", None)) is not None:
             check_positive("attention_scale", scale)
 
-    def build(self, inputs: int, classes: int, restart: float) -> Network:
-        """Return a fresh module. `restart` is how much each hop returns to a node's own signal."""
+    def matrix(self, scene: Scene, classes: int, fitted: Any) -> Matrix:
+        """Return the features as this network takes them. `fitted` are the fitted graph's."""
+        nodes = scene.nodes
+        if nodes.given is not None:
+            return row_normalised(nodes.given, scene.size, fitted)
+        shape = nodes.fitted_count + 1, nodes.fitted_count
+        return sp.eye_array(*shape, dtype=np.float32, format="csr")[nodes.fitted_rows]
+
+    def context(self, scene: Scene) -> Context | None:
+        """Return what else this network reads of a graph."""
+        return None
+
+    def schedule(self, labels: int) -> Schedule:
+        """Return how it is trained, unless `Training` says otherwise."""
+        return Schedule(USUAL_EPOCHS)
+
+    def sized(self, stage: Stage, task: Task) -> "Architecture":
+        """Return these settings with any that depend on the task filled in."""
+        return self
+
+    def build(self, stage: Stage, task: Task) -> Network:
+        """Return a fresh module."""
         raise NotImplementedError
 
 
@@ -128,25 +102,27 @@ class GAT(Architecture):
     heads: int = 8
     attention_scale: float | None = None
 
-    def build(self, inputs: int, classes: int, restart: float = 1.0) -> Network:
+    def build(self, stage: Stage, task: Task) -> Network:
+        inputs, classes = stage.matrix.shape[1], task.classes
         shared = self.dropout, self.attention_scale
         first = AttentionLayer(inputs, self.heads, self.hidden, *shared)
         second = AttentionLayer(self.heads * self.hidden, 1, classes, *shared)
-        return TwoLayers(first, second, self.dropout, elu)
+        return TwoAttentionLayers(first, second, self.dropout, elu)
 
 
 @dataclass(frozen=True, repr=False)
 class GCN(Architecture):
     """Two graph convolutions. In the paper's recipe, this gives BGCN."""
 
-    def build(self, inputs: int, classes: int, restart: float = 1.0) -> Network:
+    def build(self, stage: Stage, task: Task) -> Network:
+        inputs, classes = stage.matrix.shape[1], task.classes
         layers = Convolution(inputs, self.hidden), Convolution(self.hidden, classes)
         return TwoLayers(*layers, self.dropout, torch.relu)
 
 
 @dataclass(frozen=True, repr=False)
 class DiffusedGAT(Architecture):
-    """The default classifier: a small MLP whose scores spread by stochastic attention.
+    """A small MLP whose scores spread by stochastic attention.
 
     Parameters
     ----------
@@ -155,7 +131,7 @@ class DiffusedGAT(Architecture):
     dropout
         The rate on features, hidden units and whole nodes.
     hops
-        The most hops. How far the scores really travel is inferred for each graph.
+        The most hops. With `Guidance`, how far the scores really travel is inferred for each graph.
     attention_scale
         τ of the attention's prior, which is centred on uniform attention (Eq. 13). A small one
         takes many labels to overcome. None gives deterministic attention.
@@ -165,5 +141,9 @@ class DiffusedGAT(Architecture):
     hops: int = 8
     attention_scale: float | None = 0.1
 
-    def build(self, inputs: int, classes: int, restart: float) -> Network:
-        return Diffusion(inputs, classes, self, restart)
+    def matrix(self, scene: Scene, classes: int, fitted: Any) -> Matrix:
+        return placed(scene, classes) if scene.nodes.transforms is None else scene.nodes.balanced
+
+    def build(self, stage: Stage, task: Task) -> Network:
+        settings = self.hidden, self.dropout, self.hops, self.attention_scale
+        return Diffusion(stage.matrix.shape[1], task.classes, *settings, task.restart)

@@ -23,7 +23,8 @@ class Attention(nn.Module):
     With a `prior_scale` τ, θ is random (Eq. 13). Its prior N(0, τ²) is centred on uniform
     attention, and its Gaussian posterior is drawn by reparameterisation whenever dropout is on.
 
-    Takes values of shape (N, heads, width) and returns weights of shape (arcs, heads).
+    Takes values of shape (N, heads, width) and returns weights of shape (arcs, heads). A `bias`
+    of that shape is added to the scores.
     """
 
     def __init__(self, heads: int, width: int, prior_scale: float | None = None) -> None:
@@ -36,7 +37,7 @@ class Attention(nn.Module):
             start = torch.full((2, heads, width), math.log(prior_scale / 2), device="cpu")
             self.log_scale = nn.Parameter(start)
 
-    def forward(self, values: Tensor, graph: Adjacency) -> Tensor:
+    def forward(self, values: Tensor, graph: Adjacency, bias: Tensor | None = None) -> Tensor:
         vectors = torch.stack([self.source, self.target])
         if self.prior_scale is not None and self.training:
             vectors = vectors + self.log_scale.exp() * torch.randn_like(vectors)
@@ -44,7 +45,7 @@ class Attention(nn.Module):
         heads = len(self.source)
         blocks = vectors.unsqueeze(2) * torch.eye(heads, device=values.device).unsqueeze(-1)
         source, target = (values.flatten(1) @ blocks.view(2 * heads, -1).T).chunk(2, dim=1)
-        return attend(graph, source, target)
+        return attend(graph, source, target, bias)
 
     def divergence(self) -> Tensor:
         """Return KL(q(θ) ‖ p(θ)), which is 0 for deterministic attention."""

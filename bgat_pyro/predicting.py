@@ -1,0 +1,117 @@
+"""`Fit.predict`: matching a changed graph to the fitted one, and saying when a refit is due."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import torch
+
+from bgat_pyro.frames import node_frame
+from bgat_pyro.graph import Graph
+from bgat_pyro.inference.equation_11 import equation_11
+from bgat_pyro.inference.forecaster import zetas
+from bgat_pyro.inference.isolation import child_seed, isolated, usual_torch
+from bgat_pyro.inference.novelty import novelty
+from bgat_pyro.inference.pipeline import AVERAGING
+from bgat_pyro.inference.prediction import forecaster_for, labels_on
+from bgat_pyro.models.experts.labels import LabelSet
+from bgat_pyro.readers.matching import features_like
+
+if TYPE_CHECKING:
+    from bgat_pyro.fit import Fit
+
+# A refit is advised once this share of the nodes is new, or once enough new nodes are this many of
+# the old nodes' deviations more novel, or less sure, than those.
+_MOSTLY_NEW, _SHIFT, _ENOUGH_NEW = 0.5, 0.6, 20
+
+
+@usual_torch()
+def predict(fit: Fit, graph: Graph) -> pd.DataFrame:
+    """See `Fit.predict`."""
+    if not isinstance(graph, Graph):
+        raise TypeError(f"graph must be a Graph, not {type(graph).__name__}: use Graph(...)")
+    notes: list[str] = []
+    if fit.state.learnt is None:
+        _warn(
+            notes,
+            "This fit was saved by 0.1.0, which kept no transforms, so its graph was fitted again.",
+        )
+        fit = fit.model.fit(fit.graph, fit.seed)
+    graph, fitted, state = _with_direction_of(graph, fit.graph), fit.graph, fit.state
+    assert state.learnt is not None
+    features, unseen = features_like(graph, fitted)
+    with isolated(0), torch.no_grad():
+        model = forecaster_for(graph, features, fitted, state, fit.model)
+        scene, labels = (
+            model.source.scene,
+            torch.tensor(labels_on(model.source.scene, state.learnt)),
+        )
+        known = LabelSet((labels >= 0).nonzero()[:, 0], labels[labels >= 0], fitted.num_classes)
+        novel = novelty(
+            state.learnt.lens.points(scene), known, scene.adjacency, state.learnt.task.restart
+        )
+    draws = zetas({each.name: each.draws for each in state.priors}, fit.model.averaging.parameters)
+    marginals, _ = equation_11(model, draws, fit.model.averaging, child_seed(fit.seed, AVERAGING))
+    calibrate = state.learnt.calibration
+    probabilities = marginals.mean if calibrate is None else calibrate(marginals.mean)
+    frame = node_frame(
+        graph, fitted.classes, probabilities, marginals, novel.numpy(), scene.nodes.classified
+    )
+    new = scene.nodes.fitted_rows < 0
+    notes += [f"{new.sum():,} of {len(new):,} nodes are new.", *unseen]
+    if added := int(((graph.labels >= 0) & (labels.numpy() < 0)).sum()):
+        notes.append(
+            f"{added:,} labels that the fit did not have are not used. A refit would use them."
+        )
+    if cause := _drift(frame, new):
+        _warn(notes, f"{cause}, so these predictions may be poor: fit the grown graph again.")
+    frame.attrs["account"] = "\n".join(notes)
+    return frame
+
+
+def _warn(notes: list[str], message: str) -> None:
+    notes.append(message)
+    warnings.warn(message, stacklevel=5)
+
+
+def _with_direction_of(graph: Graph, fitted: Graph) -> Graph:
+    """Refuse a graph that lacks what the fit relies on, and drop a direction that it never saw."""
+    if fitted.directed and not graph.directed:
+        raise ValueError("the fitted graph is directed, so this one must be read as directed too")
+    for name in ("weights", "edge_types"):
+        if (
+            getattr(fitted, name) is not None
+            and getattr(graph, name) is None
+            and graph.num_edges > 1
+        ):
+            raise ValueError(
+                f"the fitted graph has {name.replace('_', ' ')}, and this one has none"
+            )
+    if graph.directed == fitted.directed:
+        return graph
+    if graph.weights is not None or graph.edge_types is not None:
+        raise ValueError(
+            "the fitted graph is undirected, so this one must be read as undirected too"
+        )
+    plain = copy.copy(graph)
+    plain.directed = False
+    return plain.with_edges(graph.edges)
+
+
+def _drift(frame: pd.DataFrame, new: np.ndarray) -> str | None:
+    """Return how the new nodes differ from the fitted ones, if by enough to matter."""
+    if new.mean() > _MOSTLY_NEW:
+        return f"{new.mean():.0%} of the nodes are new"
+    if new.sum() >= _ENOUGH_NEW:
+        for column, sign, how in (
+            ("novelty", 1, "fit the known classes worse"),
+            ("confidence", -1, "are less clear"),
+        ):
+            old, young = frame[column][~new], frame[column][new]
+            if sign * (young.mean() - old.mean()) > _SHIFT * old.std():
+                return f"The new nodes {how} than the fitted ones ({column} {young.mean():.2f} against {old.mean():.2f})"
+    return None

@@ -1,0 +1,157 @@
+"""Hearing every expert, weighing them, and fitting those with weight for Eq. 11."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bgat_pyro.inference.isolation import child_seed, isolated
+from bgat_pyro.inference.pooling.pool import Member, Pool, centred_draws
+from bgat_pyro.inference.pooling.shares import infer_shares, matching_intercepts
+from bgat_pyro.inference.pooling.stacking import Weighing, held_out_log_score, stack
+from bgat_pyro.models.experts.labels import Labels
+from bgat_pyro.models.experts.roster import ABSTENTION_LEANINGS, Seat, log_prior
+from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.protocols import Opinion
+
+# Experts with less of the weight than this are not evaluated again.
+_LEAST_SHARE = 0.04
+# Below this spread, an expert's scores are rounding error.
+_FAINTEST = 1e-5
+# A draw's log shares vary by this, over the root of each class's labels.
+_SHARE_NOISE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Council:
+    """The experts' opinions of the observed graph, and the pool's posterior.
+
+    Attributes
+    ----------
+    units
+        What brings each expert's scores to a spread of 1.
+    weights
+        Each expert's posterior mean weight on those, or 0 if it is not evaluated again.
+    logits
+        (N, K), pooled, with the classes' shares among all nodes.
+    held_out
+        (L, K), pooled without each label's fold, with the same shares.
+    labelled_shift
+        What turns either into logits for a node that was chosen as the labelled ones were.
+    sampled
+        The probability that the labels are a random sample of the nodes.
+    """
+
+    seats: Sequence[Seat]
+    opinions: Sequence[Opinion]
+    labels: Labels
+    weighing: Weighing
+    units: Tensor
+    weights: Tensor
+    log_scores: list[float]
+    intercepts: Tensor
+    logits: Tensor
+    held_out: Tensor
+    labelled_shift: Tensor
+    sampled: float
+
+    @property
+    def standing(self) -> dict[str, float]:
+        """Each expert's posterior mean weight, however small, by name."""
+        means = self.weighing.without_fold[-1].tolist()
+        return {seat.name: mean for seat, mean in zip(self.seats, means, strict=False)}
+
+    def has_weight(self, name: str) -> bool:
+        """Return whether the expert of this name is evaluated in Eq. 11."""
+        return any(
+            seat.name == name and w > 0 for seat, w in zip(self.seats, self.weights, strict=True)
+        )
+
+    def pool(self, scene: Scene, draws: int, shares_known: bool, seed: int) -> Pool:
+        """Fit the experts that have weight to `draws` label sets redrawn from the pool's beliefs.
+
+        Across those sets an expert varies about as much as it would across real ones.
+        """
+        generator = np.random.default_rng(seed)
+        with isolated(seed), torch.no_grad():
+            sets = [self.labels.redrawn(self._classes(scene), generator) for _ in range(draws)]
+            particles = self.weighing.weights[
+                generator.integers(len(self.weighing.weights), size=draws)
+            ]
+            weights = centred_draws(self.weights, particles[:, : len(self.seats)]) * self.units
+            members = [
+                Member(seat.name, opinion.keep([self.labels, *sets]), weights[:, index].clone())
+                for index, (seat, opinion) in enumerate(zip(self.seats, self.opinions, strict=True))
+                if self.weights[index] > 0
+            ]
+            noise = torch.randn(draws, self.labels.count) * _SHARE_NOISE / self.labels.sizes.sqrt()
+            return Pool(members, centred_draws(self.intercepts, noise * (not shares_known)))
+
+    def _classes(self, scene: Scene) -> np.ndarray:
+        """Draw every classified node's class."""
+        classes = (self.logits - torch.empty_like(self.logits).exponential_().log()).argmax(1)
+        classes[self.labels.rows] = self.labels.classes
+        return np.where(scene.nodes.classified, classes.numpy(), -1)
+
+
+def convene(
+    seats: Sequence[Seat], scene: Scene, labels: Labels, shares: Tensor | None, seed: int
+) -> Council:
+    """Ask each expert, and infer their weights and, unless they are given, the classes' `shares`."""
+    opinions = []
+    for index, seat in enumerate(seats):
+        with isolated(child_seed(seed, 0, index)), torch.no_grad():
+            opinions.append(seat.adviser.opinion(scene, labels))
+    with isolated(child_seed(seed, 1)), torch.no_grad():
+        return _weigh(seats, opinions, scene, labels, shares)
+
+
+def _weigh(
+    seats: Sequence[Seat],
+    opinions: Sequence[Opinion],
+    scene: Scene,
+    labels: Labels,
+    shares: Tensor | None,
+) -> Council:
+    classified = torch.from_numpy(scene.nodes.classified)
+    spreads = torch.tensor([_spread(opinion.scores[classified]) for opinion in opinions])
+    units = torch.where(spreads > _FAINTEST, 1 / spreads, 0)
+    # The last expert abstains: it wins where nothing beats chance, and so flattens the answer.
+    scores = [opinion.held_out * unit for opinion, unit in zip(opinions, units, strict=True)]
+    held_out = torch.stack([*scores, torch.zeros(len(labels.rows), labels.count)], dim=2)
+    leanings = [*(seat.log_prior for seat in seats), log_prior(ABSTENTION_LEANINGS, scene)]
+    weighing = stack(held_out, labels, torch.tensor(leanings))
+
+    by_fold = weighing.without_fold[:, :-1] * (units > 0)
+    kept = by_fold[-1] >= _LEAST_SHARE * by_fold[-1].sum()
+    by_fold = by_fold * kept
+    balanced = weighing.intercepts.expand(scene.size, -1).clone()
+    for opinion, weight in zip(opinions, by_fold[-1] * units, strict=True):
+        if weight:
+            balanced.add_(opinion.scores, alpha=float(weight))
+    unlabelled = classified.index_fill(0, labels.rows, False)
+    found, sampled = infer_shares(balanced[unlabelled], labels.sizes)
+    shift = found.log() if shares is None else matching_intercepts(balanced[classified], shares)
+    pooled = torch.einsum("lke,le->lk", held_out[..., :-1], by_fold[labels.folds])
+    return Council(
+        seats,
+        opinions,
+        labels,
+        weighing,
+        units,
+        by_fold[-1],
+        [held_out_log_score(each, labels) for each in scores],
+        weighing.intercepts + shift,
+        balanced + shift,
+        pooled + weighing.intercepts + shift,
+        labels.sizes.log() - shift,
+        sampled,
+    )
+
+
+def _spread(scores: Tensor) -> float:
+    return float((scores - scores.mean(1, keepdim=True)).square().mean().sqrt())

@@ -1,0 +1,141 @@
+"""A block model with hard memberships and labels, fitted by message passing and EM.
+
+It gives the engine its start and the pool its held-out scores. Rates here are relative to a
+random graph with the same node `sizes`: the degrees if the model corrects for them, else equal.
+"""
+
+from operator import itemgetter
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.experts.views import SMOOTH
+from bgat_pyro.models.kernels.belief_kernels import sweep_beliefs
+from bgat_pyro.models.kernels.products import aggregate
+
+# Rounds of EM, and sweeps in each.
+_ROUNDS, _SWEEPS = 6, 3
+_CAVITY_ROUNDS, _CAVITY_SWEEPS = 14, 2
+# From the labels alone, rates start this far past the point at which blocks become detectable, and
+# stay there for a few rounds, while the labels' influence grows.
+_PAST_THRESHOLD, _FROZEN_ROUNDS = 1.2, 4
+# A start whose log evidence trails by this much is not tried on the remaining label sets.
+_HOPELESS = 8.0
+# A node hears its own echo in about 1/degree of a message, which matters below this mean degree.
+_SPARSE_DEGREE = 16
+# Arcs × (blocks + 3)², past which leaving out the echo costs more time than it is worth.
+_CAVITY_WORK = 8_000_000
+# Each block rate is shrunk towards a random graph's by this many edges.
+_PRIOR_EDGES = 0.5
+_DAMPING = 0.5
+
+
+def propagate(
+    scene: Scene, relations: Tensor, evidence: Tensor, start: Tensor, corrected: bool
+) -> Tensor:
+    """Return the log-likelihood of each node's edges under each block, (N, sets, blocks).
+
+    `evidence` is the likelihood of each node's label, and `start` the first beliefs, in that shape.
+    """
+    arcs, blocks = len(relations), evidence.shape[2]
+    sparse = arcs <= _SPARSE_DEGREE * scene.size and arcs * (blocks + 3) ** 2 <= _CAVITY_WORK
+    # Where features are smooth across edges, other experts know more than blocks ever will.
+    if not sparse or relations.shape[1] > 1 or scene.smoothness >= SMOOTH or blocks == 1:
+        return _mean_field(scene, relations, evidence, start, corrected)
+    sizes = node_sizes(scene, relations, corrected)[:, 0].double().numpy() + 1e-12
+    found, leanings = [], [0, 1, -1]
+    for known, guess in zip(evidence.unbind(1), start.unbind(1), strict=True):
+        tried = [
+            _cavity(scene, relations[:, 0].numpy(), sizes, known, guess, way) for way in leanings
+        ]
+        best, scores = max(tried, key=itemgetter(0))
+        leanings = [
+            way for way, run in zip(leanings, tried, strict=True) if run[0] > best - _HOPELESS
+        ]
+        found.append(torch.from_numpy(scores).float())
+    return torch.stack(found, dim=1)
+
+
+def edge_scores(
+    scene: Scene, relations: Tensor, beliefs: Tensor, rates: Tensor, sizes: Tensor
+) -> Tensor:
+    """Return log p(a node's edges and non-edges | its block, the others' `beliefs`).
+
+    `beliefs` is (N, sets, blocks), `rates` (R, sets, own block, other's block), and `sizes` (N, R).
+    """
+    expected = torch.einsum("nsl,rskl->nrsk", beliefs, rates)
+    field = torch.einsum("nr,nrsk->rsk", sizes / sizes.sum(0).clamp_min(1e-9), expected)
+    heard = aggregate(scene.adjacency, relations, expected.clamp_min_(1e-12).log_().flatten(2))
+    return (heard.sum(1) - sizes @ field.flatten(1)).unflatten(1, beliefs.shape[1:])
+
+
+def node_sizes(scene: Scene, relations: Tensor, corrected: bool) -> Tensor:
+    """Return the (N, R) number of edges that each node is expected to have in each relation."""
+    degrees = scene.totals(relations)
+    total = degrees.sum(1, keepdim=True)
+    shares = degrees.sum(0) / total.sum().clamp_min(1e-9)
+    return (total if corrected else total.mean().expand_as(total)) * shares
+
+
+def _shrunk(pairs: Tensor, volumes: Tensor) -> Tensor:
+    """Turn (..., blocks, blocks) edge counts into relative rates, given blocks' shares of size."""
+    chance = pairs.sum((-2, -1), keepdim=True) * volumes[..., :, None] * volumes[..., None, :]
+    return (pairs + _PRIOR_EDGES) / (chance + _PRIOR_EDGES)
+
+
+def _mean_field(
+    scene: Scene, relations: Tensor, evidence: Tensor, start: Tensor, corrected: bool
+) -> Tensor:
+    sizes, logs, beliefs = node_sizes(scene, relations, corrected), evidence.log(), start
+    shares = sizes.sum(1) / sizes.sum().clamp_min(1e-9)
+    for _ in range(_ROUNDS):
+        near = scene.sums(relations, beliefs.flatten(1)).unflatten(2, beliefs.shape[1:])
+        pairs = torch.einsum("nsk,nrsl->rskl", beliefs, near)
+        rates = _shrunk(pairs, torch.einsum("n,nsk->sk", shares, beliefs))
+        for _ in range(_SWEEPS):
+            scores = edge_scores(scene, relations, beliefs, rates, sizes)
+            beliefs = (logs + scores).softmax(2).lerp_(beliefs, _DAMPING)
+    return scores
+
+
+def _cavity(
+    scene: Scene,
+    trust: np.ndarray,
+    sizes: np.ndarray,
+    evidence: Tensor,
+    guess: Tensor,
+    leaning: int,
+) -> tuple[float, np.ndarray]:
+    """Return Bethe's approximation to the log evidence, and the scores of one label set.
+
+    With `leaning` 0 it starts at `guess`. Else it starts from the labels alone, assuming that
+    blocks link to themselves (1) or to each other (-1), which finds far fainter blocks.
+    """
+    graph, count, known = scene.adjacency, evidence.shape[1], evidence.double().contiguous().numpy()
+    beliefs = (
+        known / known.sum(1, keepdims=True) if leaning else guess.double().contiguous().numpy()
+    )
+    degrees = np.diff(graph.starts) - 1
+    strength = (
+        leaning * _PAST_THRESHOLD / max(degrees @ degrees / max(degrees.sum(), 1) - 1, 1) ** 0.5
+    )
+    rates = (1 + strength * (count * np.eye(count) - 1)).clip(0.02)
+    sent, volumes = beliefs.repeat(degrees + 1, axis=0), sizes @ beliefs / sizes.sum()
+    for turn in range(_CAVITY_ROUNDS):
+        if turn >= _FROZEN_ROUNDS * abs(leaning):
+            back = sent.take(graph.opposite, axis=0)
+            weights = trust / np.einsum("ak,ak->a", sent, back @ rates)
+            pairs = rates * ((sent.T * weights) @ back)
+            rates = _shrunk(torch.from_numpy(pairs), torch.from_numpy(volumes)).numpy()
+        if not turn:
+            heard = 1 + trust[:, None] * (sent[graph.opposite] @ rates - 1)
+        arrays = trust, sizes, known, rates, heard, beliefs, sent, np.tile(volumes @ rates, (3, 1))
+        for _ in range(_CAVITY_SWEEPS):
+            sweep_beliefs(graph.starts, graph.opposite, *arrays)
+        volumes = sizes @ beliefs / sizes.sum()
+    scores = np.add.reduceat(np.log(heard), graph.starts[:-1]) - np.outer(sizes, volumes @ rates)
+    by_node = torch.from_numpy(scores + np.log(known)).logsumexp(1).sum().item()
+    by_arc = np.log(np.einsum("ak,ak->a", sent, heard)).sum()
+    return by_node - by_arc / 2 + sizes.sum() * (volumes @ rates @ volumes) / 2, scores

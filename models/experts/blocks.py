@@ -1,0 +1,135 @@
+"""A block model as an expert: a node's class is named by the community that explains its edges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bgat_pyro.models.experts.belief_propagation import edge_scores, node_sizes, propagate
+from bgat_pyro.models.experts.labels import WRONG_LABELS, Labels, LabelSet
+from bgat_pyro.models.experts.linear import applied, standardised
+from bgat_pyro.models.experts.plain import TABLES, Linear
+from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.priors.observations import ObservedLabels, mark_matrices
+from bgat_pyro.models.protocols import Params
+
+# Turns scores with a spread of 1 into the first beliefs.
+_START_SHARPNESS = 2.0
+# Without degree correction, blocks tell hubs from other nodes, so roles lead the first guess.
+_ROLES_IN_START = 2.0
+# In message passing, the likelihood of a label under the other classes' blocks.
+_OTHER_BLOCKS = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class FittedBlocks:
+    """The `Scorer` of a block model: the likelihood of a node's edges in G, given a draw of ζ."""
+
+    prior: Any
+    naming: Tensor
+    marked: bool
+
+    def scores(self, scene: Scene, params: Params) -> Tensor:
+        """See `Scorer`."""
+        scene = scene.seen(self.marked)
+        relations, rates = _relations(scene), self.prior.block_matrix(params)[None]
+        if scene.marked:
+            if "mark_shares" in params:
+                rates = rates * mark_matrices(params["mark_shares"], rates.shape[1])
+            rates = torch.cat([rates, rates.mT]) if scene.links.reading.directed else rates
+        else:
+            rates = rates + rates.mT
+        sizes = node_sizes(scene, relations, "log_weights" in params)
+        memberships = scene.carried(self.prior.memberships(params))
+        volumes = sizes.sum(1) @ memberships / sizes.sum().clamp_min(1e-9)
+        rates = rates / (rates @ volumes @ volumes).clamp_min(1e-30)[:, None, None]
+        scores = edge_scores(scene, relations, memberships[:, None], rates[:, None], sizes)
+        return class_scores(scores, self.naming)
+
+
+@dataclass(frozen=True, eq=False)
+class BlockGuess:
+    """What message passing finds: class `scores`, `held_out` ones, and `memberships` to start at."""
+
+    scores: Tensor
+    held_out: Tensor
+    memberships: np.ndarray
+    observed: ObservedLabels
+
+
+def guess_blocks(scene: Scene, labels: Labels, communities: int, corrected: bool) -> BlockGuess:
+    """Fit the block model to the labels, and to each fold of them, by message passing."""
+    naming, sets = naming_table(communities, labels.count), labels.sets
+    if not labels.checkable.any():
+        sets = sets[-1:]
+    evidence = torch.ones(scene.size, len(sets), communities)
+    for index, each in enumerate(sets):
+        evidence[each.rows, index] = naming.T[each.classes] + _OTHER_BLOCKS
+    guess = _first_guess(scene, sets, corrected) @ naming.T
+    if communities > labels.count:
+        # Communities that share a class would otherwise stay identical.
+        guess += (
+            standardised(scene.position @ torch.randn(scene.position.shape[1], communities))[
+                :, None
+            ]
+            / 2
+        )
+    start = (_START_SHARPNESS * guess + evidence.log()).softmax(2)
+    found = propagate(scene, _relations(scene), evidence, start, corrected)
+    scores = class_scores(found, naming)
+    held_out = labels.held_out(scores[labels.rows].expand(-1, len(labels.sets), -1))
+    memberships = (found[:, -1] + evidence[:, -1].log()).softmax(1).numpy()
+    return BlockGuess(
+        scores[:, -1].clone(), held_out, memberships, observed_labels(scene, labels, naming)
+    )
+
+
+def naming_table(communities: int, classes: int) -> Tensor:
+    """Return p(class | community): they are dealt round each other, so equal counts pair off."""
+    shared = min(communities, classes)
+    table = (torch.arange(communities)[:, None] % shared == torch.arange(classes) % shared).float()
+    return table / table.sum(1, keepdim=True)
+
+
+def observed_labels(scene: Scene, labels: LabelSet, naming: Tensor) -> ObservedLabels:
+    """Return the labels as the Pyro model observes them: each as often as its node has edges."""
+    table = (1 - WRONG_LABELS) * naming + WRONG_LABELS / labels.count
+    repeats = np.diff(scene.adjacency.starts)[labels.rows.numpy()]
+    return ObservedLabels(labels.rows.numpy(), labels.classes.numpy(), table.numpy(), repeats)
+
+
+def class_scores(scores: Tensor, naming: Tensor) -> Tensor:
+    """Turn (N, sets, communities) log-likelihoods into class scores with a spread of about 1.
+
+    A hub's many edges are not the independent witnesses that the model takes them for, so large
+    scores are compressed.
+    """
+    communities, classes = naming.shape
+    if communities < classes:
+        scores = scores[..., torch.arange(classes) % communities]
+    elif communities > classes:
+        scores = torch.stack([scores[..., k::classes].logsumexp(-1) for k in range(classes)], -1)
+    return standardised(scores).asinh()
+
+
+def _relations(scene: Scene) -> Tensor:
+    if not scene.marked:
+        return scene.relations
+    links = scene.links
+    return scene.by_relation(links.trust, links.codes, links.reading.code_count)
+
+
+def _first_guess(scene: Scene, sets: Sequence[LabelSet], corrected: bool) -> Tensor:
+    def guess(name: str) -> Tensor:
+        table = TABLES[name](scene)
+        return standardised(applied(table, Linear(name).weights(scene, sets, table)))
+
+    by_position = guess("position")
+    return (
+        by_position if corrected else standardised(by_position + _ROLES_IN_START * guess("roles"))
+    )

@@ -1,0 +1,101 @@
+"""The given labels, their folds, and the other label sets that experts are refitted to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+FOLDS = 5
+WRONG_LABELS = 0.02
+"""The share of labels assumed to be wrong, so that no single one can settle anything."""
+# However rare its class, a label weighs no more than this many of the commonest.
+_HEAVIEST_LABEL = 20.0
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSet:
+    """Labelled `rows` and their `classes`, of `count` classes in all."""
+
+    rows: Tensor
+    classes: Tensor
+    count: int
+
+    @cached_property
+    def sizes(self) -> Tensor:
+        """The number of labels in each class."""
+        return torch.bincount(self.classes, minlength=self.count)
+
+    @cached_property
+    def weights(self) -> Tensor:
+        """A weight for each label, of mean 1, under which the classes count alike.
+
+        Experts say what a class looks like. How common it is, the pool infers.
+        """
+        weights = (self.sizes.max() / self.sizes[self.classes]).clamp(max=_HEAVIEST_LABEL)
+        return weights / weights.mean()
+
+    @cached_property
+    def indicators(self) -> Tensor:
+        """(L, K): 1 for each label's class."""
+        return one_hot(self.classes, self.count).float()
+
+    def by_node(self, size: int) -> np.ndarray:
+        """Return each of `size` nodes' class, or -1."""
+        labels = np.full(size, -1)
+        labels[self.rows.numpy()] = self.classes.numpy()
+        return labels
+
+
+@dataclass(frozen=True, eq=False)
+class Labels(LabelSet):
+    """The given labels, with the fold in which each is held out.
+
+    A class's only label cannot be checked: its fold is `FOLDS`, and it is never held out.
+    """
+
+    folds: Tensor
+
+    @classmethod
+    def deal(cls, labels: np.ndarray, count: int) -> Labels:
+        """Deal each class's `labels` (-1 unknown) round the folds, in random order."""
+        rows = np.flatnonzero(labels >= 0)
+        classes, folds = labels[rows], np.empty(len(rows), np.int64)
+        folds[np.lexsort([torch.randperm(len(rows)).numpy(), classes])] = (
+            np.arange(len(rows)) % FOLDS
+        )
+        folds[np.bincount(classes)[classes] == 1] = FOLDS
+        return cls(torch.tensor(rows), torch.tensor(classes), count, torch.tensor(folds))
+
+    @property
+    def checkable(self) -> Tensor:
+        """Which labels are ever held out."""
+        return self.folds < FOLDS
+
+    @cached_property
+    def sets(self) -> list[LabelSet]:
+        """The labels that remain without each fold, and last all of them."""
+        kept = (self.folds != fold for fold in range(FOLDS))
+        return [*(LabelSet(self.rows[k], self.classes[k], self.count) for k in kept), self]
+
+    def held_out(self, scores: Tensor) -> Tensor:
+        """From (L, `sets`, K) scores of the labelled nodes, pick those that did not see each."""
+        return scores[torch.arange(len(self.rows)), self.folds]
+
+    def redrawn(self, classes: np.ndarray, generator: np.random.Generator) -> LabelSet:
+        """Pick as many labels of each class as were given, from nodes of these `classes`.
+
+        A class that has too few nodes there keeps its given labels.
+        """
+        order = generator.permutation(len(classes))
+        order = order[np.argsort(classes[order], kind="stable")]
+        starts = np.searchsorted(classes[order], np.arange(self.count + 1))
+        rows = self.rows.clone()
+        for index, size in enumerate(self.sizes.tolist()):
+            if size <= starts[index + 1] - starts[index]:
+                rows[self.classes == index] = torch.tensor(order[starts[index] :][:size])
+        return LabelSet(rows, self.classes, self.count)

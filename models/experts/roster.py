@@ -1,0 +1,123 @@
+"""The experts that ship, by name, and how far the pool leans towards each before any label."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bgat_pyro.models.experts.acquaintances import Acquaintances
+from bgat_pyro.models.experts.own import OwnExpert
+from bgat_pyro.models.experts.plain import Linear
+from bgat_pyro.models.experts.propagation import Propagation
+from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.experts.self_trained import SelfTrained
+from bgat_pyro.models.experts.trees import Trees
+from bgat_pyro.models.experts.views import leaning
+from bgat_pyro.models.protocols import Adviser, Expert
+from bgat_pyro.models.settings import label
+
+PRIOR = "prior"
+SELF_TRAINED = "self-trained"
+PROPAGATION = "propagation"
+
+Leanings = tuple[float, float]
+"""A prior log weight where features are absent or rough across edges, and where they are smooth."""
+
+BLOCK_LEANINGS = {False: (0.7, 0.0), True: (1.5, 0.0)}
+"""Of a block model, without and with degree correction."""
+OWN_LEANINGS = (1.5, 3.0)
+"""Of whatever a user has written."""
+ABSTENTION_LEANINGS = (2.0, 3.0)
+"""Of the account that nothing predicts the classes."""
+# Marks are used only once they have shown a pattern, so the experts that see them start ahead.
+_MARKED_LEAD = 1.0
+
+
+@dataclass(frozen=True)
+class Shipped:
+    """How to make one of our experts, with or without marks, and what it needs of a graph."""
+
+    make: Callable[[bool], Adviser]
+    leanings: Leanings
+    needs_features: bool = False
+    needs_edges: bool = True
+
+
+SHIPPED = {
+    SELF_TRAINED: Shipped(SelfTrained, (1.0, 6.5), needs_edges=False),
+    PROPAGATION: Shipped(Propagation, (0.0, 0.0)),
+    "neighbours": Shipped(Acquaintances, (0.0, 0.0)),
+    "roles": Shipped(partial(Linear, "roles"), (-1.0, -2.0)),
+    "position": Shipped(partial(Linear, "position"), (0.0, 0.0)),
+    "hops": Shipped(partial(Linear, "hops"), (1.5, 1.0), needs_features=True, needs_edges=False),
+    "trees": Shipped(Trees, (1.0, 1.0), needs_edges=False),
+}
+NAMES = (PRIOR, *SHIPPED)
+
+
+class Seat(NamedTuple):
+    """An expert as the pool meets it. `edges_only` marks one that sees no features."""
+
+    name: str
+    adviser: Adviser
+    log_prior: float
+    edges_only: bool = False
+    is_prior: bool = False
+
+
+def check_experts(experts: Any) -> tuple[Any, ...]:
+    """Return `experts` as a tuple, refusing what is neither a known name nor an `Expert`."""
+    experts = (experts,) if isinstance(experts, str | Expert) else tuple(experts)
+    if not experts:
+        raise ValueError("experts is empty: for the network alone, use guidance=None")
+    for expert in experts:
+        if isinstance(expert, type):
+            raise TypeError(f"an expert must be an object, not a class: write {expert.__name__}()")
+        if isinstance(expert, str) and expert not in NAMES:
+            close = get_close_matches(expert.lower(), NAMES, 1)
+            hint = f" (did you mean {close[0]!r}?)" if close else ""
+            raise ValueError(f"unknown expert {expert!r}{hint}: choose from {', '.join(NAMES)}")
+        if not isinstance(expert, str | Expert):
+            raise TypeError(f"{label(expert)} is no expert: it lacks the method fit")
+    return experts
+
+
+def seats(experts: Sequence[Any], scene: Scene) -> list[Seat]:
+    """Return those of `experts` that can say anything about this graph, the priors aside."""
+    found = []
+    for expert in experts:
+        if not isinstance(expert, str):
+            name = str(getattr(expert, "name", type(expert).__name__))
+            found.append(Seat(name, OwnExpert(expert, name), log_prior(OWN_LEANINGS, scene)))
+        elif (ours := SHIPPED.get(expert)) and _has_input(ours, scene):
+            found += [
+                Seat(
+                    name,
+                    ours.make(marked),
+                    log_prior(ours.leanings, scene, marked),
+                    ours.needs_edges,
+                )
+                for marked, name in variants(expert, scene)
+            ]
+    return found
+
+
+def variants(name: str, scene: Scene) -> list[tuple[bool, str]]:
+    """Return an expert's name without marks and, if the graph's have a pattern, with them."""
+    marks = scene.links.reading.names
+    return [(False, name), *([(True, f"{name}, with {' and '.join(marks)}")] if marks else [])]
+
+
+def log_prior(leanings: Leanings, scene: Scene, marked: bool = False) -> float:
+    """Return an expert's prior log weight on this graph."""
+    return float(np.interp(leaning(scene), [0, 1], leanings)) + _MARKED_LEAD * marked
+
+
+def _has_input(expert: Shipped, scene: Scene) -> bool:
+    has_features, has_edges = scene.nodes.transforms is not None, len(scene.edges) > 0
+    return has_features >= expert.needs_features and has_edges >= expert.needs_edges

@@ -1,0 +1,187 @@
+"""Q: linear classifiers that also learn from the unlabelled nodes, averaged over views."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from bgat_pyro.models.experts.embedding import Principal, emphasis, unit_rows
+from bgat_pyro.models.experts.labels import FOLDS, WRONG_LABELS, Labels, LabelSet
+from bgat_pyro.models.experts.linear import applied, ridge, scored, self_trained
+from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.experts.views import POSITION, VIEWS, View, leaning, view_blocks
+from bgat_pyro.models.protocols import Opinion, Params
+
+# (components kept whole per class, steepness after them): a broad and a narrow spectrum.
+_SPECTRA = ((2.0, 3.0), (0.75, 5.0))
+_CROWD = 3000
+_SCORED_LABELS = 2000
+# The folds overlap, so their log score is tempered, and more so past this many labels.
+_TEMPERING, _TEMPERED_FROM = 0.7, 25
+_SCALES = (-0.6, 0.7, 8)
+# What a view's log weight loses for each lone label that it cannot even reproduce.
+_UNREPRODUCED = 2.0
+# Views with less of the weight than this are not evaluated again.
+_LEAST_SHARE = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class FittedView:
+    """A view, its components, and a linear classifier on each of its spectra.
+
+    `emphases` is (spectra, D), and `weights` is (spectra, sets, D + 1, K), with each spectrum's
+    share of Q multiplied in.
+    """
+
+    name: str
+    restart: float
+    hops: int
+    principal: Principal | None
+    emphases: Tensor
+    weights: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class FittedViews:
+    """The `Scorer` that `SelfTrained` leaves."""
+
+    views: list[FittedView]
+    bridges: np.ndarray
+    marked: bool
+
+    def scores(self, scene: Scene, params: Params) -> Tensor:
+        """See `Scorer`."""
+        total = torch.zeros(())
+        for view, components in zip(self.views, self.components(scene), strict=True):
+            for scale, weights in zip(view.emphases, view.weights, strict=True):
+                total = applied(unit_rows(components * scale), weights).add_(total)
+        return total
+
+    def points(self, scene: Scene) -> Tensor:
+        """Return the nodes as unit vectors in the first view's first spectrum."""
+        return unit_rows(next(self.components(scene)) * self.views[0].emphases[0])
+
+    def components(self, scene: Scene) -> Iterator[Tensor]:
+        """Yield each view's whitened components."""
+        blocks = view_blocks(scene := scene.seen(self.marked), self.bridges)
+        for view in self.views:
+            if view.principal is None:
+                yield scene.position
+            elif (known := scene.described.get(view.name)) and known[0] is view.principal:
+                yield known[1]
+            else:
+                yield view.principal(blocks(view.name, view.restart, view.hops))
+
+
+@dataclass(frozen=True)
+class SelfTrained:
+    """Score every view by cross-validation, and average their class scores by those weights.
+
+    The prior over views leans on propagation as far as the features are smooth across edges. A
+    fold has no say in the weights that pool its own held-out scores, which would flatter them.
+    """
+
+    marked: bool = False
+
+    def opinion(self, scene: Scene, labels: Labels) -> Opinion:
+        """See `Adviser`."""
+        scene = scene.seen(self.marked)
+        rows = torch.from_numpy(np.flatnonzero(scene.nodes.classified))
+        crowd = rows[torch.randperm(len(rows))[:_CROWD]]
+        lean = leaning(scene)
+        tried, held_outs, log_weights = [], [], []
+        total, pooled = torch.tensor(-np.inf).double(), torch.zeros(scene.size, labels.count)
+        for view, principal, components, variances in described(
+            scene, VIEWS.values() if scene.nodes.transforms else [POSITION]
+        ):
+            scales = [emphasis(variances, kept * labels.count, fall) for kept, fall in _SPECTRA]
+            tried.append(
+                FittedView(
+                    view.name,
+                    view.restart,
+                    view.hops,
+                    principal,
+                    torch.stack(scales),
+                    torch.empty(0),
+                )
+            )
+            for scale in scales:
+                points = unit_rows(components * scale)
+                scores, held_out = scored(points, self_trained(points, crowd, labels.sets), labels)
+                log_prior = np.interp(lean, [0, 1], view.log_prior) - _unreproduced(points, labels)
+                log_weights.append(log_prior + _log_evidence(held_out, labels))
+                total = total.logaddexp(log_weights[-1][-1])
+                pooled.lerp_(scores, float((log_weights[-1][-1] - total).exp()))
+                held_outs.append(held_out)
+        shares = torch.stack(log_weights).softmax(0).float()
+        held_out = (torch.stack(held_outs) * shares[:, labels.folds, None]).sum(0)
+        final = shares[:, -1].view(len(tried), -1)
+
+        def keep(sets: Sequence[LabelSet]) -> FittedViews:
+            return _refitted(
+                FittedViews(tried, scene.bridges, self.marked), final, scene, crowd, sets
+            )
+
+        parts = {view.name: float(share.sum()) for view, share in zip(tried, final, strict=True)}
+        return Opinion(pooled, held_out, keep, parts)
+
+
+def described(
+    scene: Scene, views: Iterable[View]
+) -> Iterator[tuple[View, Principal | None, Tensor, Tensor]]:
+    """Yield each view with its principal axes, its whitened components and their variances."""
+    blocks = view_blocks(scene, scene.bridges)
+    for view in views:
+        if view is POSITION:
+            yield view, None, scene.position, scene.spectra[scene.marked].variances
+            continue
+        if (found := scene.described.get(view.name)) is None:
+            tables = blocks(view.name, view.restart, view.hops)
+            found = (principal := Principal.learn(tables)), principal(tables)
+            scene.remember(view.name, found)
+        yield view, *found, found[0].variances
+
+
+def _refitted(
+    tried: FittedViews, shares: Tensor, scene: Scene, crowd: Tensor, sets: Sequence[LabelSet]
+) -> FittedViews:
+    """Keep the views and spectra that have weight, and fit them to each of `sets`."""
+    shares = shares * (shares >= min(_LEAST_SHARE, float(shares.max())))
+    shares, views = shares / shares.sum(), []
+    for view, share in zip(tried.views, shares, strict=True):
+        if share.any():
+            [components] = replace(tried, views=[view]).components(scene)
+            scales = view.emphases[share > 0]
+            weights = [self_trained(unit_rows(components * scale), crowd, sets) for scale in scales]
+            scaled = torch.stack(weights) * share[share > 0].view(-1, 1, 1, 1)
+            views.append(replace(view, emphases=scales, weights=scaled))
+    return replace(tried, views=views)
+
+
+def _log_evidence(held_out: Tensor, labels: Labels) -> Tensor:
+    """Return the tempered log score of the held-out labels: without each fold, and then of all.
+
+    It is averaged over a grid of scales.
+    """
+    rows = labels.checkable.nonzero()[:, 0]
+    rows = rows[:: 1 + len(rows) // _SCORED_LABELS]
+    scaled = torch.logspace(*_SCALES)[:, None, None] * held_out[rows].T
+    right = (scaled.softmax(1) * labels.indicators[rows].T).sum(1)
+    counted = 1 - one_hot(labels.folds[rows], FOLDS + 1).float()
+    logs = ((1 - WRONG_LABELS) * right + WRONG_LABELS / labels.count).log() * labels.weights[rows]
+    tempering = _TEMPERING / max(len(rows) / _TEMPERED_FROM, 1) ** 0.5
+    return tempering * (logs @ counted).logsumexp(0).double()
+
+
+def _unreproduced(points: Tensor, labels: Labels) -> float:
+    """Judge a view by the labels that cannot be held out: it must at least tell those apart."""
+    if labels.checkable.all():
+        return 0.0
+    lone = ~labels.checkable
+    guesses = applied(points[labels.rows[lone]], ridge(points, [labels], 0.1))[:, 0].argmax(1)
+    return _UNREPRODUCED * float((guesses != labels.classes[lone]).sum())

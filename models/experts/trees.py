@@ -1,0 +1,151 @@
+"""Extremely randomised trees, for classes that are no linear function of anything."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from sklearn.tree import ExtraTreeClassifier
+from torch import Tensor
+
+from bgat_pyro.models.experts.labels import Labels, LabelSet
+from bgat_pyro.models.experts.plain import hops_table, position_table
+from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.kernels.patterns import Pattern
+from bgat_pyro.models.kernels.products import aggregate
+from bgat_pyro.models.kernels.threads import spread
+from bgat_pyro.models.kernels.tree_kernels import find_leaves
+from bgat_pyro.models.protocols import Opinion, Params
+
+# The labels are dealt into three parts, several times over. A grove never sees one part.
+_PARTS, _DEALS, _GROVE = 3, 4, 8
+# A tree's time is bounded by the labels that it sees, and the columns that it tries at a split.
+_MOST_LABELS = 2500
+_TRIED_SHARE, _MOST_TRIED = 0.2, 32
+_SMOOTHED_FROM = 500
+_POSITIONS = 32
+# Added to each class's share of the votes, as a part of an even share.
+_SMOOTHING = 0.2
+_STEP_COST = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Grove:
+    """Trees as arrays. See `find_leaves`. `votes` has a row of class shares for each leaf."""
+
+    roots: np.ndarray
+    splits: np.ndarray
+    thresholds: np.ndarray
+    votes: sp.csr_array
+
+    @classmethod
+    def grow(cls, table: np.ndarray, labels: LabelSet, generator: np.random.Generator) -> Grove:
+        """Grow trees on `table`, which has a row for each of `labels`."""
+        tried = int(np.clip(_TRIED_SHARE * table.shape[1], 1, _MOST_TRIED))
+        state = np.random.RandomState(generator.integers(2**31))
+        leaf = 1 + int(len(table) > _SMOOTHED_FROM)
+        classes, weights = labels.classes.numpy(), labels.weights.double().numpy()
+        roots, splits, thresholds, votes = [0], [], [], []
+        for _ in range(_GROVE):
+            rows = generator.permutation(len(table))[:_MOST_LABELS]
+            model = ExtraTreeClassifier(
+                max_features=tried, min_samples_leaf=leaf, random_state=state
+            )
+            # scikit-learn suspects a regression where there is about one label to a class.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                tree = model.fit(table[rows], classes[rows], weights[rows], check_input=False).tree_
+            children = roots[-1] + np.column_stack([tree.children_left, tree.children_right])
+            splits.append(np.column_stack([tree.feature.clip(-1), children]))
+            thresholds.append(tree.threshold)
+            shares = np.zeros((tree.node_count, labels.count), np.float32)
+            shares[:, model.classes_] = tree.value[:, 0] * (tree.feature < 0)[:, None]
+            votes.append(shares)
+            roots.append(roots[-1] + tree.node_count)
+        return cls(
+            np.array(roots[:-1], np.int32),
+            np.vstack(splits).astype(np.int32),
+            np.concatenate(thresholds).astype(np.float32),
+            sp.csr_array(np.vstack(votes)),
+        )
+
+    def __call__(self, table: np.ndarray) -> Tensor:
+        leaves, trees = np.empty((len(table), len(self.roots)), np.int32), len(self.roots)
+        arrays = np.ascontiguousarray(table), self.roots, self.splits, self.thresholds, leaves
+        spread(find_leaves, len(table), _STEP_COST * trees, *arrays)
+        reached = Pattern(
+            trees * np.arange(len(table) + 1), leaves.ravel(), len(self.splits), "cpu"
+        )
+        even = torch.full((leaves.size, 1), 1 / trees)
+        return aggregate(reached, even, torch.from_numpy(self.votes.toarray()))
+
+
+@dataclass(frozen=True, eq=False)
+class FittedTrees:
+    """The `Scorer` that `Trees` leaves. Each of its `draws` of W is the vote of a few groves."""
+
+    groves: list[Grove]
+    rows: Tensor
+    classes: Tensor
+    draws: int
+    marked: bool
+
+    def scores(self, scene: Scene, params: Params) -> Tensor:
+        """See `Scorer`."""
+        scene, count = scene.seen(self.marked), self.groves[0].votes.shape[1]
+        rows = torch.from_numpy(scene.nodes.rows_of(self.rows.numpy()))
+        labels = LabelSet(rows[rows >= 0], self.classes[rows >= 0], count)
+        table = torch.cat([*_label_free(scene), _label_shares(scene, labels)], dim=1).numpy()
+        votes = torch.stack([grove(table) for grove in self.groves], dim=1)
+        turns = torch.arange(self.draws)[:, None] * _PARTS + torch.arange(_PARTS)
+        drawn = votes[:, turns % len(self.groves)].mean(2)
+        return _logits(torch.cat([votes.mean(1, keepdim=True), drawn], dim=1))
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Trees on roles, position, features with their neighbour means, and neighbours' labels."""
+
+    marked: bool = False
+
+    def opinion(self, scene: Scene, labels: Labels) -> Opinion:
+        """See `Adviser`. A held-out label reaches a grove neither as a target nor as a neighbour."""
+        scene, generator = (
+            scene.seen(self.marked),
+            np.random.default_rng(int(torch.randint(2**62, ()))),
+        )
+        fixed = torch.cat([table[labels.rows] for table in _label_free(scene)], dim=1)
+        groves, held_out = [], torch.zeros(len(labels.rows), labels.count)
+        for _ in range(_DEALS):
+            order = np.lexsort([generator.random(len(labels.rows)), labels.classes.numpy()])
+            parts = torch.from_numpy(order.argsort() % _PARTS)
+            for part in range(_PARTS):
+                out = (parts == part) & labels.checkable
+                seen = LabelSet(labels.rows[~out], labels.classes[~out], labels.count)
+                table = torch.cat([fixed, _label_shares(scene, seen)[labels.rows]], dim=1)
+                groves.append(Grove.grow(table[~out].numpy(), seen, generator))
+                held_out[out] += groves[-1](table[out].numpy()) / _DEALS
+
+        def keep(sets: Sequence[LabelSet]) -> FittedTrees:
+            return FittedTrees(groves, labels.rows, labels.classes, len(sets) - 1, self.marked)
+
+        return Opinion(keep([labels]).scores(scene, {})[:, 0], _logits(held_out), keep)
+
+
+def _label_free(scene: Scene) -> list[Tensor]:
+    return [scene.roles, position_table(scene)[:, :_POSITIONS], hops_table(scene)]
+
+
+def _label_shares(scene: Scene, labels: LabelSet) -> Tensor:
+    """Return each class's share of a node's labelled neighbours, in each relation."""
+    seeds = torch.zeros(scene.size, labels.count)
+    seeds[labels.rows] = labels.indicators
+    counts = scene.sums(scene.relations, seeds)
+    return (counts / (counts.sum(2, keepdim=True) + 0.5)).flatten(1)
+
+
+def _logits(shares: Tensor) -> Tensor:
+    return (shares + _SMOOTHING / shares.shape[-1]).log()
