@@ -120,7 +120,7 @@ def summaries(prior, graph, sites, labels, marks):
     found = {name: np.log(v) for name, v in sites.items() if v is not None and v.ndim == 1}
     if "log_weights" in sites:
         weights = np.exp(sites["log_weights"]).reshape(size, nodes, -1)
-        odds = plain * weights[:, :, :1] * weights[:, None, :, -1]
+        odds = prior.largest_odds * plain * weights[:, :, :1] * weights[:, None, :, -1]
         chance, found["weight"] = odds / (1 + odds), np.log(weights[:, 2, -1])
     found |= {"p01": chance[:, 0, 1], "p30": chance[:, 3, 0], "rate": rates.max(1)}
     found["overlap"] = (shares[:, 0] * shares[:, 4]).sum(1)
@@ -161,7 +161,7 @@ def edge_likelihood(graph, chance, introductions):
 
 
 WIDE = {"concentration_range": (0.2, 1.0), "typical_degrees": (2.0, 1.0)}
-DEGREES = WIDE | {"spread_range": (0.3, 1.0)}
+DEGREES = WIDE | {"spread_range": (0.3, 1.0), "largest_odds": 3.0}
 AUTO = {"most_communities": 3, "community_mass": 0.12}
 CASES = {
     "assortative": (bp.MMSBM(2, **WIDE), False, False),

@@ -263,6 +263,9 @@ def test_hyperparameters_are_learnt_and_the_prior_alone_is_sparse():
         assert posterior.draws.samples["between_rate"].mean() == pytest.approx(0.02, rel=0.3)
         assert posterior.draws.samples["concentration"].mean() < 0.04
         assert "density" not in posterior.predictive_check(40).flagged
+    cliques = planted(60, 0.9 * np.eye(4) + 0.03)
+    fitted = bp.fit_prior("degree-corrected", cliques, bp.Gibbs(100, chains=1))
+    assert "density" not in fitted.predictive_check(40).flagged
     mixed = bp.simulate_graph(bp.MMSBM(4, 0.15, (20, 20), off_diagonal=0.01), 200)
     learnt = bp.fit_prior(bp.MMSBM(4), mixed, bp.Gibbs(150, chains=1)).draws.samples
     assert learnt["concentration"].mean() == pytest.approx(0.15, rel=0.35)
@@ -271,7 +274,7 @@ def test_hyperparameters_are_learnt_and_the_prior_alone_is_sparse():
 
 
 def test_closure_is_recovered_and_its_likelihood_matches_its_draws():
-    prior = bp.TriadicClosure(1, degree_spread=0.5)
+    prior = bp.TriadicClosure(1, degree_spread=0.5, largest_odds=1)
     params, nodes = simulate(prior, bp.Graph([], ids=range(4)), 0)
     params |= {"block_rates": torch.tensor([0.7]), "introductions": torch.tensor(1.5)}
     generator, pairs = np.random.default_rng(0), np.vstack(list(all_pairs(nodes)))

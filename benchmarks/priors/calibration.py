@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.protocols import Params
 
 NODES, KEPT, BINS = 8, 19, 5
-PRIOR = bp.MMSBM(communities=2, concentration=0.5)
+PRIOR = bp.MMSBM(communities=2, concentration=0.5, off_diagonal=1e-4)
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,10 +28,23 @@ class CountsPairsTwice(bp.MMSBM):
         return 2 * super().log_likelihood(params, pairs)
 
 
+@dataclass(frozen=True, repr=False)
+class DropsBrightPairs(bp.MMSBM):
+    """A plausible mistake: taking the Poisson bound on the non-edges for their likelihood."""
+
+    def sweeper(self, *arguments: Any) -> Any:
+        chain = super().sweeper(*arguments)
+        chain.augmentation._bright = lambda *_: [np.zeros(0, np.int64)] * 3 + [np.zeros(0)]
+        return chain
+
+
+GIBBS = bp.Gibbs(sweeps=8 * KEPT, warmup=30, draws=KEPT, chains=1)
 NUTS = bp.NUTS(draws=4 * KEPT, warmup=50, chains=1)
 CASES = {
-    "NUTS": (PRIOR, NUTS, 200),
-    "NUTS, pairs counted twice": (CountsPairsTwice(communities=2, concentration=0.5), NUTS, 60),
+    "NUTS": (PRIOR, NUTS, 100),
+    "NUTS, pairs counted twice": (CountsPairsTwice(2, 0.5, off_diagonal=1e-4), NUTS, 40),
+    "Gibbs": (PRIOR, GIBBS, 200),
+    "Gibbs, without its bright pairs": (DropsBrightPairs(2, 0.5, off_diagonal=1e-4), GIBBS, 200),
     "SVI": (PRIOR, bp.SVI(draws=KEPT), 100),
     "Langevin": (PRIOR, bp.Langevin(steps=25 * KEPT, warmup=150, draws=KEPT, chains=1), 100),
 }
@@ -47,7 +61,7 @@ def quantities(params: Params, graph: bp.Graph) -> dict[str, float]:
     }
 
 
-def ranks(prior: bp.MMSBM, engine: bp.NUTS | bp.SVI | bp.Langevin, seed: int) -> pd.Series:
+def ranks(prior: bp.MMSBM, engine: Any, seed: int) -> pd.Series:
     """Simulate one graph, fit it, and rank the truth among the draws."""
     truth, graph = simulate(PRIOR, bp.Graph([], ids=range(NODES)), seed)
     draws = bp.fit_prior(prior, graph, engine, seed + 10**6, align=False).draws
@@ -58,10 +72,12 @@ def ranks(prior: bp.MMSBM, engine: bp.NUTS | bp.SVI | bp.Langevin, seed: int) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", default="results/calibration", help="delete it to start afresh")
+    parser.add_argument("cases", nargs="*", help=f"of {list(CASES)}; by default all")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     cached = Memory(options.cache, verbose=0).cache(ranks)
-    for name, (prior, engine, size) in CASES.items():
+    for name in options.cases or CASES:
+        prior, engine, size = CASES[name]
         tasks = (delayed(cached)(prior, engine, seed) for seed in range(size))
         table = pd.DataFrame(Parallel(options.jobs)(tasks))
         print(f"{name}, {size} simulations: counts in each fifth of the ranks, and χ² p-value")

@@ -23,12 +23,11 @@ from bgat_pyro.models.settings import check_count, describe
 
 USUAL_DRAWS = 250
 
-USUAL_SWEEPS = (100, 2000)
-SWEEP_WORK = 5_000_000
-"""By default a chain's sweeps draw about this many values in all, within `USUAL_SWEEPS`."""
+LEAST_SWEEPS, USUAL_WORK = 100, 4_000_000
+"""By default a chain's sweeps cost as much as drawing this many values, about a second."""
 
-THREADED_VALUES = 5000
-"""A smaller model spends its sweeps mostly in Python, where threads would wait for each other."""
+OVERHEAD = 4000
+"""A sweep's Python costs as much as this many values. Threads wait for each other during it."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,8 +37,8 @@ class Gibbs:
     Parameters
     ----------
     sweeps
-        Sweeps of each chain from which draws are taken. By default 2,000 for a small model,
-        falling to 100 for one of 50,000 values or more.
+        Sweeps of each chain from which draws are taken. By default nearly 1,000 for a small model,
+        falling to 100 for one of 36,000 values or more.
     warmup
         Sweeps before them. By default half as many.
     draws
@@ -78,16 +77,14 @@ class Gibbs:
             start = {name: site["value"].cpu() for name, site in target.latent.items()}
             draws = affordable_draws(target, self.chains, self.draws, USUAL_DRAWS)
         size = max(1, sum(value.numel() for value in start.values()))
-        sweeps = self.sweeps or max(
-            self.draws or 1, int(np.clip(SWEEP_WORK // size, *USUAL_SWEEPS))
-        )
+        sweeps = self.sweeps or max(self.draws or 1, LEAST_SWEEPS, USUAL_WORK // (size + OVERHEAD))
         warmup = sweeps // 2 if self.warmup is None else self.warmup
         kept = kept_steps(warmup, sweeps, min(draws, sweeps))
         tasks = (
             delayed(_chain)(model, start, kept, child_seed(seed, number), number)
             for number in range(self.chains)
         )
-        jobs = workers(self.jobs, self.chains, worthwhile=size >= THREADED_VALUES)
+        jobs = workers(self.jobs, self.chains, worthwhile=size > OVERHEAD)
         # BLAS's sums depend on its number of threads, and the cores go to the chains.
         with threadpool_limits(1, "blas"):
             chains = Parallel(jobs, prefer="threads", max_nbytes=None)(tasks)

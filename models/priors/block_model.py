@@ -111,7 +111,7 @@ class BlockModel(BlockSettings):
         if order.equal(torch.arange(len(order))):
             return params
         rates = params["block_rates"]
-        matrix = rates.diag() if self.assortative else self.block_matrix(params)
+        matrix = rates.diag() if self.assortative else shared.as_matrix(rates, len(order))
         moved = {"block_rates": self.free_entries(matrix[order][:, order], rates.ndim == 2)}
         for name in params.keys() & {"memberships", "community_weights"}:
             moved[name] = params[name][..., order]

@@ -140,6 +140,11 @@ class BlockSettings:
         """
         return self.assortative and self.learns_between
 
+    @property
+    def ceiling(self) -> float:
+        """The largest value that an entry of B can take. The rates' sites are shares of it."""
+        return 1.0
+
     def num_communities(self, graph: Graph) -> int:
         """Return K: as set, the room that ``"auto"`` has, or else the number of classes."""
         if self.automatic:
@@ -172,7 +177,7 @@ class BlockSettings:
         """Return the prior mean of ``within_rate`` and ``between_rate``, where they are sites."""
         nodes, size = graph.num_nodes, self.num_communities(graph)
         members = nodes / (math.sqrt(size) if self.automatic else size)
-        within, between = self.typical_degrees
+        within, between = (degree / self.ceiling for degree in self.typical_degrees)
         means = {"within_rate": within / (within + members)} if self.learns_within else {}
         return means | (
             {"between_rate": between / (between + nodes)} if self.learns_between else {}

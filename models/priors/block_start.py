@@ -35,7 +35,7 @@ def starting_values(
     links, pairs = shared.block_totals(graph, soft, weights)
 
     def rate(links: np.ndarray, pairs: np.ndarray) -> torch.Tensor:
-        shrunk = (links + 1) / (pairs + 1 / density(graph))
+        shrunk = (links + 1) / (pairs + 1 / density(graph)) / prior.ceiling
         return torch.tensor(np.clip(shrunk, 1e-12, DENSEST), dtype=torch.float32)
 
     rates, within = rate(links, pairs), np.eye(len(links), dtype=bool)

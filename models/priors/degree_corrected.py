@@ -36,11 +36,16 @@ class DegreeCorrected(BlockModel):
     degree_spread
         The standard deviation of log θ. By default it is learnt.
     spread_range
-        The range of its uniform prior. The other settings are those of `MMSBM`.
+        The range of its uniform prior.
+    largest_odds
+        Where the rates' prior is learnt, B is this times the MMSBM's, so that even a clique has
+        room. With `rate_prior`, `off_diagonal` or `beliefs`, B stays below 1.
+        The other settings are those of `MMSBM`.
     """
 
     degree_spread: float | None = None
     spread_range: tuple[float, float] = field(default=(0.3, 3.0), kw_only=True)
+    largest_odds: float = field(default=20.0, kw_only=True)
 
     _chain: ClassVar[type[BlockChain]] = WeightedChain
 
@@ -49,6 +54,16 @@ class DegreeCorrected(BlockModel):
         if self.degree_spread is not None:
             check_positive("degree_spread", self.degree_spread)
         self._range("spread_range")
+        check_positive("largest_odds", self.largest_odds)
+
+    @property
+    def ceiling(self) -> float:
+        """The largest value that an entry of B can take. The rates' sites are shares of it."""
+        return self.largest_odds if self.learns_within else 1.0
+
+    def block_matrix(self, params: Params) -> Tensor:
+        """Return B, (K, K): the odds of an edge between two nodes of weight 1."""
+        return self.ceiling * super().block_matrix(params)
 
     def _sample_sites(self, graph: Graph, nodes: pyro.plate) -> Params:
         """Draw π and B as the MMSBM does, and log-normal weights θ of mean 1."""

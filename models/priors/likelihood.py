@@ -27,6 +27,9 @@ EXACT_NODES = 3_000
 LEAST_SAMPLE = 10_000
 """Fewer sampled pairs than this would save no time."""
 
+HUB_SAMPLE = 40_000
+"""With a much smaller sample by degree, a dense graph's fit understates its largest hubs."""
+
 SAMPLED_DEGREE = 20
 """A uniform sample has at most this many pairs for each node, however dense the graph."""
 
@@ -112,7 +115,7 @@ class ObservedPairs:
 
         What a series leaves out lies mostly between hubs, so a small sample of this kind will do.
         """
-        size = max(LEAST_SAMPLE // 2, 2 * self.graph.num_nodes)
+        size = max(min(2 * self.graph.num_edges, HUB_SAMPLE), 2 * self.graph.num_nodes)
         ends, rarity = self._ends
         drawn = ends[torch.randint(len(ends), (2, size), device=self.device)]
         source, target = self._non_edges(*drawn)

@@ -24,6 +24,7 @@ class Blocks:
         π, (N, A).
     weights
         θ, (N, 2): as a sender and as a receiver. Equal without direction, and 1 in the MMSBM.
+        They carry the prior's ceiling, so that B here stays below 1.
     own
         (A, A): the part of B that is not the `background`.
     background

@@ -45,7 +45,7 @@ class BlockChain:
         self.log_masses = start.get("community_weights", torch.ones(size)).double().log().numpy()
         self.log_masses[self.log_masses < LOG_FLOOR + 1] = 2 * LOG_FLOOR  # Stored at the floor.
         self.memberships = self._first_memberships(start["memberships"].double().numpy())
-        self.weights = np.ones((nodes, 2))
+        self.weights, self.mean_weight = np.ones((nodes, 2)), math.sqrt(self.prior.ceiling)
         self.own, self.shares = self._first_rates(start, size), np.empty((0, size, size))
         if model.marks is not None:
             self.shares = mark_matrices(start["mark_shares"], size).double().numpy().copy()
@@ -63,7 +63,8 @@ class BlockChain:
         active = self._active()
         blocks, labels = self._blocks(active), self._labels(active)
         terms = self._draw_terms(blocks)
-        move_nodes(blocks, terms, self._alpha(active), labels, self._spread(), self.generator)
+        weight_prior = math.log(self.mean_weight) - self._spread() ** 2 / 2, self._spread()
+        move_nodes(blocks, terms, self._alpha(active), labels, weight_prior, self.generator)
         self._move_rates(blocks, terms)
         self._keep(blocks, active)
         self._move_hyperparameters(blocks, active)
@@ -228,7 +229,9 @@ class WeightedChain(BlockChain):
 
     def __init__(self, model: Any, start: Params, generator: np.random.Generator) -> None:
         super().__init__(model, start, generator)
-        self.weights *= np.exp(start["log_weights"].numpy()).reshape(len(self.weights), -1)
+        self.weights *= self.mean_weight * np.exp(start["log_weights"].numpy()).reshape(
+            len(self.weights), -1
+        )
 
     def sweep(self) -> None:
         """Update every site once."""
@@ -245,7 +248,8 @@ class WeightedChain(BlockChain):
         return float(self.prior.degree_spread or self.scalars["degree_spread"])
 
     def _log_weights(self) -> np.ndarray:
-        return np.log(self.weights if self.graph.directed else self.weights[:, 0])
+        weights = self.weights if self.graph.directed else self.weights[:, 0]
+        return np.log(weights / self.mean_weight)
 
 
 class ClosureChain(WeightedChain):

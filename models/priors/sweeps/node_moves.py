@@ -47,9 +47,17 @@ class Labels(NamedTuple):
 
 
 def move_nodes(
-    blocks: Blocks, terms: Terms, alpha: np.ndarray, labels: Labels, spread: float, generator: Any
+    blocks: Blocks,
+    terms: Terms,
+    alpha: np.ndarray,
+    labels: Labels,
+    weight_prior: tuple[float, float],
+    generator: Any,
 ) -> None:
-    """Update every node in place. `alpha` has one row, or one for each node."""
+    """Update every node in place. `alpha` has one row, or one for each node.
+
+    `weight_prior` is the mean and standard deviation of log θ. With a deviation of 0, θ stays.
+    """
     rows = blocks.memberships
     matrices = np.concatenate([[blocks.hazards, blocks.own, -np.log1p(-blocks.own)], blocks.tables])
     # As a sender a node meets Mπ_j, which is π_j times the transpose, and as a receiver Mᵀπ_j.
@@ -61,7 +69,14 @@ def move_nodes(
     incident = _incidence(terms.source, terms.target, len(rows))
     observed = labels.classes + len(met), labels.repeats
     _sweep(
-        state, matrices, np.ascontiguousarray(alpha), terms, incident, observed, spread, generator
+        state,
+        matrices,
+        np.ascontiguousarray(alpha),
+        terms,
+        incident,
+        observed,
+        weight_prior,
+        generator,
     )
 
 
@@ -94,10 +109,10 @@ def _sweep(
     terms: Any,
     incident: Any,
     observed: Any,
-    spread: float,
+    weight_prior: Any,
     generator: Any,
 ) -> None:
-    rows, weights, totals, met = state
+    (rows, weights, totals, met), (centre, spread) = state, weight_prior
     (nodes, size), sides = rows.shape, len(matrices)
     places, powers = np.empty(incident[2] + 1, np.int64), np.empty(incident[2] + 1)
     bright = np.empty((min(incident[2], len(terms.source) - terms.first_bright), 2, size))
@@ -121,7 +136,7 @@ def _sweep(
         _move_piece(node, work, generator)
         _redraw(node, work, generator)
         for side in range(sides if spread else 0):
-            given = counts[side], max(dot(rows[i], exposures[side]), 0.0), spread
+            given = counts[side], max(dot(rows[i], exposures[side]), 0.0), centre, spread
             width = 3 / math.sqrt(counts[side] + spread**-2)
             log = inline_slice_step(
                 _weight_density, given, math.log(weights[i, side]), width, generator
@@ -258,8 +273,8 @@ def _draw_scaled(shapes: Any, rates: Any, drawn: Any, generator: Any) -> None:
 
 @kernel
 def _weight_density(log: float, given: Any) -> float:
-    count, exposure, spread = given
-    return count * log - exposure * math.exp(log) - (log / spread + spread / 2) ** 2 / 2
+    count, exposure, centre, spread = given
+    return count * log - exposure * math.exp(log) - ((log - centre) / spread) ** 2 / 2
 
 
 @kernel(allocates=False)

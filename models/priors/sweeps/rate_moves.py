@@ -1,6 +1,7 @@
 """Updating the block rates, given each edge's two communities z (Eq. 9)."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,12 @@ Entries = tuple[np.ndarray, np.ndarray]
 
 def folded(totals: np.ndarray, directed: bool) -> np.ndarray:
     """Return totals over (..., A, A) blocks, with (k, l) and (l, k) joined unless `directed`."""
-    apart = ~np.eye(totals.shape[-1], dtype=bool)
-    return totals if directed else totals + totals.swapaxes(-1, -2) * apart
+    return totals if directed else totals + totals.swapaxes(-1, -2) * _apart(totals.shape[-1])
+
+
+@cache
+def _apart(size: int) -> np.ndarray:
+    return ~np.eye(size, dtype=bool)
 
 
 def draw_counts(blocks: Blocks, terms: Terms, generator: Any) -> np.ndarray:

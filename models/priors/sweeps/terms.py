@@ -89,10 +89,11 @@ class Augmentation:
         hazards, rows = -np.log1p(-blocks.own), blocks.memberships
         ceiling = np.minimum(hazards, hazards**2 / 2)
         keys = self._poisson_keys(blocks, ceiling, generator)
-        ends = np.divmod(keys[self._unlisted(keys) & (np.diff(keys, prepend=-1) > 0)], self.nodes)
-        chance, hazard, proposed = (
-            dots(rows @ m, rows, *ends) for m in (blocks.own, hazards, ceiling)
-        )
+        fresh = self._unlisted(keys)
+        fresh[1:] &= keys[1:] != keys[:-1]
+        ends = np.divmod(keys[fresh], self.nodes)
+        products = rows[ends[0]] @ np.array([blocks.own, hazards, ceiling]) * rows[ends[1]]
+        chance, hazard, proposed = products.sum(2)
         bright = 1 - np.exp(-hazard) / (1 - chance)
         kept = generator.random(len(bright)) * -np.expm1(-proposed) < bright
         source, target = ends[0][kept], ends[1][kept]
