@@ -237,7 +237,7 @@ def test_auto_finds_the_planted_number(size, engine):
 
 @pytest.mark.parametrize("start", ["merged", "split"])
 def test_merging_and_splitting_mend_a_wrong_start(start, monkeypatch):
-    graph, prior = blocks(2, 40), bp.MMSBM("auto", most_communities=4)
+    graph, prior = blocks(2, 40), bp.MMSBM("auto", 0.05, off_diagonal=0.025, most_communities=4)
     rows = np.arange(80)
     groups = {"merged": 0 * rows, "split": np.where(rows % 4 == 3, 2, rows % 2)}[start]
     given = prior.start(graph, np.random.default_rng(0), np.eye(4)[groups])

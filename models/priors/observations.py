@@ -42,7 +42,7 @@ class ObservedLabels:
             torch.as_tensor(array, device=memberships.device) for array in (self.rows, self.classes)
         )
         chances = memberships[rows] @ memberships.new_tensor(self.naming)
-        repeated = pyro.poutine.scale(scale=memberships.new_tensor(self.repeats))
+        repeated = pyro.poutine.scale(scale=memberships.new_tensor(self.repeats).clamp(min=TINY))
         with pyro.plate("labelled", len(rows)), repeated:
             pyro.sample("labels", dist.Categorical(chances), obs=classes)
 

@@ -18,12 +18,16 @@ from bgat_pyro.models.priors.sweeps import hyper_moves
 from bgat_pyro.models.priors.sweeps.blocks import FLOOR, RATE_LIMITS, Blocks
 from bgat_pyro.models.priors.sweeps.merge_split import Regrouping
 from bgat_pyro.models.priors.sweeps.node_moves import Labels, move_nodes
-from bgat_pyro.models.priors.sweeps.rate_moves import Entries, draw_counts, move_rates
+from bgat_pyro.models.priors.sweeps.rate_moves import Entries, draw_counts, free_entries, move_rates
+from bgat_pyro.models.priors.sweeps.rescaling import rescale
 from bgat_pyro.models.priors.sweeps.terms import Augmentation, Terms
 from bgat_pyro.models.protocols import Params
 
 DISPLACED = 0.2
 """This share of the nodes begins with another node's memberships, so that chains differ."""
+
+RESCALING_PERIOD = 2
+"""Sweeps between joint moves of α and the memberships, each of which costs about half of one."""
 
 REGROUPING_PERIOD = 10
 """Sweeps between attempts to merge or split, each of which costs about two."""
@@ -44,7 +48,9 @@ class BlockChain:
         self.free = self._free_entries(size)
         self.log_masses = start.get("community_weights", torch.ones(size)).double().log().numpy()
         self.log_masses[self.log_masses < LOG_FLOOR + 1] = 2 * LOG_FLOOR  # Stored at the floor.
-        self.memberships = self._first_memberships(start["memberships"].double().numpy())
+        self.memberships = self._first_memberships(
+            start["memberships"].double().contiguous().numpy()
+        )
         self.weights, self.mean_weight = np.ones((nodes, 2)), math.sqrt(self.prior.ceiling)
         self.own, self.shares = self._first_rates(start, size), np.empty((0, size, size))
         if model.marks is not None:
@@ -66,6 +72,13 @@ class BlockChain:
         weight_prior = math.log(self.mean_weight) - self._spread() ** 2 / 2, self._spread()
         move_nodes(blocks, terms, self._alpha(active), labels, weight_prior, self.generator)
         self._move_rates(blocks, terms)
+        if self.prior.learns_concentration and self.sweeps % RESCALING_PERIOD == 0:
+            alpha, bounds = (
+                self.scalars["concentration"],
+                self.prior.concentration_bounds(self.graph),
+            )
+            given = alpha, bounds, np.exp(self.log_masses[active]), self.generator
+            self.scalars["concentration"] = rescale(blocks, terms, labels, *given)
         self._keep(blocks, active)
         self._move_hyperparameters(blocks, active)
         self.sweeps += 1
@@ -169,14 +182,19 @@ class BlockChain:
 
     def _blocks(self, active: np.ndarray) -> Blocks:
         background = self.scalars["between_rate"] if self.prior.has_background else 0.0
-        rows = self.memberships.take(active, 1)
-        own, shares = (array.take(active, -1).take(active, -2) for array in (self.own, self.shares))
+        rows, own, shares = self.memberships, self.own, self.shares
+        if self.prior.automatic:
+            rows = rows.take(active, 1)
+            own, shares = (array.take(active, -1).take(active, -2) for array in (own, shares))
         return Blocks(rows, self.weights, own, background, shares, self.odds, self.graph.directed)
 
     def _keep(self, blocks: Blocks, active: np.ndarray) -> None:
-        self.memberships[:, active] = blocks.memberships
-        self.own[active[:, None], active] = blocks.own
-        self.shares[:, active[:, None], active] = blocks.shares
+        if self.prior.automatic:
+            self.memberships[:, active] = blocks.memberships
+            self.own[active[:, None], active] = blocks.own
+            self.shares[:, active[:, None], active] = blocks.shares
+        else:
+            self.memberships, self.own, self.shares = blocks.memberships, blocks.own, blocks.shares
         if self.prior.has_background:
             self.scalars["between_rate"] = blocks.background
 
@@ -190,11 +208,7 @@ class BlockChain:
         return alpha * np.exp(self.log_masses[None, active])
 
     def _free_entries(self, size: int) -> Entries:
-        rows, columns = np.divmod(np.arange(size * size), size)
-        free = (
-            rows == columns if self.prior.assortative else (rows <= columns) | self.graph.directed
-        )
-        return rows[free], columns[free]
+        return free_entries(size, self.prior.assortative, self.graph.directed)
 
     def _shapes(self, entries: Entries) -> np.ndarray:
         """Return the (2, M) parameters of these entries' Betas."""

@@ -131,11 +131,8 @@ class Regrouping:
             self._set_rates(blocks, self.generator.beta(*proposal))
         rates = blocks.own[self.entries]
         total = (_log_beta(rates, *self.shapes) - _log_beta(rates, *proposal)).sum()
-        rows = np.flatnonzero(self.labels.repeats)
-        named = (blocks.memberships[rows] * self.labels.naming[self.labels.classes[rows]]).sum(1)
-        return (
-            total + self.labels.repeats[rows] @ np.log(named) + log_likelihood(blocks, self.terms)
-        )
+        total += self.labels.log_likelihood(blocks.memberships)
+        return total + log_likelihood(blocks, self.terms)
 
     def _rate_proposal(self, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
         """Return Betas from steps of EM, which begin at no value that the move changes."""

@@ -23,6 +23,9 @@ PRODUCT_LENGTH = 12
 NEGLIGIBLE = LOG_FLOOR - 15
 """A log-weight this far below the largest ends under the floor, whatever its other factor."""
 
+LEAST_VISITS, MOST_PASSES = 120, 3
+"""A small graph gets several passes, since the rest of a sweep costs more than they do."""
+
 LEAST_RATE = 0.1
 """The scaled Dirichlet's rates stay above this share of its total concentration."""
 
@@ -44,6 +47,14 @@ class Labels(NamedTuple):
         if not np.allclose(labels.naming.sum(1), 1, atol=1e-3):
             raise ValueError("each community's chances of naming the classes must sum to 1")
         return cls(classes, repeats, np.maximum(labels.naming.T, FLOOR, dtype=np.float64))
+
+    def log_likelihood(self, memberships: np.ndarray) -> float:
+        """Return the labels' term in the log-density."""
+        if not len(self.naming):
+            return 0.0
+        rows = np.flatnonzero(self.repeats)
+        named = (memberships[rows] * self.naming[self.classes[rows]]).sum(1)
+        return self.repeats[rows] @ np.log(named)
 
 
 def move_nodes(
@@ -118,7 +129,8 @@ def _sweep(
     bright = np.empty((min(incident[2], len(terms.source) - terms.first_bright), 2, size))
     others, exposures, counts = np.empty((2, size)), np.empty((2, size)), np.empty(2)
     x, work = np.empty(size), np.empty((4, size))
-    for i in range(nodes):
+    for visit in range(max(1, min(LEAST_VISITS // nodes, MOST_PASSES)) * nodes):
+        i = visit % nodes
         _add_to_totals(totals, weights, rows, i, -1.0)
         found, lit = _gather(
             i, state, matrices, terms, incident, places, powers, bright, others, counts

@@ -1,7 +1,7 @@
 """Updating the block rates, given each edge's two communities z (Eq. 9)."""
 
 import math
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,20 @@ Entries = tuple[np.ndarray, np.ndarray]
 """The rows and columns of some of B's free entries."""
 
 
+@lru_cache(maxsize=8)
+def free_entries(size: int, assortative: bool, directed: bool) -> Entries:
+    """Return the entries that the site ``block_rates`` holds, in its order."""
+    rows, columns = np.divmod(np.arange(size * size), size)
+    free = rows == columns if assortative else (rows <= columns) | directed
+    return rows[free], columns[free]
+
+
 def folded(totals: np.ndarray, directed: bool) -> np.ndarray:
     """Return totals over (..., A, A) blocks, with (k, l) and (l, k) joined unless `directed`."""
     return totals if directed else totals + totals.swapaxes(-1, -2) * _apart(totals.shape[-1])
 
 
-@cache
+@lru_cache(maxsize=8)
 def _apart(size: int) -> np.ndarray:
     return ~np.eye(size, dtype=bool)
 
