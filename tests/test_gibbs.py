@@ -203,6 +203,7 @@ def errors_from_importance_sampling(case, sweeps=1500, size=60_000):
 @pytest.mark.parametrize("case", CASES)
 def test_gibbs_agrees_with_importance_sampling(case, monkeypatch):
     monkeypatch.setattr(chain, "REGROUPING_PERIOD", 2)
+    monkeypatch.setattr(chain, "CLUSTERED_NODES", 0)
     errors = errors_from_importance_sampling(case)
     assert max(map(abs, errors.values())) < 4, errors
 
@@ -251,6 +252,20 @@ def test_merging_and_splitting_mend_a_wrong_start(start, monkeypatch):
     found = posterior.memberships.argmax(1)
     assert posterior.memberships.shape[1] == 2
     assert abs((found == graph.labels).mean() - 0.5) > 0.45
+
+
+def test_a_clique_apart_from_the_rest_changes_community_as_one(monkeypatch):
+    clique = np.array(list(itertools.combinations(range(160, 166), 2)))
+    graph, prior = bp.Graph(np.vstack([blocks(2, 80).edges, clique])), bp.MMSBM(2, 0.05)
+    start = np.eye(2)[np.arange(166) % 2 * (np.arange(166) < 160)]
+
+    def changes():
+        sides = run(prior, graph, 60, memberships=start)["memberships"][:, 160:, 0].mean(1).round()
+        return np.count_nonzero(np.diff(sides))
+
+    assert changes() > 10
+    monkeypatch.setattr(chain, "CLUSTERED_NODES", 1000)
+    assert changes() < 3
 
 
 def test_threads_give_the_draws_of_one_thread():

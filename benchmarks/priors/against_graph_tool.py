@@ -19,7 +19,7 @@ PEER = Path(__file__).with_name("graph_tool_fit.py")
 SCORED = 1000
 """Masked edges, and as many masked non-edges, at most."""
 
-SHORT = bp.Gibbs(sweeps=80, warmup=30, draws=40, chains=1)
+SHORT = bp.Gibbs(sweeps=40, warmup=20, chains=1)
 OURS = {
     "assortative": (bp.DegreeCorrected("auto"), SHORT),
     "full B": (bp.DegreeCorrected("auto", assortative=False), SHORT),

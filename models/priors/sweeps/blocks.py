@@ -13,6 +13,9 @@ FLOOR = math.exp(LOG_FLOOR)
 RATE_LIMITS = (1e-15, 1 - 1e-7)
 """Between these, a rate stored in single precision has a finite density."""
 
+HAZARDS, OWN, OWN_HAZARDS, TABLES = range(4)
+"""Positions in `Blocks.matrices`."""
+
 
 @dataclass
 class Blocks:
@@ -58,6 +61,16 @@ class Blocks:
         """B, followed by each mark's part of it."""
         rates = self.rates[None]
         return np.concatenate([rates, rates * self.shares]) if len(self.shares) else rates
+
+    @property
+    def matrices(self) -> np.ndarray:
+        """Λ, `own` and its hazards, and then the `tables`, in one array for a kernel."""
+        return np.concatenate([[self.hazards, self.own, -np.log1p(-self.own)], self.tables])
+
+    @property
+    def totals(self) -> np.ndarray:
+        """Σθπ, (2, A), over the nodes that a sender can meet, and then those a receiver can."""
+        return np.ascontiguousarray((self.weights.T @ self.memberships)[::-1])
 
     def weighted(self, side: int) -> np.ndarray:
         """Return θπ, for the senders (0) or the receivers (1)."""

@@ -1,7 +1,8 @@
 """One Markov chain on a block model's posterior, with any labels and marks, in O(N·K² + E·K).
 
-A sweep draws the latent `terms` that stand for all non-edges, then moves every node, the block
-rates and the hyperparameters. With ``"auto"`` it also tries to merge or split communities, and
+A sweep draws the latent `terms` that stand for all non-edges, then moves every node, small
+clusters of them, the block rates and the hyperparameters.
+With ``"auto"`` it also tries to merge or split communities, and
 works only on those that hold any weight.
 """
 
@@ -16,6 +17,7 @@ from bgat_pyro.models.priors.distributions import LOG_FLOOR, shapes_about
 from bgat_pyro.models.priors.observations import mark_matrices
 from bgat_pyro.models.priors.sweeps import hyper_moves
 from bgat_pyro.models.priors.sweeps.blocks import FLOOR, RATE_LIMITS, Blocks
+from bgat_pyro.models.priors.sweeps.cluster_moves import clusterings, move_clusters
 from bgat_pyro.models.priors.sweeps.merge_split import Regrouping
 from bgat_pyro.models.priors.sweeps.node_moves import Labels, move_nodes
 from bgat_pyro.models.priors.sweeps.rate_moves import Entries, draw_counts, free_entries, move_rates
@@ -25,6 +27,9 @@ from bgat_pyro.models.protocols import Params
 
 DISPLACED = 0.2
 """This share of the nodes begins with another node's memberships, so that chains differ."""
+
+CLUSTERED_NODES = 150
+"""A graph with no more nodes has few clusters that are not communities, and moves none."""
 
 RESCALING_PERIOD = 2
 """Sweeps between joint moves of α and the memberships, each of which costs about half of one."""
@@ -55,6 +60,7 @@ class BlockChain:
         self.own, self.shares = self._first_rates(start, size), np.empty((0, size, size))
         if model.marks is not None:
             self.shares = mark_matrices(start["mark_shares"], size).double().numpy().copy()
+        self.clusterings = clusterings(self.graph, generator) if nodes > CLUSTERED_NODES else []
         self.informed = None
         if self.prior.beliefs is not None:
             self.informed = self.prior.informed_concentration.astype(np.float64)
@@ -71,6 +77,9 @@ class BlockChain:
         terms = self._draw_terms(blocks)
         weight_prior = math.log(self.mean_weight) - self._spread() ** 2 / 2, self._spread()
         move_nodes(blocks, terms, self._alpha(active), labels, weight_prior, self.generator)
+        if self.clusterings:
+            clusters = self.clusterings[self.sweeps % len(self.clusterings)]
+            move_clusters(blocks, terms, self._alpha(active), labels, clusters, self.generator)
         self._move_rates(blocks, terms)
         if self.prior.learns_concentration and self.sweeps % RESCALING_PERIOD == 0:
             alpha, bounds = (

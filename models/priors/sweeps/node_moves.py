@@ -12,7 +12,7 @@ import numpy as np
 from bgat_pyro.models.kernels.fused import kernel
 from bgat_pyro.models.priors.distributions import LOG_FLOOR
 from bgat_pyro.models.priors.observations import ObservedLabels
-from bgat_pyro.models.priors.sweeps.blocks import FLOOR, Blocks
+from bgat_pyro.models.priors.sweeps.blocks import FLOOR, HAZARDS, OWN, OWN_HAZARDS, TABLES, Blocks
 from bgat_pyro.models.priors.sweeps.slicing import inline_slice_step
 from bgat_pyro.models.priors.sweeps.terms import Terms, gap
 from bgat_pyro.models.priors.sweeps.vectors import add_up, choose, dot, largest, multiply
@@ -70,14 +70,14 @@ def move_nodes(
     `weight_prior` is the mean and standard deviation of log θ. With a deviation of 0, θ stays.
     """
     rows = blocks.memberships
-    matrices = np.concatenate([[blocks.hazards, blocks.own, -np.log1p(-blocks.own)], blocks.tables])
+    matrices = blocks.matrices
     # As a sender a node meets Mπ_j, which is π_j times the transpose, and as a receiver Mᵀπ_j.
     sides = [matrices.transpose(0, 2, 1), matrices][: 1 + blocks.directed]
     matrices = np.ascontiguousarray(sides)
-    met = (rows @ matrices[:, _TABLES:]).reshape(-1, rows.shape[1])
-    totals = np.ascontiguousarray((blocks.weights.T @ rows)[::-1])
+    met = (rows @ matrices[:, TABLES:]).reshape(-1, rows.shape[1])
+    totals = blocks.totals
     state = rows, blocks.weights, totals, np.concatenate([met, labels.naming])
-    incident = _incidence(terms.source, terms.target, len(rows))
+    incident = incidence(terms.source, terms.target, len(rows))
     observed = labels.classes + len(met), labels.repeats
     _sweep(
         state,
@@ -91,11 +91,8 @@ def move_nodes(
     )
 
 
-_HAZARDS, _OWN, _OWN_HAZARDS, _TABLES = range(4)
-
-
 @kernel
-def _incidence(source: Any, target: Any, nodes: int) -> Any:
+def incidence(source: Any, target: Any, nodes: int) -> Any:
     """List each node's terms: as 2e where it is the source of term e, and 2e + 1 the target."""
     starts, ends = np.zeros(nodes + 2, np.int64), np.empty(2 * len(source), np.int64)
     for term in range(len(source)):
@@ -131,7 +128,7 @@ def _sweep(
     x, work = np.empty(size), np.empty((4, size))
     for visit in range(max(1, min(LEAST_VISITS // nodes, MOST_PASSES)) * nodes):
         i = visit % nodes
-        _add_to_totals(totals, weights, rows, i, -1.0)
+        add_to_totals(totals, weights, rows, i, -1.0)
         found, lit = _gather(
             i, state, matrices, terms, incident, places, powers, bright, others, counts
         )
@@ -141,7 +138,7 @@ def _sweep(
         for k in range(size):
             x[k] = 0
         for side in range(sides):
-            multiply(others[side], matrices[side, _HAZARDS], exposures[side])
+            multiply(others[side], matrices[side, HAZARDS], exposures[side])
             for k in range(size):
                 x[k] += weights[i, side] * exposures[side, k]
         node = rows[i], alpha[i % len(alpha)], x, met, places[:found], powers[:found], bright[:lit]
@@ -154,10 +151,10 @@ def _sweep(
                 _weight_density, given, math.log(weights[i, side]), width, generator
             )
             weights[i, side] = weights[i, side + 2 - sides] = math.exp(log)
-        _add_to_totals(totals, weights, rows, i, 1.0)
-        tables = matrices.shape[1] - _TABLES
+        add_to_totals(totals, weights, rows, i, 1.0)
+        tables = matrices.shape[1] - TABLES
         for at in range(sides * tables):
-            multiply(rows[i], matrices[at // tables, _TABLES + at % tables], met[at * nodes + i])
+            multiply(rows[i], matrices[at // tables, TABLES + at % tables], met[at * nodes + i])
 
 
 @kernel(allocates=False)
@@ -187,13 +184,13 @@ def _gather(
         for k in range(rows.shape[1]):
             others[side, k] -= relief * rows[j, k]
         if terms.power[term]:
-            table = side * (matrices.shape[1] - _TABLES) + terms.table[term]
+            table = side * (matrices.shape[1] - TABLES) + terms.table[term]
             places[found], powers[found] = table * len(rows) + j, terms.power[term]
             counts[side] += terms.power[term]
             found += 1
         elif term >= terms.first_bright:
-            multiply(rows[j], matrices[side, _OWN], bright[lit, 0])
-            multiply(rows[j], matrices[side, _OWN_HAZARDS], bright[lit, 1])
+            multiply(rows[j], matrices[side, OWN], bright[lit, 0])
+            multiply(rows[j], matrices[side, OWN_HAZARDS], bright[lit, 1])
             lit += 1
     return found, lit
 
@@ -290,7 +287,7 @@ def _weight_density(log: float, given: Any) -> float:
 
 
 @kernel(allocates=False)
-def _add_to_totals(totals: Any, weights: Any, rows: Any, i: int, sign: float) -> None:
+def add_to_totals(totals: Any, weights: Any, rows: Any, i: int, sign: float) -> None:
     for side in range(2):
         for k in range(rows.shape[1]):
             totals[side, k] += sign * weights[i, 1 - side] * rows[i, k]
