@@ -22,6 +22,8 @@ from bgat_pyro.models.protocols import Opinion
 _LEAST_SHARE = 0.04
 # Below this spread, an expert's scores are rounding error.
 _FAINTEST = 1e-5
+# What an expert's log weight loses for each lone label that it does not reproduce.
+_UNREPRODUCED = 0.5
 # A draw's log shares vary by this, over the root of each class's labels.
 _SHARE_NOISE = 0.5
 
@@ -123,7 +125,11 @@ def _weigh(
     # The last expert abstains: it wins where nothing beats chance, and so flattens the answer.
     scores = [opinion.held_out * unit for opinion, unit in zip(opinions, units, strict=True)]
     held_out = torch.stack([*scores, torch.zeros(len(labels.rows), labels.count)], dim=2)
-    leanings = [*(seat.log_prior for seat in seats), log_prior(ABSTENTION_LEANINGS, scene)]
+    leanings = [
+        seat.log_prior - _unreproduced(each, labels)
+        for seat, each in zip(seats, opinions, strict=True)
+    ]
+    leanings.append(log_prior(ABSTENTION_LEANINGS, scene))
     weighing = stack(held_out, labels, torch.tensor(leanings))
 
     by_fold = weighing.without_fold[:, :-1] * (units > 0)
@@ -150,6 +156,14 @@ def _weigh(
         pooled + weighing.intercepts + shift,
         labels.sizes.log() - shift,
         sampled,
+    )
+
+
+def _unreproduced(opinion: Opinion, labels: Labels) -> float:
+    """Judge an expert by the labels that cannot be held out: it should at least get those right."""
+    lone = ~labels.checkable
+    return _UNREPRODUCED * float(
+        (opinion.scores[labels.rows[lone]].argmax(1) != labels.classes[lone]).sum()
     )
 
 

@@ -42,7 +42,7 @@ def seating(
 ) -> list[Seat]:
     """Return the experts to weigh. Without guidance two are heard all the same, for the reports."""
     if recipe.guidance is None:
-        return roster.seats([roster.SELF_TRAINED, roster.PROPAGATION], scene)
+        return roster.seats([roster.SELF_TRAINED, roster.PROPAGATION], scene, labels)
     asked = roster.NAMES if recipe.experts is None else recipe.experts
     priors = [fitter.seat(scene) for fitter in fitters]
     if roster.PRIOR not in asked:
@@ -51,9 +51,11 @@ def seating(
             for seat in priors:
                 seat.adviser.opinion(scene, labels)
         priors = []
-    seats = priors + roster.seats(asked, scene)
+    seats = priors + roster.seats(asked, scene, labels)
     if not seats:
-        raise ValueError(f"none of the experts {list(asked)} applies: they need edges or features")
+        raise ValueError(
+            f"none of the experts {list(asked)} applies: see docs/model.md for what each needs"
+        )
     names = _distinct(
         [*(each.name for each in fitters), *(seat.name for seat in seats[len(priors) :])]
     )

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from bgat_pyro.models.experts.dual_ridge import DualRidge
 from bgat_pyro.models.experts.labels import Labels, LabelSet
 from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.kernels.products import aggregate
@@ -51,8 +52,7 @@ class Acquaintances:
         def keep(sets: Sequence[LabelSet]) -> FittedAcquaintances:
             return FittedAcquaintances(*_solve(scene, sets), self.marked)
 
-        scores = keep(labels.sets).scores(scene, {})
-        return Opinion(scores[:, -1].clone(), labels.held_out(scores[labels.rows]), keep)
+        return labels.opinion(keep, scene)
 
 
 def _unit_relations(scene: Scene) -> Tensor:
@@ -63,40 +63,19 @@ def _unit_relations(scene: Scene) -> Tensor:
 
 
 def _solve(scene: Scene, sets: Sequence[LabelSet]) -> tuple[Tensor, Tensor]:
-    """Solve the dual problems of all `sets` together, on the rows that any of them labels."""
-    rows, places = torch.cat([labels.rows for labels in sets]).unique(return_inverse=True)
-    weights = torch.zeros(len(rows), len(sets), 1)
-    targets = torch.zeros(len(rows), len(sets), sets[0].count)
-    for index, at in enumerate(places.split([len(labels.rows) for labels in sets])):
-        weights[at, index, 0], targets[at, index] = sets[index].weights, sets[index].indicators
-    graph, roots = scene.adjacency, weights.sqrt()
+    """Return the votes and intercepts, from the labelled nodes' rows of the adjacency alone."""
+    ridge, graph = DualRidge(sets), scene.adjacency
     blocks = [
-        sp.csr_array((values, graph.columns, graph.starts), (graph.size,) * 2)[rows.numpy()]
+        sp.csr_array((values, graph.columns, graph.starts), (graph.size,) * 2)[ridge.rows.numpy()]
         for values in _unit_relations(scene).T.numpy()
     ]
     wide = sp.hstack(blocks, "csr")
     wide.eliminate_zeros()
     used, columns = np.unique(wide.indices, return_inverse=True)
-    table = as_features(sp.csr_array((wide.data, columns, wide.indptr), (len(rows), len(used))))
-
-    def centred(values: Tensor) -> Tensor:
-        return roots * (values - (weights * values).sum(0) / weights.sum(0))
-
-    def votes_of(duals: Tensor) -> Tensor:
-        spread = roots * duals
-        return table.T @ (spread - weights * spread.sum(0) / weights.sum(0)).flatten(1)
-
-    residual = direction = centred(targets)
-    duals, energy = torch.zeros_like(targets), residual.square().sum(0)
-    for _ in range(_STEPS):
-        image = centred((table @ votes_of(direction)).view_as(duals)) + _RIDGE * direction
-        step = energy / (direction * image).sum(0).clamp_min(1e-20)
-        duals, residual = duals + step * direction, residual - step * image
-        before, energy = energy, residual.square().sum(0)
-        direction = residual + energy / before.clamp_min(1e-20) * direction
-    votes = torch.zeros(wide.shape[1], len(sets) * sets[0].count)
-    votes[used.astype(np.int64)] = found = votes_of(duals).contiguous()
-    intercepts = -(weights * (table @ found).view_as(duals)).sum(0) / weights.sum(0)
-    return votes.view(len(blocks), graph.size, len(sets), -1).transpose(
+    table = as_features(sp.csr_array((wide.data, columns, wide.indptr), (wide.shape[0], len(used))))
+    slopes, intercepts = ridge.solve(table.__matmul__, table.T.__matmul__, _RIDGE, _STEPS)
+    votes = torch.zeros(wide.shape[1], intercepts.numel())
+    votes[used.astype(np.int64)] = slopes
+    return votes.view(len(blocks), graph.size, *intercepts.shape).transpose(
         0, 1
     ).contiguous(), intercepts

@@ -65,8 +65,6 @@ class BlockGuess:
 def guess_blocks(scene: Scene, labels: Labels, communities: int, corrected: bool) -> BlockGuess:
     """Fit the block model to the labels, and to each fold of them, by message passing."""
     naming, sets = naming_table(communities, labels.count), labels.sets
-    if not labels.checkable.any():
-        sets = sets[-1:]
     evidence = torch.ones(scene.size, len(sets), communities)
     for index, each in enumerate(sets):
         evidence[each.rows, index] = naming.T[each.classes] + _OTHER_BLOCKS
@@ -82,7 +80,7 @@ def guess_blocks(scene: Scene, labels: Labels, communities: int, corrected: bool
     start = (_START_SHARPNESS * guess + evidence.log()).softmax(2)
     found = propagate(scene, _relations(scene), evidence, start, corrected)
     scores = class_scores(found, naming)
-    held_out = labels.held_out(scores[labels.rows].expand(-1, len(labels.sets), -1))
+    held_out = labels.held_out(scores[labels.rows])
     memberships = (found[:, -1] + evidence[:, -1].log()).softmax(1).numpy()
     return BlockGuess(
         scores[:, -1].clone(), held_out, memberships, observed_labels(scene, labels, naming)

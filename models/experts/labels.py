@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
+
+from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.protocols import Opinion, Scorer
 
 FOLDS = 5
 WRONG_LABELS = 0.02
@@ -78,13 +82,18 @@ class Labels(LabelSet):
 
     @cached_property
     def sets(self) -> list[LabelSet]:
-        """The labels that remain without each fold, and last all of them."""
-        kept = (self.folds != fold for fold in range(FOLDS))
+        """The labels that remain without each fold, if any can be held out, and last all of them."""
+        kept = [self.folds != fold for fold in range(FOLDS * bool(self.checkable.any()))]
         return [*(LabelSet(self.rows[k], self.classes[k], self.count) for k in kept), self]
 
     def held_out(self, scores: Tensor) -> Tensor:
         """From (L, `sets`, K) scores of the labelled nodes, pick those that did not see each."""
-        return scores[torch.arange(len(self.rows)), self.folds]
+        return scores[torch.arange(len(self.rows)), self.folds.clamp(max=scores.shape[1] - 1)]
+
+    def opinion(self, keep: Callable[[Sequence[LabelSet]], Scorer], scene: Scene) -> Opinion:
+        """Return the opinion of an expert that fits `sets` just as it fits redrawn labels."""
+        scores = keep(self.sets).scores(scene, {})
+        return Opinion(scores[:, -1].clone(), self.held_out(scores[self.rows]), keep)
 
     def redrawn(self, classes: np.ndarray, generator: np.random.Generator) -> LabelSet:
         """Pick as many labels of each class as were given, from nodes of these `classes`.

@@ -13,7 +13,7 @@ from torch import Tensor
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.experts.embedding import FEATURE_DIRECTIONS, Principal, Reduction, unit_rows
 from bgat_pyro.models.experts.features import Balance, Matrix, Scales, as_dense
-from bgat_pyro.models.kernels.sparse_features import as_features
+from bgat_pyro.models.kernels.sparse_features import Features, as_features
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +53,13 @@ class Nodes:
     @classmethod
     def learn(cls, graph: Graph) -> Nodes:
         """Return the nodes of `graph`, with transforms learnt from them."""
-        given, rows, known = graph.features, np.arange(graph.num_nodes), {}
+        given, rows = graph.features, np.arange(graph.num_nodes)
+        known: dict[str, Any] = {}
         transforms = None
         if given is not None and (balance := Balance.learn(given)).width:
-            known["balanced"] = balanced = balance(given)
-            reduction, known["coordinates"] = Reduction.learn(as_features(balanced))
+            known["balanced"] = balance(given)
+            known["sparse"] = as_features(known["balanced"])
+            reduction, known["coordinates"] = Reduction.learn(known["sparse"])
             scales = Scales.learn(as_dense(given)) if given.shape[1] <= FEATURE_DIRECTIONS else None
             principal = Principal.learn([known["coordinates"]])
             transforms = FeatureTransforms(balance, reduction, principal, scales)
@@ -85,10 +87,15 @@ class Nodes:
         return self.transforms.balance(self.given)
 
     @cached_property
+    def sparse(self) -> Features:
+        """`balanced`, laid out for products."""
+        return as_features(self.balanced)
+
+    @cached_property
     def coordinates(self) -> Tensor:
         """`balanced`, centred, in at most `FEATURE_DIRECTIONS` dimensions."""
         assert self.transforms is not None
-        return self.transforms.reduction(as_features(self.balanced))
+        return self.transforms.reduction(self.sparse)
 
     @cached_property
     def components(self) -> Tensor:

@@ -53,5 +53,4 @@ class OwnExpert:
                 functions = [self.expert.fit(scene, each.by_node(scene.size)) for each in sets]
             return FittedOwn(functions, self.name, labels.count)
 
-        scores = keep(labels.sets).scores(scene, {})
-        return Opinion(scores[:, -1].clone(), labels.held_out(scores[labels.rows]), keep)
+        return labels.opinion(keep, scene)

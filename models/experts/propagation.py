@@ -56,8 +56,7 @@ class Propagation:
 
     def opinion(self, scene: Scene, labels: Labels) -> Opinion:
         """See `Adviser`."""
-        scores = self.keep(labels.sets).scores(scene, {})
-        return Opinion(scores[:, -1].clone(), labels.held_out(scores[labels.rows]), self.keep)
+        return labels.opinion(self.keep, scene)
 
     def keep(self, sets: Sequence[LabelSet]) -> FittedPropagation:
         """There is nothing to learn but the labels themselves."""

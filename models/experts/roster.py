@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgat_pyro.models.experts.acquaintances import Acquaintances
+from bgat_pyro.models.experts.far_words import FarWords
+from bgat_pyro.models.experts.labels import Labels
 from bgat_pyro.models.experts.own import OwnExpert
 from bgat_pyro.models.experts.plain import Linear
 from bgat_pyro.models.experts.propagation import Propagation
 from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.experts.self_trained import SelfTrained
 from bgat_pyro.models.experts.trees import Trees
-from bgat_pyro.models.experts.views import leaning
+from bgat_pyro.models.experts.views import ROUGH
 from bgat_pyro.models.protocols import Adviser, Expert
 from bgat_pyro.models.settings import label
 
@@ -38,24 +40,52 @@ ABSTENTION_LEANINGS = (2.0, 3.0)
 _MARKED_LEAD = 1.0
 
 
+# Wide regressions carry a column for each class and fold through every hop.
+_MANY_CLASSES = 32
+# The pool trusts self-training fully from this smoothness of the features across edges.
+_VERY_SMOOTH = 0.4
+
+
+def _always(scene: Scene, labels: Labels) -> bool:
+    return True
+
+
+def _has_edges(scene: Scene, labels: Labels) -> bool:
+    return len(scene.edges) > 0
+
+
+def _has_features(scene: Scene, labels: Labels) -> bool:
+    return scene.nodes.transforms is not None
+
+
+def _has_smooth_words(scene: Scene, labels: Labels) -> bool:
+    wide = scene.nodes.transforms is not None and scene.nodes.transforms.reduction.basis is not None
+    return wide and scene.smoothness > ROUGH and labels.count <= _MANY_CLASSES
+
+
+def _has_label_pairs(scene: Scene, labels: Labels) -> bool:
+    """With one label to a class, a tree's every split is a guess."""
+    return bool(labels.checkable.any())
+
+
 @dataclass(frozen=True)
 class Shipped:
-    """How to make one of our experts, with or without marks, and what it needs of a graph."""
+    """How to make one of our experts, with or without marks, and where it `applies`."""
 
     make: Callable[[bool], Adviser]
     leanings: Leanings
-    needs_features: bool = False
-    needs_edges: bool = True
+    applies: Callable[[Scene, Labels], bool]
 
 
 SHIPPED = {
-    SELF_TRAINED: Shipped(SelfTrained, (1.0, 6.5), needs_edges=False),
-    PROPAGATION: Shipped(Propagation, (0.0, 0.0)),
-    "neighbours": Shipped(Acquaintances, (0.0, 0.0)),
-    "roles": Shipped(partial(Linear, "roles"), (-1.0, -2.0)),
-    "position": Shipped(partial(Linear, "position"), (0.0, 0.0)),
-    "hops": Shipped(partial(Linear, "hops"), (1.5, 1.0), needs_features=True, needs_edges=False),
-    "trees": Shipped(Trees, (1.0, 1.0), needs_edges=False),
+    SELF_TRAINED: Shipped(SelfTrained, (1.0, 7.0), _always),
+    PROPAGATION: Shipped(Propagation, (0.0, 1.5), _has_edges),
+    "neighbours": Shipped(Acquaintances, (0.0, 0.0), _has_edges),
+    "roles": Shipped(partial(Linear, "roles"), (-1.0, -2.0), _has_edges),
+    "position": Shipped(partial(Linear, "position"), (0.0, 0.0), _has_edges),
+    "hops": Shipped(partial(Linear, "hops"), (1.5, 1.0), _has_features),
+    "far-words": Shipped(FarWords, (1.5, 2.5), _has_smooth_words),
+    "trees": Shipped(Trees, (1.0, 1.0), _has_label_pairs),
 }
 NAMES = (PRIOR, *SHIPPED)
 
@@ -87,20 +117,20 @@ def check_experts(experts: Any) -> tuple[Any, ...]:
     return experts
 
 
-def seats(experts: Sequence[Any], scene: Scene) -> list[Seat]:
+def seats(experts: Sequence[Any], scene: Scene, labels: Labels) -> list[Seat]:
     """Return those of `experts` that can say anything about this graph, the priors aside."""
     found = []
     for expert in experts:
         if not isinstance(expert, str):
             name = str(getattr(expert, "name", type(expert).__name__))
             found.append(Seat(name, OwnExpert(expert, name), log_prior(OWN_LEANINGS, scene)))
-        elif (ours := SHIPPED.get(expert)) and _has_input(ours, scene):
+        elif (ours := SHIPPED.get(expert)) and ours.applies(scene, labels):
             found += [
                 Seat(
                     name,
                     ours.make(marked),
                     log_prior(ours.leanings, scene, marked),
-                    ours.needs_edges,
+                    ours.applies is _has_edges,
                 )
                 for marked, name in variants(expert, scene)
             ]
@@ -115,9 +145,6 @@ def variants(name: str, scene: Scene) -> list[tuple[bool, str]]:
 
 def log_prior(leanings: Leanings, scene: Scene, marked: bool = False) -> float:
     """Return an expert's prior log weight on this graph."""
-    return float(np.interp(leaning(scene), [0, 1], leanings)) + _MARKED_LEAD * marked
-
-
-def _has_input(expert: Shipped, scene: Scene) -> bool:
-    has_features, has_edges = scene.nodes.transforms is not None, len(scene.edges) > 0
-    return has_features >= expert.needs_features and has_edges >= expert.needs_edges
+    return (
+        float(np.interp(scene.smoothness, [ROUGH, _VERY_SMOOTH], leanings)) + _MARKED_LEAD * marked
+    )

@@ -21,13 +21,15 @@ from bgat_pyro.models.kernels.threads import spread
 from bgat_pyro.models.kernels.tree_kernels import find_leaves
 from bgat_pyro.models.protocols import Opinion, Params
 
-# The labels are dealt into three parts, several times over. A grove never sees one part.
-_PARTS, _DEALS, _GROVE = 3, 4, 8
+# The labels are dealt into several parts, more than once. A grove never sees one part.
+_PARTS, _DEALS, _GROVE = 6, 2, 10
 # A tree's time is bounded by the labels that it sees, and the columns that it tries at a split.
 _MOST_LABELS = 2500
-_TRIED_SHARE, _MOST_TRIED = 0.2, 32
+_TRIED_SHARE, _MOST_TRIED = 0.2, 64
 _SMOOTHED_FROM = 500
 _POSITIONS = 32
+# Groves that vote in one draw of W.
+_IN_A_DRAW = 3
 # Added to each class's share of the votes, as a part of an even share.
 _SMOOTHING = 0.2
 _STEP_COST = 100
@@ -100,7 +102,7 @@ class FittedTrees:
         labels = LabelSet(rows[rows >= 0], self.classes[rows >= 0], count)
         table = torch.cat([*_label_free(scene), _label_shares(scene, labels)], dim=1).numpy()
         votes = torch.stack([grove(table) for grove in self.groves], dim=1)
-        turns = torch.arange(self.draws)[:, None] * _PARTS + torch.arange(_PARTS)
+        turns = torch.arange(self.draws)[:, None] * _IN_A_DRAW + torch.arange(_IN_A_DRAW)
         drawn = votes[:, turns % len(self.groves)].mean(2)
         return _logits(torch.cat([votes.mean(1, keepdim=True), drawn], dim=1))
 
