@@ -32,6 +32,9 @@ from bgat_pyro.models.networks.architectures import Task
 SURVEY, FOLDS, PRIORS, EXPERTS, POOL, NETWORK, TRAINING, AVERAGING, ANSWERS = range(9)
 """Each stage's own stream of random numbers."""
 
+# Where the labelled nodes' edges were tampered with, their held-out scores still count this much.
+_LEAST_WORTH = 0.05
+
 
 def survey_for(recipe: Recipe, graph: Graph, seed: int, checkpoint: Checkpoint) -> Survey:
     """Run the one stage that needs no node's class."""
@@ -94,7 +97,8 @@ class Pipeline:
             labels = Labels.deal(self.graph.labels, self.graph.num_classes)
         shares = None if self.shares is None else torch.tensor(self.shares)
         seats = seating(self.recipe, self._fitters, survey.scene, labels, self._seed(EXPERTS))
-        return convene(seats, survey.scene, labels, shares, self._seed(EXPERTS))
+        worth = max(1 - survey.doubts.tampered, _LEAST_WORTH)
+        return convene(seats, survey.scene, labels, shares, worth, self._seed(EXPERTS))
 
     def _fit_priors(self, council: Council) -> list[PriorFitter]:
         """Run the engine for each prior that has weight. The heaviest draws the graphs."""

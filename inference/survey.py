@@ -51,8 +51,9 @@ def take_survey(graph: Graph, noise: EdgeNoise | None, seed: int, checkpoint: Ch
     )
     links, dressing = doubted(plain.links, graph, doubts)
     with isolated(child_seed(seed, 2)), torch.no_grad():
-        found = smoothness(plain, classes), island_bridges(plain, classes)
-        scene = Scene(plain.nodes, links, False, plain.spectra, *found).laid_out_as(plain)
+        scene = replace(plain, links=links).laid_out_as(plain)
+        smooth, bridges = smoothness(scene, classes), island_bridges(scene, classes)
+        scene = replace(scene, smoothness=smooth, bridges=bridges).laid_out_as(plain)
         if not scene.spectra or (len(links.edges) and links.trust.mean() < 1 - _HARDLY_DOUBTED):
             scene.spectra[False] = Spectrum.learn(scene, classes)
         if reading.names:

@@ -101,7 +101,12 @@ class Council:
 
 
 def convene(
-    seats: Sequence[Seat], scene: Scene, labels: Labels, shares: Tensor | None, seed: int
+    seats: Sequence[Seat],
+    scene: Scene,
+    labels: Labels,
+    shares: Tensor | None,
+    worth: float,
+    seed: int,
 ) -> Council:
     """Ask each expert, and infer their weights and, unless they are given, the classes' `shares`."""
     opinions = []
@@ -109,7 +114,7 @@ def convene(
         with isolated(child_seed(seed, 0, index)), torch.no_grad():
             opinions.append(seat.adviser.opinion(scene, labels))
     with isolated(child_seed(seed, 1)), torch.no_grad():
-        return _weigh(seats, opinions, scene, labels, shares)
+        return _weigh(seats, opinions, scene, labels, shares, worth)
 
 
 def _weigh(
@@ -118,6 +123,7 @@ def _weigh(
     scene: Scene,
     labels: Labels,
     shares: Tensor | None,
+    worth: float,
 ) -> Council:
     classified = torch.from_numpy(scene.nodes.classified)
     spreads = torch.tensor([_spread(opinion.scores[classified]) for opinion in opinions])
@@ -129,12 +135,18 @@ def _weigh(
         seat.log_prior - _unreproduced(each, labels)
         for seat, each in zip(seats, opinions, strict=True)
     ]
-    leanings.append(log_prior(ABSTENTION_LEANINGS, scene))
-    weighing = stack(held_out, labels, torch.tensor(leanings))
+    leanings.append(min(log_prior(ABSTENTION_LEANINGS, scene), max(leanings)))
+    weighing = stack(held_out, labels, torch.tensor(leanings), worth)
 
     by_fold = weighing.without_fold[:, :-1] * (units > 0)
     kept = by_fold[-1] >= _LEAST_SHARE * by_fold[-1].sum()
-    by_fold = by_fold * kept
+    # Those that stay speak for the others, with which they mostly agree.
+    by_fold = (
+        by_fold
+        * kept
+        * by_fold.sum(1, keepdim=True)
+        / (by_fold @ kept.float())[:, None].clamp_min(1e-30)
+    )
     balanced = weighing.intercepts.expand(scene.size, -1).clone()
     for opinion, weight in zip(opinions, by_fold[-1] * units, strict=True):
         if weight:

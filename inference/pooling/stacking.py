@@ -23,6 +23,8 @@ _SPARSITY = 2.2
 # The scale's prior is Student's t with 2 degrees of freedom on its logarithm. Its centre is where
 # the tuning graphs put it, and is lower for fewer labels per class.
 _SCALE, _SCALE_FALL, _SCALE_WIDTH = 1.9, 0.45, 0.18
+# At one spread of scores, a choice between few classes looks clearer than one between many.
+_USUAL_CLASSES, _MOST_CLASSES, _CLASS_POWER = 6, 10, 0.4
 _SCALE_RANGE = (-4.0, 2.0)
 # The folds overlap and the experts are many, so each held-out label counts for this much.
 _TEMPERING = 0.7
@@ -54,14 +56,19 @@ class Weighing:
     intercepts: Tensor
 
 
-def stack(held_out: Tensor, labels: Labels, leanings: Tensor) -> Weighing:
-    """Sample the posterior of the weights by sequential Monte Carlo. See `Pooling`."""
+def stack(held_out: Tensor, labels: Labels, leanings: Tensor, worth: float = 1.0) -> Weighing:
+    """Sample the posterior of the weights by sequential Monte Carlo. See `Pooling`.
+
+    `worth` is how far the labelled nodes' scores can speak for the other nodes', from 0 to 1.
+    """
     rows = labels.checkable.nonzero()[:, 0]
     rows = rows[torch.randperm(len(rows))[: max(_CELLS // labels.count, 1)]]
     scores, classes = held_out[rows].permute(2, 1, 0).contiguous(), labels.classes[rows]
     offsets = labels.sizes.float().log()[:, None]
     size = int(np.clip(_WORK // max(scores[0].numel(), 1), _FEWEST_PARTICLES, _MOST_PARTICLES))
     centre = np.log(_SCALE) - _SCALE_FALL * (labels.count / len(labels.rows)) ** 0.5
+
+    centre += _CLASS_POWER * np.log(min(labels.count, _MOST_CLASSES) / _USUAL_CLASSES)
 
     def weights_at(free: Tensor) -> Tensor:
         log_scale = centre + (_SCALE_WIDTH * _student(free[:, :1])).clamp(*_SCALE_RANGE)
@@ -70,7 +77,7 @@ def stack(held_out: Tensor, labels: Labels, leanings: Tensor) -> Weighing:
     def log_scores(free: Tensor) -> Tensor:
         logits = (weights_at(free) @ scores.flatten(1)).view(len(free), *scores.shape[1:]) + offsets
         right = logits.softmax(1)[:, classes, torch.arange(len(rows))]
-        return _TEMPERING * ((1 - WRONG_LABELS) * right + WRONG_LABELS / labels.count).log()
+        return worth * _TEMPERING * ((1 - WRONG_LABELS) * right + WRONG_LABELS / labels.count).log()
 
     free, by_label = _anneal(log_scores, torch.randn(size, 1 + len(leanings)))
     weights = weights_at(free)

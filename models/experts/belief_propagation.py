@@ -90,13 +90,15 @@ def _mean_field(
 ) -> Tensor:
     sizes, logs, beliefs = node_sizes(scene, relations, corrected), evidence.log(), start
     shares = sizes.sum(1) / sizes.sum().clamp_min(1e-9)
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if scene.smoothness < SMOOTH else _ROUNDS // 2):
         near = scene.sums(relations, beliefs.flatten(1)).unflatten(2, beliefs.shape[1:])
         pairs = torch.einsum("nsk,nrsl->rskl", beliefs, near)
         rates = _shrunk(pairs, torch.einsum("n,nsk->sk", shares, beliefs))
         for _ in range(_SWEEPS):
             scores = edge_scores(scene, relations, beliefs, rates, sizes)
-            beliefs = (logs + scores).softmax(2).lerp_(beliefs, _DAMPING)
+            # Softmax is several times faster along the long axis of the transpose.
+            latest = (logs + scores).permute(2, 0, 1).contiguous().softmax(0).permute(1, 2, 0)
+            beliefs = beliefs.lerp(latest, 1 - _DAMPING)
     return scores
 
 

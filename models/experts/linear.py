@@ -20,7 +20,7 @@ _ROUNDS = 7
 _GUESS_SHARPNESS = 2.5
 # A label moves towards the nodes around it by this, over the root of its class's labels.
 _PULL = 2.0
-_PULLED_LABELS = 2000
+_PULLED_LABELS, _PULLING_CROWD = 400, 1500
 # A discriminant's covariance is shrunk towards the identity by this many labels' worth.
 _SHRINKAGE = 5.0
 
@@ -100,8 +100,11 @@ def self_trained(points: Tensor, crowd_rows: Tensor, sets: Sequence[LabelSet]) -
     weights = rescaled(torch.linalg.solve(gram, moment))
     inverse = torch.linalg.inv(gram + _CROWD_WEIGHT * crowd_gram)
     for _ in range(_ROUNDS):
-        guesses = ((_GUESS_SHARPNESS * weights.mT) @ crowd.T).softmax(1)
-        guessed = (guesses @ crowd / len(crowd) - crowd_mean / size).mT
+        # NumPy's products are the faster at these shapes.
+        logits = (_GUESS_SHARPNESS * weights.mT).flatten(0, 1).numpy() @ crowd.numpy().T
+        guesses = torch.from_numpy(logits).view(len(sets), size, -1).softmax(1).flatten(0, 1)
+        sums = torch.from_numpy(guesses.numpy() @ crowd.numpy()).view(len(sets), size, -1)
+        guessed = (sums / len(crowd) - crowd_mean / size).mT
         weights = rescaled(inverse @ (moment + _CROWD_WEIGHT * guessed))
     weights[:, -1] *= constant
     return weights
@@ -112,6 +115,7 @@ def _pulled(points: Tensor, crowd: Tensor, sets: Sequence[LabelSet]) -> list[Ten
     if len(sets[0].rows) > _PULLED_LABELS:
         return [points[labels.rows] for labels in sets]
     rows, places = torch.cat([labels.rows for labels in sets]).unique(return_inverse=True)
+    crowd = crowd[:_PULLING_CROWD]
     around = max(len(crowd) // (3 * sets[0].count), 1)
     likeness = (points[rows] @ crowd.T).numpy()
     least = likeness.copy()

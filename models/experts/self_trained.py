@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from bgat_pyro.models.experts.embedding import Principal, emphasis, unit_rows
 from bgat_pyro.models.experts.labels import FOLDS, WRONG_LABELS, Labels, LabelSet
 from bgat_pyro.models.experts.linear import applied, ridge, scored, self_trained
 from bgat_pyro.models.experts.scene import Scene
-from bgat_pyro.models.experts.views import POSITION, VIEWS, View, leaning, view_blocks
+from bgat_pyro.models.experts.views import POSITION, VIEWS, View, leaning, view_tables
 from bgat_pyro.models.protocols import Opinion, Params
 
 # (components kept whole per class, steepness after them): a broad and a narrow spectrum.
@@ -27,7 +27,7 @@ _SCALES = (-0.6, 0.7, 8)
 # What a view's log weight loses for each lone label that it cannot even reproduce.
 _UNREPRODUCED = 2.0
 # Views with less of the weight than this are not evaluated again.
-_LEAST_SHARE = 0.03
+_LEAST_SHARE = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +68,17 @@ class FittedViews:
 
     def components(self, scene: Scene) -> Iterator[Tensor]:
         """Yield each view's whitened components."""
-        blocks = view_blocks(scene := scene.seen(self.marked), self.bridges)
+        scene = scene.seen(self.marked)
+        known = {view.name: scene.described.get(view.name) for view in self.views}
+        wanted = [view for view in self.views if view.principal and not known[view.name]]
+        tables = view_tables(scene, self.bridges, wanted)
         for view in self.views:
             if view.principal is None:
                 yield scene.position
-            elif (known := scene.described.get(view.name)) and known[0] is view.principal:
-                yield known[1]
+            elif found := known[view.name]:
+                yield found[1]
             else:
-                yield view.principal(blocks(view.name, view.restart, view.hops))
+                yield view.principal(next(tables))
 
 
 @dataclass(frozen=True)
@@ -132,16 +135,17 @@ class SelfTrained:
 
 
 def described(
-    scene: Scene, views: Iterable[View]
+    scene: Scene, views: Collection[View]
 ) -> Iterator[tuple[View, Principal | None, Tensor, Tensor]]:
     """Yield each view with its principal axes, its whitened components and their variances."""
-    blocks = view_blocks(scene, scene.bridges)
+    wanted = [view for view in views if view is not POSITION and view.name not in scene.described]
+    joined = view_tables(scene, scene.bridges, wanted)
     for view in views:
         if view is POSITION:
             yield view, None, scene.position, scene.spectra[scene.marked].variances
             continue
         if (found := scene.described.get(view.name)) is None:
-            tables = blocks(view.name, view.restart, view.hops)
+            tables = next(joined)
             found = (principal := Principal.learn(tables)), principal(tables)
             scene.remember(view.name, found)
         yield view, *found, found[0].variances
@@ -152,14 +156,15 @@ def _refitted(
 ) -> FittedViews:
     """Keep the views and spectra that have weight, and fit them to each of `sets`."""
     shares = shares * (shares >= min(_LEAST_SHARE, float(shares.max())))
-    shares, views = shares / shares.sum(), []
-    for view, share in zip(tried.views, shares, strict=True):
-        if share.any():
-            [components] = replace(tried, views=[view]).components(scene)
-            scales = view.emphases[share > 0]
-            weights = [self_trained(unit_rows(components * scale), crowd, sets) for scale in scales]
-            scaled = torch.stack(weights) * share[share > 0].view(-1, 1, 1, 1)
-            views.append(replace(view, emphases=scales, weights=scaled))
+    used = replace(
+        tried, views=[view for view, row in zip(tried.views, shares, strict=True) if row.any()]
+    )
+    shares, views = shares[shares.any(1)] / shares.sum(), []
+    for view, share, components in zip(used.views, shares, used.components(scene), strict=True):
+        scales = view.emphases[share > 0]
+        weights = [self_trained(unit_rows(components * scale), crowd, sets) for scale in scales]
+        scaled = torch.stack(weights) * share[share > 0].view(-1, 1, 1, 1)
+        views.append(replace(view, emphases=scales, weights=scaled))
     return replace(tried, views=views)
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +14,7 @@ from bgat_pyro.models.edges.neighbours import nearest_pairs
 from bgat_pyro.models.experts.embedding import broad, unit_rows
 from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.kernels.patterns import Adjacency
-from bgat_pyro.models.kernels.products import aggregate, diffuse
+from bgat_pyro.models.kernels.products import aggregate, pad_lanes
 
 ROUGH, SMOOTH = 0.08, 0.18
 """Below the first `smoothness`, linked nodes' features are unrelated. Above the second, they agree."""
@@ -56,26 +57,40 @@ BESIDE = View("own beside neighbours' features", 0.33, 0, (-0.5, -0.7))
 VIEWS = {view.name: view for view in (POSITION, OWN, PLACED, NEAR, MIDDLE, FAR, BESIDE)}
 
 
-def view_blocks(scene: Scene, bridges: np.ndarray) -> Callable[[str, float, int], list[Tensor]]:
-    """Return a function from a view's name, restart and hops to the tables that it joins."""
-    spreading: list[tuple[Adjacency, Tensor]] = []
-
-    def blocks(name: str, restart: float, hops: int) -> list[Tensor]:
-        own = scene.nodes.coordinates
-        if name == OWN.name:
-            return [own]
-        if name == PLACED.name:
-            return [own, scene.position * scene.spectra[scene.marked].variances.sqrt()]
-        if name == BESIDE.name:
+def view_tables(scene: Scene, bridges: np.ndarray, views: Sequence[Any]) -> Iterator[list[Tensor]]:
+    """Yield the tables that each of `views` joins. A view needs a name, a restart and hops."""
+    own, spread = scene.nodes.coordinates, None
+    for view in views:
+        if view.name == OWN.name:
+            yield [own]
+        elif view.name == PLACED.name:
+            yield [own, scene.position * scene.spectra[scene.marked].variances.sqrt()]
+        elif view.name == BESIDE.name:
             others = scene.adjacency.normalised(scene.affinity, loop=0.0)
             near = aggregate(scene.adjacency, others, own)
             apart = scene.means(own).unbind(1) if scene.relations.shape[1] > 1 else [near]
-            return [own, *apart, aggregate(scene.adjacency, others, near)]
-        if not spreading:
-            spreading.append(_bridged(scene, bridges))
-        return [diffuse(*spreading[0], own, hops, restart)]
+            yield [own, *apart, aggregate(scene.adjacency, others, near)]
+        else:
+            if spread is None:
+                spread = _diffusions(
+                    *_bridged(scene, bridges), own, [each for each in views if each.hops]
+                )
+            yield [spread.pop(view.name)]
 
-    return blocks
+
+def _diffusions(
+    graph: Adjacency, weights: Tensor, values: Tensor, views: Sequence[Any]
+) -> dict[str, Tensor]:
+    """Return `diffuse` for each view. They are sums of the same powers, which are taken once."""
+    power = pad_lanes(values)
+    sums = {view.name: view.restart * power for view in views}
+    for hop in range(1, 1 + max(view.hops for view in views)):
+        power = aggregate(graph, weights, power)
+        for view in views:
+            if hop <= view.hops:
+                share = (1 - view.restart) ** hop * (view.restart if hop < view.hops else 1)
+                sums[view.name].add_(power, alpha=share)
+    return {name: total[:, : values.shape[1]] for name, total in sums.items()}
 
 
 def smoothness(scene: Scene, classes: int) -> float:
@@ -83,7 +98,9 @@ def smoothness(scene: Scene, classes: int) -> float:
     if scene.nodes.transforms is None:
         return 0.0
     components = scene.nodes.components[:, :classes]
-    across = aggregate(scene.adjacency, scene.adjacency.normalised(loop=0.0), components)
+    across = aggregate(
+        scene.adjacency, scene.adjacency.normalised(scene.trust, loop=0.0), components
+    )
     return float((components * across).sum() / components.square().sum().clamp_min(1e-12))
 
 
