@@ -3,11 +3,16 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock
+
 _STAGING = ".bgat-partial-"
+# A run locks its staging folder straight after making it, so an unlocked one this old is dead.
+_SECONDS_TO_LOCK = 60
 
 
 @contextmanager
@@ -15,23 +20,69 @@ def staged_files(folder: Path, names: Collection[str]) -> Iterator[Path]:
     """Yield an empty folder to write in, whose files then replace `names` in `folder`.
 
     Either all of `names` are replaced (or removed, if not written) or none is. Other files in
-    `folder` are never touched.
+    `folder` are never touched. An error names the file's final place.
     """
-    for name in names:
-        if (folder / name).is_dir():
-            raise IsADirectoryError(f"{folder / name} is a folder, so it cannot be replaced")
-    staging = Path(tempfile.mkdtemp(prefix=_STAGING, dir=folder))
-    new, old = staging / "new", staging / "old"
-    try:
-        new.mkdir()
-        old.mkdir()
+    _refuse_folders(folder, names)
+    with _naming_the_target(folder, names), _staging(folder) as (new, old):
         yield new
         for path in new.iterdir():
             with path.open("r+b") as file:
                 os.fsync(file.fileno())  # A full disk may only show itself here.
         _swap(folder, new, old, names)
+
+
+def _refuse_folders(folder: Path, names: Collection[str]) -> None:
+    for name in names:
+        if (folder / name).is_dir():
+            raise IsADirectoryError(f"{folder / name} is a folder, so it cannot be replaced")
+
+
+@contextmanager
+def _naming_the_target(folder: Path, names: Collection[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        path = Path(os.fsdecode(error.filename or _STAGING))
+        if error.errno is None or not any(part.startswith(_STAGING) for part in path.parts):
+            raise
+        name = next(iter(names)) if len(names) == 1 else path.name if path.name in names else ""
+        raise OSError(error.errno, error.strerror, str(folder / name)) from None
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield folders for the new and the old files, under a lock that dies with this process."""
+    _clear_stale(folder)
+    staging = Path(tempfile.mkdtemp(prefix=_STAGING, dir=folder))
+    lock = FileLock(staging / "lock", timeout=_SECONDS_TO_LOCK)
+    try:
+        with suppress(OSError, NotImplementedError):  # Without locks, nothing is cleared either.
+            lock.acquire()
+        for name in ("old", "new"):
+            (staging / name).mkdir()
+        yield staging / "new", staging / "old"
     finally:
+        lock.release()
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _clear_stale(folder: Path) -> None:
+    """Remove what killed runs left. One that died among its renames has them finished."""
+    for staging in folder.glob(_STAGING + "*"):
+        with suppress(OSError, NotImplementedError):  # A live run's lock raises a TimeoutError.
+            if _may_be_stale(staging):
+                with FileLock(staging / "lock", timeout=0):
+                    if any(staging.glob("old/*")):
+                        for path in list(staging.glob("new/*")):
+                            path.replace(folder / path.name)
+                shutil.rmtree(staging)
+
+
+def _may_be_stale(staging: Path) -> bool:
+    status = staging.lstat()
+    if staging.is_symlink() or hasattr(os, "getuid") and status.st_uid != os.getuid():
+        return False
+    return (staging / "new").is_dir() or time.time() - status.st_mtime > _SECONDS_TO_LOCK
 
 
 def _swap(folder: Path, new: Path, old: Path, names: Collection[str]) -> None:
@@ -54,20 +105,33 @@ def _swap(folder: Path, new: Path, old: Path, names: Collection[str]) -> None:
         raise
 
 
-@contextmanager
-def output_folder(folder: Path, names: Collection[str], overwrite: bool) -> Iterator[Path]:
-    """Like `staged_files`, for a folder that is new, empty, or to be overwritten."""
+def check_output(folder: Path, names: Collection[str], overwrite: bool) -> None:
+    """Refuse, before any work, a folder that cannot be written, or that holds files to be kept."""
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file; --out names a folder")
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    if not overwrite and any(not path.name.startswith(_STAGING) for path in folder.iterdir()):
-        raise FileExistsError(f"{folder} holds files; choose another folder, or add --overwrite")
+    _refuse_folders(folder, names)
+    with _made(folder), _naming_the_target(folder, ()), _staging(folder):
+        if not overwrite and any(not path.name.startswith(_STAGING) for path in folder.iterdir()):
+            raise FileExistsError(
+                f"{folder} holds files; choose another folder, or add --overwrite"
+            )
+
+
+@contextmanager
+def output_folder(folder: Path, names: Collection[str]) -> Iterator[Path]:
+    """Like `staged_files`, for a folder that may not exist yet."""
+    with _made(folder), staged_files(folder, names) as staging:
+        yield staging
+
+
+@contextmanager
+def _made(folder: Path) -> Iterator[None]:
+    """Make `folder` and its parents, and remove again those that are left empty."""
+    absent = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
-        with staged_files(folder, names) as staging:
-            yield staging
-    except BaseException:
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()
-        raise
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    finally:
+        with suppress(OSError):
+            for path in absent:
+                path.rmdir()

@@ -9,7 +9,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-STILL_IMPORT_BENCHMARK = {"cli.commands"}
+STILL_IMPORT_BENCHMARK = set()
 
 
 def parse_source():

@@ -1,4 +1,7 @@
 import csv
+import errno
+import subprocess
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -7,9 +10,11 @@ import pandas as pd
 import pytest
 
 from bgat_pyro import Graph
-from bgat_pyro.inference.atomic import output_folder
+from bgat_pyro.inference.atomic import check_output, output_folder, staged_files
+from bgat_pyro.output import tables
 from bgat_pyro.output.drawing import colours, layout
-from bgat_pyro.output.tables import write_csv, write_gexf
+from bgat_pyro.output.gexf import write_gexf
+from bgat_pyro.output.tables import write_csv
 
 NAMES = ("a", "b", "c")
 
@@ -26,7 +31,8 @@ def earlier(tmp_path):
 
 
 def write_new(folder, overwrite=True, failure=None):
-    with output_folder(folder, NAMES, overwrite) as staging:
+    check_output(folder, NAMES, overwrite)
+    with output_folder(folder, NAMES) as staging:
         for name in "ab":
             (staging / name).write_text("new")
         if failure:
@@ -70,6 +76,46 @@ def test_an_interruption_at_any_rename_changes_nothing(earlier, monkeypatch, ste
     assert contents(earlier) == before
 
 
+def test_a_killed_runs_folder_is_cleared_and_a_live_runs_is_not(tmp_path):
+    script = f"""
+from pathlib import Path
+from bgat_pyro.inference.atomic import staged_files
+with staged_files(Path({str(tmp_path)!r}), ["a"]) as staging:
+    (staging / "a").write_text("half")
+    print(flush=True)
+    input()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as other:
+        other.stdout.readline()
+        write_new(tmp_path, overwrite=False)
+        assert [path.read_text() for path in tmp_path.glob(".bgat-partial-*/new/a")] == ["half"]
+        other.kill()
+    write_new(tmp_path)
+    assert contents(tmp_path) == {"a": "new", "b": "new"}
+
+
+def test_a_run_killed_among_its_renames_is_finished(tmp_path):
+    for place, text in {"old/a": "old", "old/b": "old", "new/b": "new", "../a": "new"}.items():
+        (path := tmp_path / ".bgat-partial-x" / place).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    check_output(tmp_path, NAMES, overwrite=True)
+    assert contents(tmp_path) == {"a": "new", "b": "new"}
+
+
+def test_a_write_error_names_the_users_path(tmp_path):
+    with (
+        pytest.raises(OSError, match="No space") as caught,
+        staged_files(tmp_path, NAMES) as outer,
+        staged_files(outer, ["b"]),
+    ):
+        raise OSError(errno.ENOSPC, "No space left")
+    assert caught.value.filename == str(tmp_path / "b")
+    with pytest.raises(FileNotFoundError) as caught, staged_files(tmp_path / "absent", NAMES):
+        pass
+    assert caught.value.filename == str(tmp_path / "absent")
+
+
 def test_formulas_stay_text_and_negative_numbers_stay_numbers(tmp_path):
     text = ["=1+1", "+a", "-2+3", "@x", " =1", "-5", "007", "a\rb"]
     write_csv(pd.DataFrame({"=id": text, "x": -0.5}), path := tmp_path / "t.csv")
@@ -79,19 +125,42 @@ def test_formulas_stay_text_and_negative_numbers_stay_numbers(tmp_path):
     assert set(numbers[1:]) == {"-0.5"}
 
 
-def test_gephi_gets_the_text_unchanged(tmp_path):
-    nodes = pd.DataFrame(
-        {"id": ["<b>x</b>", "b\x07"], "label": ["=1+1", "y"], "given_label": ["=1+1", None]}
-    ).assign(confidence=0.75)
-    edges = pd.DataFrame({"source": ["<b>x</b>"], "target": ["b\x07"], "p_real": [0.25]})
-    write_gexf(nodes, edges, True, path := tmp_path / "g.gexf")
+def test_a_table_in_parts_reads_back_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "_CHUNK_CELLS", 5)
+    frame = pd.DataFrame({"a": ["x", None] * 4, "b": [np.nan, *np.geomspace(1e-9, 1, 7)], "c": 3})
+    write_csv(frame, path := tmp_path / "t.csv")
+    found = pd.read_csv(path)
+    assert (found["a"].fillna("").tolist(), found["c"].tolist()) == (["x", ""] * 4, [3] * 8)
+    np.testing.assert_allclose(found["b"], frame["b"], rtol=1e-6)
+
+
+def test_gephi_gets_text_names_weights_and_types(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "_CHUNK_CELLS", 1)
+    graph = Graph(
+        [[0, 1], [2, 1]],
+        ids=["<b>x</b>", "b\x07", "c"],
+        names=['Zoë "Z"\n&', "Bo", "Cy"],
+        directed=True,
+        weights=[2.5, 123456789],
+        edge_types=["pays", "a<b"],
+        node_types=["person", "firm", "person"],
+    )
+    nodes = pd.DataFrame({"id": graph.ids, "label": ["=1+1", None, "y"], "name": graph.names})
+    nodes = nodes.assign(given_label=["=1+1", None, None], confidence=[0.75, np.nan, 1])
+    write_gexf(graph, nodes, np.array([0.25, 1]), path := tmp_path / "g.gexf")
     network = nx.read_gexf(path)
-    assert list(network.edges(data="p_real")) == [("<b>x</b>", "b\\x07", 0.25)]
+    assert network.is_directed()
+    assert list(network.edges.data()) == [
+        ("<b>x</b>", "b\\x07", {"id": "0", "p_real": 0.25, "weight": 2.5, "edge_type": "pays"}),
+        ("c", "b\\x07", {"id": "1", "p_real": 1, "weight": 123456789, "edge_type": "a<b"}),
+    ]
+    assert network.nodes["b\\x07"] == {"label": "Bo", "node_type": "firm"}
     assert network.nodes["<b>x</b>"] == {
-        "label": "<b>x</b>",
+        "label": 'Zoë "Z"\n&',
         "predicted_label": "=1+1",
         "given_label": "=1+1",
         "confidence": 0.75,
+        "node_type": "person",
     }
 
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from reading import EDGES, NODES, labels, pairs, reader, types, weights
 
 from bgat_pyro import read_graph
-from bgat_pyro.cli.commands import _read
+from bgat_pyro.cli.inputs import read_input
 from bgat_pyro.cli.parser import build_parser
 from bgat_pyro.limits import LIMITS
 from bgat_pyro.readers.reading import ReadWarning
@@ -72,12 +72,12 @@ def test_flags_name_the_columns(tmp_path):
     (tmp_path / "n.csv").write_text("id,class,who,sort\na,x,Ann,p\nb,,Bo,q\nc,,,p\nd,y,Di,q")
     command = ["fit", str(tmp_path / "e.csv"), "--nodes", str(tmp_path / "n.csv"), "--out", "out"]
     flags = ["--weight=sum", "--edge-type=how", "--node-type=sort", "--name=who"]
-    graph = _read(build_parser().parse_args(command + flags))
+    graph = read_input(build_parser().parse_args(command + flags))
     assert (weights(graph), types(graph)) == (WEIGHTS, TYPES)
     assert graph.node_types.tolist() == [0, 1, 0, 1]
     assert graph.names.tolist() == ["Ann", "Bo", "c", "Di"]
     assert graph.roles["weight"] == "sum"
-    plain = _read(build_parser().parse_args(command))
+    plain = read_input(build_parser().parse_args(command))
     assert plain.weights is plain.edge_types is plain.node_types is plain.names is None
 
 

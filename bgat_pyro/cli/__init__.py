@@ -1,5 +1,5 @@
 """The ``bgat-pyro`` command."""
 
-from bgat_pyro.cli.parser import main
+from bgat_pyro.cli.dispatch import main
 
 __all__ = ["main"]

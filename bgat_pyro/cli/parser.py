@@ -1,18 +1,22 @@
-"""The ``bgat-pyro`` command: its arguments, and its errors. `commands` does the work."""
+"""The arguments of ``bgat-pyro``. Nothing heavy is imported, so that ``--help`` is instant."""
 
 import argparse
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bgat_pyro import __version__
-from bgat_pyro.cli.printing import say
+
+# The homes of these names import torch. A test holds the lists equal.
+PRIORS = "mmsbm, degree-corrected, latent-space, node-copying, directed, observed, triadic-closure"
+ENGINES = "svi, gibbs, nuts, langevin, map"
+EXPERTS = "prior, self-trained, propagation, neighbours, roles, position, hops, trees"
 
 _EXAMPLES = """examples:
   bgat-pyro demo
   bgat-pyro fit edges.csv --nodes nodes.xlsx --label topic --out results
   bgat-pyro fit network.graphml --label department --out results
+  bgat-pyro predict results/fit.bgat new_edges.csv --nodes new_nodes.xlsx --out next
 """
 
 
@@ -33,9 +37,27 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def _add_fit(parser: argparse.ArgumentParser) -> None:
+def _share(text: str) -> tuple[str, float]:
+    if found := re.fullmatch(r"(.+)=\s*([0-9]*\.?[0-9]+(?:e-[0-9]+)?)(%?)", text):
+        share = float(found[2]) / (100 if found[3] else 1)
+        if 0 < share < 1:
+            return found[1].strip(), share
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a class with a share between 0 and 1, such as fraud=0.05 or fraud=5%"
+    )
+
+
+def _add_files(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
+    add("--nodes", metavar="FILE", type=_path, help="a table with ids, labels and features")
+    add("--label", metavar="COLUMN", help="the column of classes, blank where unknown")
+    add("--directed", action="store_true", help="keep the direction of edges")
+    add("--out", metavar="DIR", type=_path, required=True, help="a new or empty folder")
+    add("--overwrite", action="store_true", help="replace earlier results in DIR")
+
+
+def _add_fit(parser: argparse.ArgumentParser) -> None:
+    graph = parser.add_argument(
         "graph",
         metavar="GRAPH",
         type=_path,
@@ -43,29 +65,94 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
         "GML, Pajek, node-link JSON, SIF, N-Triples, Matrix Market, LINQS .cites, .npz, .mat or "
         "Planetoid file; or the name of a public data set",
     )
-    add("--nodes", metavar="FILE", type=_path, help="a table with ids, labels and features")
-    add("--label", metavar="COLUMN", help="the column of classes, blank where unknown")
-    add("--out", metavar="DIR", type=_path, required=True, help="a new or empty folder")
-    add("--overwrite", action="store_true", help="replace earlier results in DIR")
+    graph.required = False  # It may follow --prior's names: see `parse`.
+    _add_files(parser)
+    _add_model(parser)
+    _add_results(parser)
+    _add_reading(parser)
 
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
+    add(
+        "--class-shares",
+        metavar="CLASS=SHARE",
+        type=_share,
+        nargs="+",
+        action="extend",
+        help="each class's share of all nodes, such as fraud=0.05; one class may be left out, "
+        "and one may have no label (default: inferred)",
+    )
     add(
         "--prior",
         metavar="NAME",
-        help="mmsbm, degree-corrected, latent-space, node-copying, directed or observed",
+        nargs="+",
+        help=f"one or more of {PRIORS}, which the labels weigh (default: the first two)",
     )
-    add("--inference", metavar="NAME", help="svi, nuts, langevin or map")
+    add("--inference", metavar="NAME", help=f"one of {ENGINES} (default: svi)")
+    add("--experts", metavar="NAME", nargs="+", help=f"some of {EXPERTS} (default: all)")
     add("--paper", action="store_true", help="start from the published method's settings")
-    add("--directed", action="store_true", help="keep the direction of edges")
     add("--device", default="cpu", help="a torch device (default: cpu)")
+    add(
+        "--start",
+        metavar="FIT",
+        type=_path,
+        help="an earlier fit.bgat or its folder: fit its model again on this graph, and list the "
+        "labels that changed",
+    )
+
+
+def _add_results(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("checking, ranking and labelling").add_argument
     add(
         "--folds",
         metavar="N",
         type=_folds,
-        default=5,
-        help="cross-validation folds, each one more fit; 0 skips it (default: 5)",
+        help="cross-validate in N folds, each of which fits the model and a plain GAT again; 0 "
+        "skips validation (default: use the experts' own held-out scores, with no further fit; "
+        "with --paper, 5 folds)",
     )
+    add("--rank", metavar="CLASS", help="list the unlabelled nodes by their chance of this class")
+    add(
+        "--suggest",
+        metavar="N",
+        type=_whole(0),
+        help="the number of nodes to put in label_next.csv (default: 10)",
+    )
+    add(
+        "--answers",
+        metavar="FILE",
+        type=_path,
+        help="label_next.csv with its answer column filled in, as CSV or xlsx",
+    )
+    add("--answers-encoding", metavar="NAME", default="utf-8", help="default: utf-8")
+
+
+def _add_predict(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("fit", metavar="FIT", type=_path, help="a fit.bgat, or its folder")
+    parser.add_argument(
+        "graph",
+        metavar="GRAPH",
+        type=_path,
+        help="the whole graph as it is now, old nodes included, in any format that fit reads",
+    )
+    _add_files(parser)
     _add_reading(parser)
+
+
+def _add_demo(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--dataset", metavar="NAME", help="default: cora, or karate without it")
+    add("--labels-per-class", metavar="N", type=_whole(1), help="default: 5, or 2 for karate")
+    add("--out", metavar="DIR", type=_path, help="also write tables and a report")
+    add("--overwrite", action="store_true", help="replace earlier results in DIR")
+
+
+def _add_reproduce(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", metavar="DIR", type=_path, required=True, help="a rerun resumes from this folder")
+    add("--splits", metavar="N", type=_whole(1), default=20, help="default: 20")
+    add("--datasets", metavar="NAME", nargs="+", help="default: the paper's")
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
@@ -119,29 +206,18 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"bgat-pyro {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    demo, fit, reproduce = (
-        commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
-        for name, summary in {
-            "demo": "classify a benchmark graph, beside a plain attention network",
-            "fit": "label your own graph, and write tables and a report",
-            "reproduce": "rerun the paper's tables",
-        }.items()
-    )
-    _add_fit(fit)
-    demo.add_argument("--dataset", metavar="NAME", help="default: cora, or karate without it")
-    demo.add_argument(
-        "--labels-per-class", metavar="N", type=_whole(1), help="default: 5, or 2 for karate"
-    )
-    demo.add_argument("--out", metavar="DIR", type=_path, help="also write tables and a report")
-    demo.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
-    reproduce.add_argument(
-        "--out", metavar="DIR", type=_path, required=True, help="a rerun resumes from this folder"
-    )
-    reproduce.add_argument("--splits", metavar="N", type=_whole(1), default=20, help="default: 20")
-    reproduce.add_argument("--datasets", metavar="NAME", nargs="+", help="default: the paper's")
-    for command in (demo, fit):
-        command.add_argument("--seed", metavar="N", type=_whole(0), default=0, help="default: 0")
-    for command in (demo, fit, reproduce):
+    for name, add_flags, summary in (
+        ("demo", _add_demo, "classify a benchmark graph, beside a plain attention network"),
+        ("fit", _add_fit, "label your own graph, and write tables and a report"),
+        ("predict", _add_predict, "label a graph that has grown or changed, without a refit"),
+        ("reproduce", _add_reproduce, "rerun the paper's tables"),
+    ):
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        add_flags(command)
+        if name in ("demo", "fit"):
+            command.add_argument(
+                "--seed", metavar="N", type=_whole(0), default=0, help="default: 0"
+            )
         command.add_argument(
             "--data",
             metavar="DIR",
@@ -151,22 +227,12 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command line, and return its exit status."""
-    parsed = build_parser().parse_args(arguments)
-    try:
-        from bgat_pyro.cli import commands
-
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", error=True)
-            getattr(commands, parsed.command)(parsed)
-    except KeyboardInterrupt:
-        say("bgat-pyro: interrupted; earlier results are unchanged", error=True)
-        return 130
-    except (ValueError, OSError, MemoryError) as error:
-        cause = str(error) or "out of memory"
-        if isinstance(error, OSError) and error.strerror:
-            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-        say(f"bgat-pyro: error: {cause}", error=True)
-        return 1
-    return 0
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    """Parse a command line. In ``fit --prior mmsbm edges.csv``, the last name is the graph."""
+    parser = build_parser()
+    parsed = parser.parse_args(arguments)
+    if parsed.command == "fit" and parsed.graph is None:
+        if len(parsed.prior or ()) < 2 or parsed.prior[-1] in PRIORS.split(", "):
+            parser.error("fit needs a GRAPH, before any flag that takes several values")
+        parsed.graph = _path(parsed.prior.pop())
+    return parsed

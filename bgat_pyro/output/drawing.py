@@ -9,7 +9,8 @@ from bgat_pyro.graph import Graph
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and five more.
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#6a3d9a"]
 _COLOURS += ["#b8b000", "#8c564b", "#333333", "#7fd18b", "#a50f3c"]
-_STEPS = 250
+# A large graph gets fewer steps, since its nodes are too small to show their exact places.
+_MOST_STEPS, _FEWEST_STEPS, _NODE_STEPS = 250, 30, 1_500_000
 _PULLS = 60_000
 _PUSHES = 5
 
@@ -38,7 +39,8 @@ def layout(graph: Graph, groups: np.ndarray | None = None, seed: int = 0) -> np.
     degree = np.maximum(np.bincount(graph.edges.ravel(), minlength=size), 1)
     pulls = min(graph.num_edges, max(_PULLS, 2 * size))
     pushes = max(_PUSHES, min(size, 20_000 // size))
-    for rate in np.linspace(1, 0.02, _STEPS):
+    steps = int(np.clip(_NODE_STEPS // size, _FEWEST_STEPS, _MOST_STEPS))
+    for rate in np.linspace(1, 0.02, steps):
         edges = graph.edges
         if pulls < len(edges):
             edges = edges[generator.integers(len(edges), size=pulls)]

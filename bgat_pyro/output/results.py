@@ -1,97 +1,125 @@
-"""Everything that the command line writes about a fit."""
+"""Everything that the command line asks of a fit."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.graph import Graph
-from bgat_pyro.output import report
-from bgat_pyro.output.tables import write_csv, write_gexf
-from bgat_pyro.output.verdict import doubted_edges
+from bgat_pyro.estimates import open_rows
+from bgat_pyro.frames import pair_frame
+from bgat_pyro.graph import rows_of
+from bgat_pyro.output.advice import for_the_command_line
 from bgat_pyro.readers.account import account_text
 
 if TYPE_CHECKING:
+    from bgat_pyro.checks.answer_checks import FitDiagnosis
+    from bgat_pyro.checks.validation import Validation
     from bgat_pyro.fit import Fit
 
-FILES = (
-    "predictions.csv",
-    "report.html",
-    "doubted_labels.csv",
-    "doubted_edges.csv",
-    "missing_edges.csv",
-    "label_next.csv",
-    "cross_validation.csv",
-    "graph.gexf",
-    "account.txt",
-    "fit.bgat",
-)
+DOUBTED = 0.5
+"""An edge or a label is called doubted when it is more likely wrong than right."""
 
 _EDGES_LISTED = 100
 _SUGGESTIONS = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Results:
-    """A fit's tables and texts. `edges` and `doubted` follow the order of `graph`'s edges."""
+    """A fit's tables and findings.
+
+    Attributes
+    ----------
+    lists
+        Tables of nodes or of edges, under the names of their files.
+    doubted
+        Which edges are probably spurious. None if the model has no notion of spurious.
+    estimate
+        `Fit.estimated_accuracy`. None if every node has a label, or the fit is not calibrated.
+    ranked, answers
+        The class of ``lists["ranking"]``, and the labels that came from ``--answers``.
+    unscored
+        Why there is no `validation`.
+    """
 
     title: str
-    graph: Graph
-    probabilities: np.ndarray
+    fit: Fit
     predictions: pd.DataFrame
-    edges: pd.DataFrame
+    lists: dict[str, pd.DataFrame]
     doubted: np.ndarray | None
-    doubts: dict[str, pd.DataFrame]
-    model: str
-    trust: str
-    diagnosis: str
-    problems: int
+    diagnosis: FitDiagnosis
+    estimate: pd.Series | None
+    shares: pd.DataFrame
+    experts: pd.DataFrame | None
     account: str
-    scores: pd.DataFrame | None = None
-    held_out: pd.DataFrame | None = None
-    unscored: str = "cross-validation was not run"
+    ranked: Any
+    answers: Mapping[Any, Any]
+    validation: Validation | None = None
+    unscored: str = "validation was not run"
+
+    @cached_property
+    def classes(self) -> pd.DataFrame:
+        """For each class, its labels, the other nodes given it, its share and held-out scores."""
+        graph = self.fit.graph
+        guesses = self.fit.state.probabilities[open_rows(self.fit)].argmax(axis=1)
+        counts = {
+            name: np.bincount(codes, minlength=graph.num_classes)
+            for name, codes in (("labels", graph.labels[graph.labels >= 0]), ("predicted", guesses))
+        }
+        parts = [pd.DataFrame(counts, graph.classes), self.shares]
+        if self.validation is not None:
+            parts.append(self.validation.classes.drop(columns="labels"))
+        return pd.concat(parts, axis=1).rename_axis("class")
 
 
-def collect(fit: Fit, title: str) -> Results:
+def collect(
+    fit: Fit,
+    title: str,
+    suggestions: int | None = None,
+    ranked: Any = None,
+    answers: Mapping[Any, Any] | None = None,
+) -> Results:
     """Ask a fit for everything that is written out."""
-    graph, predictions, edges = fit.graph, fit.to_frame(), fit.observed_edges()
-    doubted = doubted_edges(fit)
-    listed = max(_EDGES_LISTED, 0 if doubted is None else int(doubted.sum()))
-    suggested = fit.suggest_labels(min(_SUGGESTIONS, int((graph.labels < 0).sum())))
-    rows = graph.ids.get_indexer(pd.Index(suggested, tupleize_cols=False))
-    diagnosis = fit.diagnose()
+    predictions, guided = fit.to_frame(), fit.model.guidance is not None
+    doubted = fit.state.edges.p_real < DOUBTED if fit.state.sampler.judges_edges else None
+    lists = {
+        "doubted_labels": fit.doubted_labels(),
+        "label_next": _suggested(fit, predictions, suggestions),
+        "doubted_edges": _least_real(fit, doubted),
+        "missing_edges": fit.missing_edges(_EDGES_LISTED),
+    }
+    if ranked is not None:
+        lists["ranking"] = fit.ranking(ranked)
+    if fit.earlier is not None:
+        lists["changed_labels"] = fit.changed_labels()
     return Results(
         title=title,
-        graph=graph,
-        probabilities=fit.probabilities,
+        fit=fit,
         predictions=predictions,
-        edges=edges,
+        lists=lists,
         doubted=doubted,
-        doubts={
-            "doubted_labels": fit.doubted_labels(),
-            "doubted_edges": edges.sort_values("p_real", kind="stable").head(listed),
-            "missing_edges": fit.missing_edges(_EDGES_LISTED),
-            "label_next": predictions.iloc[rows][["id", "label", "confidence"]],
-        },
-        model=f"{fit.model!r}\nseed {fit.seed}",
-        trust=str(fit.trust),
-        diagnosis=str(diagnosis),
-        problems=len(diagnosis),
-        account=graph.account or account_text(graph),
+        diagnosis=for_the_command_line(fit.diagnose()),
+        estimate=fit.estimated_accuracy() if guided and len(open_rows(fit)) else None,
+        shares=fit.class_shares(),
+        experts=fit.experts if guided else None,
+        account=fit.graph.account or account_text(fit.graph),
+        ranked=ranked,
+        answers=answers or {},
     )
 
 
-def write(results: Results, folder: Path) -> None:
-    """Write the tables, the graph for Gephi, the account and the report into `folder`."""
-    for name, frame in {"predictions": results.predictions, **results.doubts}.items():
-        write_csv(frame, folder / f"{name}.csv")
-    if results.scores is not None:
-        scores = results.scores.rename_axis("method").reset_index()
-        write_csv(scores, folder / "cross_validation.csv")
-    write_gexf(results.predictions, results.edges, results.graph.directed, folder / "graph.gexf")
-    (folder / "account.txt").write_text(results.account + "\n", encoding="utf-8")
-    (folder / "report.html").write_text(report.render(results), encoding="utf-8")
+def _suggested(fit: Fit, predictions: pd.DataFrame, wanted: int | None) -> pd.DataFrame:
+    ids = fit.suggest_labels(min(_SUGGESTIONS if wanted is None else wanted, len(open_rows(fit))))
+    columns = predictions.filter(["id", "label", "confidence", "name"])
+    return columns.iloc[rows_of(fit.graph.ids, ids)]
+
+
+def _least_real(fit: Fit, doubted: np.ndarray | None) -> pd.DataFrame:
+    p_real = fit.state.edges.p_real
+    listed = max(_EDGES_LISTED, 0 if doubted is None else int(doubted.sum()))
+    worst = np.argsort(p_real, kind="stable")[:listed]
+    return pair_frame(fit.graph, fit.graph.edges[worst], p_real=p_real[worst])

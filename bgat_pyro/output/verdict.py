@@ -2,89 +2,198 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from bgat_pyro.estimates import open_rows
 from bgat_pyro.readers.options import count, some
 
 if TYPE_CHECKING:
-    from bgat_pyro.fit import Fit
+    import pandas as pd
+
+    from bgat_pyro.checks.diagnosis import Finding
     from bgat_pyro.output.results import Results
 
+Grade = Literal["good", "caution", "unknown", "bad"]
+BANNERS: dict[Grade, str] = {
+    "good": "Checks passed",
+    "caution": "Use with care",
+    "unknown": "Accuracy unknown",
+    "bad": "Do not rely on this fit",
+}
+# With one of these, the labels cannot speak for the other nodes. The gravest is first.
+_LABEL_FINDINGS = (
+    "labelled_edges_contradict",
+    "nodes_fit_no_class",
+    "labels_unlike_other_nodes",
+    "class_predicted_nowhere",
+)
+_DATA_FINDINGS = (*_LABEL_FINDINGS, "edges_like_random", "unfitted_labels")
 _CONFIDENT = 0.9
 _FEW_LABELS = 3
+# A class is poorly found under this recall, and well ranked from this area under the ROC curve.
+POOR_RECALL, _GOOD_RANKING = 0.34, 0.8
+_SHORT_LIST = 100
 
 
-def doubted_edges(fit: Fit) -> np.ndarray | None:
-    """Mark the edges more likely spurious than real, if the model has a notion of spurious."""
-    return fit.state.edges.p_real < 0.5 if fit.state.sampler.judges_edges else None
+@dataclass(frozen=True)
+class Verdict:
+    """A `headline`, the `cautions` that weaken it, and further `facts`."""
+
+    grade: Grade
+    headline: str
+    cautions: list[str]
+    facts: list[str]
+
+    @property
+    def banner(self) -> str:
+        """The grade in words."""
+        return BANNERS[self.grade]
 
 
-def verdict(results: Results) -> list[str]:
-    """Return a headline, followed by the sentences that support and qualify it."""
-    graph = results.graph
-    unlabelled = graph.labels < 0
-    sizes = np.bincount(graph.labels[~unlabelled])
-    sentences = _accuracy(results)
-    if unlabelled.any():
-        confidence = results.probabilities[unlabelled].max(axis=1)
-        sentences.append(
-            f"Of {count(len(confidence), 'unlabelled node')}, the model is at least "
-            f"{_CONFIDENT:.0%} confident about {(confidence >= _CONFIDENT).sum():,}, and under 50% "
-            f"about {(confidence < 0.5).sum():,}. It can only choose among your classes."
+def verdict(results: Results) -> Verdict:
+    """Judge a fit by its findings, its held-out scores and its own estimate, in that order."""
+    found = {each.name: each for each in results.diagnosis}
+    findings = [_worded(found[name]) for name in _DATA_FINDINGS if name in found]
+    cautions, guessing = _weaknesses(results), _like_a_guess(results)
+    facts = [*_confidence(results), *_lists(results), *_edges(results)]
+    if others := len(found) - len(findings):
+        facts.append(
+            f"The checks on the computation found {count(others, 'problem')}; see the diagnostics."
         )
-    else:
-        sentences.append("Every node has a label, so the doubts are the result to look at.")
-    if (scarce := sizes < _FEW_LABELS).any():
+    if found.keys() & _LABEL_FINDINGS:
+        cautions = [*findings[1:], *guessing, *cautions]
+        return Verdict("bad" if guessing else "unknown", findings[0], cautions, facts)
+    cautions = [*findings, *_one_class_dominates(results), *cautions]
+    facts = [*_held_out(results), *facts]
+    if guessing:
+        return Verdict("bad", guessing[0], cautions, facts)
+    if results.estimate is None and results.validation is None:
+        return Verdict("unknown", cautions[-1], cautions[:-1], facts)
+    return Verdict("caution" if cautions else "good", _accuracy(results), cautions, facts)
+
+
+def _worded(finding: Finding) -> str:
+    return f"{finding.message} {finding.advice}".strip()
+
+
+def _plausibly(row: pd.Series) -> str:
+    return f"{row['accuracy']:.0%} right (plausibly {row['low']:.0%} to {row['high']:.0%})"
+
+
+def _accuracy(results: Results) -> str:
+    sentences = []
+    if results.estimate is not None:
+        nodes = count(len(open_rows(results.fit)), "unlabelled node")
+        sentences.append(f"On the {nodes}, expect to be {_plausibly(results.estimate)}.")
+    if results.validation is not None:
+        ours = results.validation.summary.iloc[0]
+        sentences.append(f"On labels that it was not shown, the model was {_plausibly(ours)}.")
+    return " ".join(sentences)
+
+
+def _commonest(held_out: pd.DataFrame) -> float:
+    return float(held_out["given_label"].value_counts().max() / len(held_out))
+
+
+def _like_a_guess(results: Results) -> list[str]:
+    if results.validation is None:
+        return []
+    ours, guess = results.validation.summary.iloc[0], _commonest(results.validation.predictions)
+    if ours["low"] > guess:
+        return []
+    return [
+        f"On labels that it was not shown, the model was {_plausibly(ours)}. That may be no "
+        f"better than always guessing the commonest class ({guess:.0%})."
+    ]
+
+
+def _one_class_dominates(results: Results) -> list[str]:
+    shares = results.shares["share"]
+    if results.estimate is None or results.estimate["low"] > shares.max():
+        return []
+    return [
+        f"Calling every node {some([shares.idxmax()])} would be about {shares.max():.0%} right, "
+        "so judge this fit by its results for each class."
+    ]
+
+
+def _weaknesses(results: Results) -> list[str]:
+    classes, sentences = results.classes, []
+    if (scarce := classes["labels"].between(1, _FEW_LABELS - 1)).any():
         sentences.append(
-            f"Fewer than {_FEW_LABELS} labels stand for {some(graph.classes[scarce])}; "
+            f"Fewer than {_FEW_LABELS} labels stand for {some(classes.index[scarce])}; "
             "more would help most there."
         )
-    if results.doubted is None:
-        sentences.append(
-            "This model does not judge edges: its p_real is only the chance that a drawn graph "
-            "holds the edge."
-        )
-    elif graph.num_edges:
-        sentences.append(
-            f"Edges more likely spurious than real: {results.doubted.sum():,} of "
-            f"{graph.num_edges:,}."
-        )
-    if results.problems:
-        sentences.append(
-            f"The checks on the computation found {count(results.problems, 'problem')}; "
-            "see the diagnostics."
-        )
+    if results.validation is None:
+        return [
+            *sentences,
+            f"Accuracy was not measured on your labels ({results.unscored}), so check a sample.",
+        ]
+    ours, *others = results.validation.summary.itertuples()
+    if better := [str(row.Index) for row in others if row.accuracy > ours.high]:
+        sentences.append(f"A simpler method did clearly better here: {' and '.join(better)}.")
+    if (missed := (classes["recall"] < POOR_RECALL) & ~scarce).any():
+        sentences.append(f"It missed most hidden labels of {some(classes.index[missed])}.")
+        if (ranked := missed & (classes["roc_auc"] >= _GOOD_RANKING)).any():
+            sentences[-1] += f" It does rank {some(classes.index[ranked])} well: see --rank."
     return sentences
 
 
-def _accuracy(results: Results) -> list[str]:
-    if results.scores is None or results.held_out is None:
-        return [f"Accuracy was not measured ({results.unscored}), so check a sample by eye."]
-    ours, *others = results.scores.itertuples()
-    held_out = results.held_out
-    guess = held_out["given_label"].value_counts().max() / len(held_out)
-    measured = f"{ours.accuracy:.0%} right (plausibly {ours.low:.0%} to {ours.high:.0%})"
-    if ours.low <= guess:
-        headline = (
-            f"Do not rely on these predictions yet: {measured} may be no better than a guess."
-        )
-    else:
-        headline = f"On labels that it was not shown, the model was {measured}."
+def _held_out(results: Results) -> list[str]:
+    if results.validation is None:
+        return []
+    held_out = results.validation.predictions
     sentences = [
-        headline,
-        f"That comes from hiding {len(held_out):,} of your labels, a part at a time. Always "
-        f"guessing the commonest class scores {guess:.0%}. The figure carries over to the other "
-        "nodes only if those that you labelled are typical of them.",
+        f"The check hid {len(held_out):,} of your labels, a part at a time. Always guessing the "
+        f"commonest class scores {_commonest(held_out):.0%} on them."
     ]
-    if better := [str(row.Index) for row in others if row.accuracy > ours.high]:
-        sentences.append(f"A simpler method did clearly better here: {' and '.join(better)}.")
-    confident = held_out[held_out["confidence"] >= _CONFIDENT]
-    if len(confident):
+    if len(confident := held_out[held_out["confidence"] >= _CONFIDENT]):
         right = int((confident["label"] == confident["given_label"]).sum())
         sentences.append(
             f"Where it was at least {_CONFIDENT:.0%} confident, it got {right:,} of "
             f"{len(confident):,} hidden labels right."
         )
     return sentences
+
+
+def _confidence(results: Results) -> list[str]:
+    confidence = results.fit.state.probabilities[open_rows(results.fit)].max(axis=1)
+    sentences = [
+        f"Of {count(len(confidence), 'unlabelled node')}, the model is at least "
+        f"{_CONFIDENT:.0%} confident about {(confidence >= _CONFIDENT).sum():,}, and under 50% "
+        f"about {(confidence < 0.5).sum():,}. It can only choose among your classes."
+        if len(confidence)
+        else "No node is left to label, so the doubts are the result to look at."
+    ]
+    if others := int(results.predictions["label"].isna().sum()):
+        sentences.append(f"Not classified, as their kind has no label: {count(others, 'node')}.")
+    return sentences
+
+
+def _lists(results: Results) -> list[str]:
+    sentences = []
+    if len(top := results.lists.get("ranking", results.predictions[:0]).head(_SHORT_LIST)):
+        last = top.iloc[-1]
+        sentences.append(
+            f"By the model's own probabilities, {last['expected_precision']:.0%} of the first "
+            f"{len(top):,} nodes in ranking.csv are {some([results.ranked])}, which is "
+            f"{last['expected_recall']:.0%} of those still to be found."
+        )
+    if (changed := results.lists.get("changed_labels")) is not None:
+        sentences.append(
+            f"Since the earlier fit, {count(len(changed), 'label')} changed: changed_labels.csv."
+        )
+    return sentences
+
+
+def _edges(results: Results) -> list[str]:
+    if results.doubted is None:
+        return [
+            "This model does not judge edges: its p_real is only the chance that a drawn graph "
+            "holds the edge."
+        ]
+    spurious, edges = int(np.sum(results.doubted)), len(results.doubted)
+    return [f"Edges more likely spurious than real: {spurious:,} of {edges:,}."] if edges else []
