@@ -9,7 +9,6 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-STILL_IMPORT_BENCHMARK = set()
 
 
 def parse_source():
@@ -64,7 +63,7 @@ def test_each_layer_imports_only_those_below_it():
 
 def test_the_product_does_not_import_the_benchmark():
     importers = {module for module, name in OWN if within(name, "benchmark")}
-    assert {m for m in importers if not within(m, "benchmark")} <= STILL_IMPORT_BENCHMARK
+    assert not {module for module in importers if not within(module, "benchmark")}
 
 
 def test_no_engine_knows_a_particular_prior():

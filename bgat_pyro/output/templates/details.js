@@ -3,19 +3,25 @@ const MOST_NEIGHBOURS = 200, CLASSES_NAMED = 3, LEAST_EFFECT = 0.005;
 const paragraph = (...parts) => element("p", {}, ...parts);
 const subheading = (text) => element("h4", {}, text);
 
-// Where the keyboard goes back to when the panel is closed.
-let cameFrom = null;
+const buttonsOf = (list) => [...document.querySelectorAll(`[data-list="${list}"] .node`)];
+
+// Where the keyboard goes back to when the panel is closed. A step within the panel keeps it.
+function originOf(button) {
+  if (byId("details").contains(button)) return state.origin;
+  const list = button?.closest("[data-list]").dataset.list;
+  return list ? { list, at: buttonsOf(list).indexOf(button) } : null;
+}
 
 function choose(chosen, button = null) {
-  if (!byId("details").contains(button)) cameFrom = button;
-  update(button ? { chosen, view: viewAround(chosen) } : { chosen });
+  update({ chosen, origin: originOf(button), ...(button && { view: viewAround(chosen) }) });
   byId("stage").scrollIntoView({ block: byId("stage").offsetHeight > innerHeight ? "start" : "nearest" });
   if (button) byId("details").focus({ preventScroll: true });
 }
 
 function closeDetails() {
-  update({ chosen: null });
-  (cameFrom?.isConnected ? cameFrom : byId("canvas")).focus();
+  const { origin } = state;
+  update({ chosen: null, origin: null });
+  ((origin && buttonsOf(origin.list)[origin.at]) ?? byId("canvas")).focus();
 }
 
 function story(node) {
@@ -102,7 +108,7 @@ watch(["chosen"], () => {
   panel.scrollTop = 0;
   if (!chosen) return panel.replaceChildren(paragraph(aside("Choose a node, in the drawing or in any table, to see why it has its label.")));
   panel.replaceChildren(
-    element("button", { id: "close", onclick: closeDetails }, cameFrom ? "Back to the list" : "Close"),
+    element("button", { id: "close", onclick: closeDetails }, state.origin ? "Back to the list" : "Close"),
     element("h3", {}, ...nodeTitle(chosen.node)),
     ...(chosen.list ? [pairStory(chosen)] : []),
     ...story(chosen.node), ...company(chosen.node), ...why(chosen.node), ...neighbours(chosen.node));

@@ -1,8 +1,8 @@
 // All that the reader has set. Every part of the page is drawn from it, and Back brings it back.
 const NO_FILTER = { search: "", class: "all", filter: "all" };
 const WHOLE_VIEW = { zoom: 1, x: 0.5, y: 0.5 };
-// `chosen` is a node, or a pair with the list and row that it came from.
-const FRESH = { ...NO_FILTER, order: "file", colouring: "class", pages: {}, chosen: null, view: WHOLE_VIEW };
+// `chosen` is a node, or a pair with the list and row that it came from. `origin` is the button that chose it.
+const FRESH = { ...NO_FILTER, order: "file", colouring: "class", pages: {}, chosen: null, origin: null, view: WHOLE_VIEW };
 const state = { ...FRESH, ...(history.state?.stamp === data.stamp && history.state.state) };
 const watchers = [];
 
