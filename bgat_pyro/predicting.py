@@ -13,7 +13,7 @@ import torch
 from bgat_pyro.frames import node_frame
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.equation_11 import equation_11
-from bgat_pyro.inference.forecaster import zetas
+from bgat_pyro.inference.forecaster import is_certain, zetas
 from bgat_pyro.inference.isolation import child_seed, isolated, usual_torch
 from bgat_pyro.inference.novelty import novelty
 from bgat_pyro.inference.pipeline import AVERAGING
@@ -54,8 +54,9 @@ def predict(fit: Fit, graph: Graph) -> pd.DataFrame:
         novel = novelty(
             state.learnt.lens.points(scene), known, scene.adjacency, state.learnt.task.restart
         )
-    draws = zetas({each.name: each.draws for each in state.priors}, fit.model.averaging.parameters)
-    marginals, _ = equation_11(model, draws, fit.model.averaging, child_seed(fit.seed, AVERAGING))
+    sizes, seed = fit.model.averaging, child_seed(fit.seed, AVERAGING)
+    draws = zetas(state.priors, sizes.parameters)
+    marginals, _ = equation_11(model, draws, sizes, seed, is_certain(state.priors))
     calibrate = state.learnt.calibration
     probabilities = marginals.mean if calibrate is None else calibrate(marginals.mean)
     frame = node_frame(

@@ -14,6 +14,7 @@ from bgat_pyro.inference.novelty import lens_of, novelty
 from bgat_pyro.inference.pooling.calibration import Calibration
 from bgat_pyro.inference.pooling.council import Council
 from bgat_pyro.inference.pooling.prior_experts import PriorFitter
+from bgat_pyro.inference.pooling.reach import view_shares
 from bgat_pyro.inference.pooling.stacking import held_out_log_score
 from bgat_pyro.inference.state import (
     EdgeAnswers,
@@ -24,7 +25,7 @@ from bgat_pyro.inference.state import (
     Testimony,
 )
 from bgat_pyro.inference.survey import Survey
-from bgat_pyro.inference.trust import summarise, view_shares
+from bgat_pyro.inference.trust import summarise
 from bgat_pyro.models.networks.architectures import Task
 
 # The log likelihood ratio over chance, on all held-out labels, from which edges predict them.

@@ -118,11 +118,12 @@ def _given_zeta(
 
 
 def equation_11(
-    model: Forecaster, draws: Sequence[Zeta], sizes: Averaging, seed: int
+    model: Forecaster, draws: Sequence[Zeta], sizes: Averaging, seed: int, certain: bool = False
 ) -> tuple[Marginals, np.ndarray]:
     """Average p(Z | W_s, G_a, X) over the V `draws` of ζ, N_G graphs and S draws of W.
 
-    Also return the (N, K) mean logits. Each ζ is one joblib task.
+    Also return the (N, K) mean logits. Each ζ is one joblib task. If ζ is `certain`, its one draw
+    shows its whole variance, which is 0.
     """
     each, shape = sizes.graphs * sizes.weights, (model.source.scene.size, model.classes)
     kept_count = min(len(draws) * each, KEPT_BYTES // (4 * shape[0] * shape[1]))
@@ -141,7 +142,7 @@ def equation_11(
         logits = torch.stack(logs).mean(0).T.cpu().numpy()
     probabilities = overall.mean.T.cpu().numpy().astype(np.float64, order="C")
     probabilities /= probabilities.sum(axis=1, keepdims=True)
-    counts = np.array([len(draws), sizes.graphs, sizes.weights])
+    counts = np.array([np.inf if certain else len(draws), sizes.graphs, sizes.weights])
     variances, error = _split(levels, counts, probabilities, centred=model.pool is not None)
     single = np.array([draw for some in kept for draw in some], np.float32).reshape(-1, *shape)
     return Marginals(probabilities, variances, entropy, error, single), logits
@@ -156,6 +157,7 @@ def _split(
     """
     shares = np.where(counts[:, None] > 1, levels, np.nan)
     remainder = (1 - np.square(mean).sum(axis=1) - np.nansum(shares, axis=0)).clip(0)
+    repeated = (counts[np.isfinite(counts)] > 1).any()
     squares = levels ** np.array([[1], [1], [1 + centred]]) / counts[:, None]
-    error = np.sqrt(squares.sum(axis=0)) if counts.max() > 1 else np.full(len(mean), np.nan)
+    error = np.sqrt(squares.sum(axis=0)) if repeated else np.full(len(mean), np.nan)
     return np.vstack([shares, remainder]).astype(np.float32), error.astype(np.float32)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,19 +16,24 @@ from bgat_pyro.inference.pooling.pool import Pool
 from bgat_pyro.models.edges.drawn_links import Dressing
 from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.networks.network import Network, Stage
-from bgat_pyro.models.protocols import BoundSampler, Params
+from bgat_pyro.models.protocols import BoundSampler, Params, has_likelihood
 
 Zeta = Mapping[str, Params]
 """One draw of every prior that was fitted, by name. The first is the one that draws the graphs."""
 
 
-def zetas(priors: Mapping[str, Any], wanted: int) -> list[Zeta]:
-    """From each prior's `Draws`, return evenly spaced ones: as many as `wanted`, if there are."""
-    size = min(wanted, max(map(count, priors.values())))
+def zetas(priors: Sequence[Any], wanted: int) -> list[Zeta]:
+    """From the fitted `priors`, return evenly spaced draws: as many as `wanted`, if there are."""
+    size = min(wanted, max(count(each.draws) for each in priors))
     return [
-        {name: params_at(draws, spread(draws, size)[turn]) for name, draws in priors.items()}
+        {each.name: params_at(each.draws, spread(each.draws, size)[turn]) for each in priors}
         for turn in range(size)
     ]
+
+
+def is_certain(priors: Sequence[Any]) -> bool:
+    """Return whether the fitted `priors` had nothing to infer, so that one ζ is all there is."""
+    return not any(has_likelihood(each.prior) and each.draws.samples for each in priors)
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,7 +40,7 @@ class Surroundings:
         self.neighbours = self.rows[np.isin(self.rows, linked)]
         self.graph = _among(graph, self.rows)
         self.features = None if graph.features is None else graph.features[self.rows]
-        [self.zeta] = zetas({each.name: each.draws for each in state.priors}, 1)
+        [self.zeta] = zetas(state.priors, 1)
         self.whole = self._log_odds(self.graph, self.features)
 
     def without_edge_to(self, neighbour: int) -> float:

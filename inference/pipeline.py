@@ -16,16 +16,16 @@ from bgat_pyro.inference.classifier.assembly import DrawnStages, assemble, guide
 from bgat_pyro.inference.classifier.learner import Learner, watched_rows
 from bgat_pyro.inference.classifier.training import TrainingRun
 from bgat_pyro.inference.equation_11 import equation_11
-from bgat_pyro.inference.forecaster import Forecaster, SceneSource, zetas
+from bgat_pyro.inference.forecaster import Forecaster, SceneSource, is_certain, zetas
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.pooling.council import Council, convene
 from bgat_pyro.inference.pooling.pool import Pool
 from bgat_pyro.inference.pooling.prior_experts import PriorFitter
+from bgat_pyro.inference.pooling.reach import restart_of
 from bgat_pyro.inference.pooling.seating import prior_fitters, seating
 from bgat_pyro.inference.recipe import Recipe, architecture_of, drawing_of, priors_of
 from bgat_pyro.inference.state import Start, State
 from bgat_pyro.inference.survey import Survey, take_survey
-from bgat_pyro.inference.trust import restart_of
 from bgat_pyro.models.experts.labels import Labels
 from bgat_pyro.models.networks.architectures import Task
 
@@ -70,10 +70,9 @@ class Pipeline:
             model, task = self._assemble(survey, council, priors[0], pool)
             self._train(model, council, priors, bar)
             bar.set_description("Averaging")
-            draws = zetas(
-                {each.name: each.draws for each in priors}, self.recipe.averaging.parameters
-            )
-            found = equation_11(model, draws, self.recipe.averaging, self._seed(AVERAGING))
+            sizes = self.recipe.averaging
+            draws = zetas(priors, sizes.parameters)
+            found = equation_11(model, draws, sizes, self._seed(AVERAGING), is_certain(priors))
             return conclude(
                 model,
                 task,

@@ -23,8 +23,9 @@ from bgat_pyro.models.experts.views import island_bridges, smoothness
 
 # Each node proposes this many missing edges. The best few are all that a sparse graph can lack.
 _PROPOSED, _KEPT_PER_NODE, _KEPT_AT_LEAST = 5, 2, 20_000
-# Edges are like random pairs if no measure sets them this many deviations apart, given enough.
-_SEPARATED, _ENOUGH_EDGES = 0.1, 200
+# Edges are like random pairs if no measure sets them this many deviations apart, beyond so many
+# standard errors. That takes enough edges.
+_SEPARATED, _ERRORS, _ENOUGH_EDGES = 0.1, 2.0, 200
 # Where doubt takes less than this share of the edges' weight, positions are not found again.
 _HARDLY_DOUBTED = 0.02
 
@@ -81,7 +82,7 @@ def _doubt_edges(graph: Graph, scene: Scene, noise: EdgeNoise | None, seed: int)
         doubts,
         typical=typical,
         rates=draw_rates(noise, seen, estimate, child_seed(seed, 1)),
-        alike=separation < _SEPARATED and len(edges) >= _ENOUGH_EDGES,
+        alike=len(edges) >= _ENOUGH_EDGES and separation < _SEPARATED + _ERRORS / len(edges) ** 0.5,
         careless=careless,
         tampered=tampered,
     )

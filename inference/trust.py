@@ -5,13 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bgat_pyro.inference.pooling.council import Council
-from bgat_pyro.models.experts.roster import PROPAGATION
+from bgat_pyro.inference.pooling.reach import restart_of, view_shares
 from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.experts.views import VIEWS
 
-_PROPAGATION_VIEW = "labels of near nodes"
-# No walk is taken to restart less often than this.
-_LEAST_RESTART = 0.1
 # How much the own features count for an expert that sees them beside the edges.
 _MIXED_OWN_SHARE = 0.33
 _CLEAR_AGREEMENT = 0.05
@@ -53,28 +50,6 @@ class Trust:
             f"{self.own_share:.0%}, and scores travel {self.reach:.1f} hops on average. "
             f"Linked nodes {links} ({self.agreement:+.2f})."
         )
-
-
-def view_shares(council: Council) -> dict[str, float]:
-    """Return `Trust.views`."""
-    shares = {_PROPAGATION_VIEW: 0.0}
-    total = max(float(council.weights.sum()), 1e-30)
-    for seat, opinion, weight in zip(council.seats, council.opinions, council.weights, strict=True):
-        name = _PROPAGATION_VIEW if seat.name.startswith(PROPAGATION) else seat.name
-        for part, share in (opinion.parts or {name: 1.0}).items():
-            shares[part] = shares.get(part, 0.0) + share * float(weight) / total
-    return shares
-
-
-def restart_of(council: Council) -> float:
-    """Return how often a walk should restart. Views that assume no agreement count as staying put."""
-    restarts = {
-        name: max(view.restart, _LEAST_RESTART) for name, view in VIEWS.items() if view.hops
-    }
-    restarts[_PROPAGATION_VIEW] = _LEAST_RESTART
-    return 1 - sum(
-        share * (1 - restarts.get(name, 1)) for name, share in view_shares(council).items()
-    )
 
 
 def summarise(council: Council, scene: Scene, guesses: np.ndarray) -> Trust:

@@ -232,5 +232,8 @@ class Adviser(Protocol):
 class Pooling(Protocol):
     """A rule that weighs the experts by their held-out scores."""
 
-    def __call__(self, held_out: Tensor, labels: "Labels", leanings: Tensor, /) -> Any:
-        """From (labels, classes, experts) scores and prior log weights, return the posterior."""
+    def __call__(self, held_out: Tensor, labels: "Labels", leanings: Tensor, worth: float) -> Any:
+        """From (labels, classes, experts) scores and prior log weights, return the posterior.
+
+        `worth` is how far the labelled nodes' scores can speak for the other nodes', from 0 to 1.
+        """

@@ -23,3 +23,9 @@ def problem(nodes=240, labels=5, seed=0, **settings):
 
 def quick(**settings):
     return bp.BGAT(**QUICK | settings)
+
+
+def alone(**settings):
+    """A model whose logits are the network's only, so that no expert can hide a fault in it."""
+    network = {"guidance": bp.Guidance(offset=0), "training": bp.Training(40, learning_rate=0.1)}
+    return quick(**network | settings)

@@ -55,14 +55,14 @@ def assert_same(loaded, fit):
         np.testing.assert_array_equal(ours.edges, theirs.edges)
 
 
-def test_a_loaded_fit_gives_the_same_answers_and_the_same_file(fit, path):
+def test_a_loaded_fit_gives_the_same_answers_and_equal_fits_the_same_file(fit, path):
     fit.save(path)
     first, loaded = path.read_bytes(), bp.load(path)
     assert_same(loaded, fit)
     assert (
         loaded.to_arviz().posterior["memberships"].equals(fit.to_arviz().posterior["memberships"])
     )
-    loaded.save(path)
+    bp.BGAT().fit(club(), seed=0).save(path)
     assert path.read_bytes() == first
 
 

@@ -1,21 +1,22 @@
 """What a fit doubts, checked against planted faults and closed forms."""
 
+import json
 from itertools import product
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import torch
 from planted import problem, quick
 from pyro import poutine
-from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.scores import scores
 from bgat_pyro.benchmark.simulation import corrupted, planted_graph
 from bgat_pyro.checks.conformal import threshold
-from bgat_pyro.inference.pooling.calibration import fit_scale
-from bgat_pyro.models.edges.noise import Measurement, real_probability
+from bgat_pyro.models.edges.conditioned import real_probability
+from bgat_pyro.models.edges.noise import Measurement
 
 GRAPH, ACCURACY = problem(600, labels=12, classes=5, homophily=1.0, signal=3)
 TRUTH = ACCURACY.truth
@@ -86,12 +87,42 @@ def test_no_edge_is_added_if_none_is_assumed_missing():
     assert all(among(graph.edges, GRAPH.edges).all() for graph in fit.sample_graphs(5))
 
 
-@pytest.mark.parametrize("scale", [0.3, 1.5, 4.0])
-def test_calibration_recovers_a_planted_scale(scale):
-    generator = np.random.default_rng(0)
-    held_out = generator.normal(size=(1900, 4))
-    classes = generator.multinomial(1, softmax(scale * held_out, axis=1)).argmax(1)
-    assert fit_scale(held_out, classes) == pytest.approx(scale, rel=0.15)
+def test_unusual_edges_are_kept_and_careless_ones_are_doubted():
+    """Both join unlike nodes. Unusual edges follow the degrees, and careless ones fall evenly."""
+    generator, classes = np.random.default_rng(0), np.arange(1500) % 5
+    features = generator.normal(size=(1500, 20)) + 4 * np.eye(5, 20)[classes]
+    appeal = generator.lognormal(0, 0.8, 1500)
+
+    def pairs(count, chances):
+        return generator.choice(1500, (count, 2), p=chances / chances.sum())
+
+    usual = np.vstack([pairs(1200, appeal * (classes == k)) for k in range(5)])
+    labels, doubted = np.where(np.arange(1500) < 50, classes, -1), []
+    for chances in (appeal, np.ones(1500)):
+        fit = quick().fit(bp.Graph(np.vstack([usual, pairs(2500, chances)]), features, labels))
+        doubted.append((fit.observed_edges()["p_real"] < 0.5).mean())
+        assert (fit.diagnose().measures["noise_probability"] > 0.5) == (chances is not appeal)
+    assert doubted[0] < 0.01
+    assert doubted[1] > 0.15
+
+
+def test_a_graph_of_random_edges_is_called_undecidable():
+    fit = quick().fit(corrupted(GRAPH, added=1, deleted=1, seed=0))
+    assert "edges_like_random" in fit.diagnose().names
+    assert (fit.observed_edges()["p_real"] == 0.5).all()
+
+
+def test_tampering_with_the_labelled_nodes_is_noticed(data_dir):
+    folder = data_dir / "prognn_polblogs"
+    edges = sp.load_npz(folder / "polblogs_meta_adj_0.25.npz")
+    rows = json.loads((folder / "polblogs_prognn_splits.json").read_text())["idx_train"]
+    with np.load(folder / "polblogs.npz") as whole:
+        parts = tuple(whole[f"adj_{name}"] for name in ("data", "indices", "indptr"))
+        component = sp.csgraph.connected_components(sp.csr_array(parts, whole["adj_shape"]))[1]
+        classes = whole["labels"][component == np.bincount(component).argmax()]
+    fit = bp.BGAT().fit(bp.Graph(edges, None, classes).keep_labels(rows))
+    assert "labelled_edges_contradict" in fit.diagnose().names
+    assert fit.to_frame()["confidence"].mean() < 0.7
 
 
 def test_confidence_tracks_accuracy_on_a_hard_problem():
@@ -160,11 +191,20 @@ def test_flipped_labels_are_doubted_first():
     assert worst["alternative"].tolist() == TRUTH[worst["id"]].tolist()
 
 
-def test_a_refit_begins_with_the_last_weights(clean):
-    again = quick(training=bp.Training(2, learning_rate=1e-7)).fit(GRAPH, start=clean)
+def test_a_refit_begins_with_the_last_weights():
+    first = quick(classifier=bp.DiffusedGAT()).fit(GRAPH)
+    still = bp.Training(2, learning_rate=1e-7)
+    again = quick(classifier=bp.DiffusedGAT(), training=still).fit(GRAPH, start=first)
     np.testing.assert_allclose(
-        again.state.weights["hidden"], clean.state.weights["hidden"], atol=1e-5
+        again.state.weights["hidden"], first.state.weights["hidden"], atol=1e-5
     )
+
+
+def test_rarity_alone_raises_no_doubt_about_a_label():
+    graph = planted_graph(1200, classes=2, imbalance=15, homophily=0.8, signal=2)
+    rows = [np.flatnonzero(graph.labels == k)[:count] for k, count in enumerate((95, 5))]
+    doubts = quick().fit(graph.keep_labels(np.concatenate(rows))).doubted_labels()
+    assert doubts["doubt"][doubts["given_label"] == 1].median() < 0.5
 
 
 def test_results_carry_the_users_names():
@@ -197,7 +237,7 @@ def test_cross_validation_cannot_see_the_labels_that_it_hides():
     shuffled = np.random.default_rng(0).permutation(TRUTH)
     nonsense = bp.Graph(GRAPH.edges, GRAPH.features, np.where(GRAPH.labels >= 0, shuffled, -1))
     good, bad = (bp.cross_validate(quick(), graph, folds=2) for graph in (GRAPH, nonsense))
-    assert list(good.summary.index) == ["BGAT", "features only", "plain GAT"]
+    assert list(good.summary.index) == ["BGAT", "features only", "label propagation", "plain GAT"]
     assert good.summary.loc["BGAT", "low"] > 0.85
     assert bad.summary["accuracy"].max() < 0.4
     with pytest.raises(ValueError, match="at least 2 labels"):

@@ -17,8 +17,10 @@ from bgat_pyro.models.kernels.dropout import dropout
 from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.kernels.row_dots import row_dots
 from bgat_pyro.models.kernels.sparse_features import as_features
-from bgat_pyro.models.networks.architectures import Convolution
+from bgat_pyro.models.networks.architectures import Task
 from bgat_pyro.models.networks.attention import Attention, AttentionLayer
+from bgat_pyro.models.networks.layers import Convolution
+from bgat_pyro.models.networks.network import Stage
 
 RANDOM = np.random.default_rng(0)
 # The last five nodes are isolated, and node 0 is a hub.
@@ -130,10 +132,11 @@ def test_label_propagation_equals_pyg():
     np.testing.assert_allclose(ours, (mass / mass.sum(1, keepdim=True))[reached], atol=1e-4)
 
 
-def test_uniform_attention_makes_the_default_network_appnp(path):
-    network = bp.DiffusedGAT(hops=6).build(13, 3, restart=0.2).eval()
+def test_uniform_attention_makes_the_diffused_network_appnp(path):
+    stage = Stage(X, GRAPH.edges, torch.tensor(GRAPH.labels))
+    network = bp.DiffusedGAT(hops=6).build(stage, Task(3, 3, restart=0.2)).eval()
     expected = pyg.APPNP(6, 0.2)((DATA.x @ network.hidden).relu() @ network.scores, DATA.edge_index)
-    assert_close(network(as_features(X), Adjacency(GRAPH.edges, 50)), expected)
+    assert_close(network(stage), expected)
 
 
 def test_dropout_is_unbiased_independent_and_reused_backwards():

@@ -102,15 +102,7 @@ def homeless(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "check",
-    [
-        "no cache",
-        "thread count",
-        "forked pool",
-        pytest.param(
-            "joblib's multiprocessing",
-            marks=pytest.mark.xfail(strict=False, reason="Eq. 11 asks joblib for a generator"),
-        ),
-    ],
+    ["no cache", "thread count", "forked pool", "joblib's multiprocessing"],
 )
 def test_a_read_only_install_fits_and_forks(homeless, check):
     assert check in homeless.stdout.splitlines(), homeless.stderr
@@ -162,14 +154,7 @@ def usual_result():
     return MODEL.fit(GRAPH).probabilities
 
 
-UNWRAPPED = pytest.mark.xfail(strict=False, reason="BGAT.fit makes tensors outside usual_torch")
-
-
-@pytest.mark.parametrize(
-    "setting",
-    ["float64", "no_grad", "autocast"]
-    + [pytest.param(name, marks=UNWRAPPED) for name in ("inference_mode", "device")],
-)
+@pytest.mark.parametrize("setting", SETTINGS)
 def test_a_users_torch_settings_do_not_change_a_fit(setting, usual_result):
     with SETTINGS[setting]():
         np.testing.assert_array_equal(MODEL.fit(GRAPH).probabilities, usual_result)

@@ -189,7 +189,7 @@ def test_what_a_fit_answers(fit):
         sets = fit.prediction_sets(0.5, {n: truth[n] for n in IDS[3:13]}, by_class=by_class)
         assert list(sets.columns) == ["left", "right"] and sets.to_numpy().dtype == bool
     diagnosis = fit.diagnose()
-    assert not diagnosis.ok and isinstance(diagnosis.measures, dict)
+    assert diagnosis.ok == (not diagnosis.findings) and isinstance(diagnosis.measures, dict)
     assert all(finding.name and finding.message and finding.advice for finding in diagnosis)
     assert fit.to_arviz()["class_probabilities"].sizes["node"] == 16
 

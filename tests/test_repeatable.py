@@ -41,7 +41,7 @@ later_pools, after = state()
 changed = [name for name in before if before[name] != after[name]]
 assert not changed, changed
 assert pools.items() <= later_pools.items()
-print(hashlib.sha256(fit.probabilities.tobytes() + fit.state.p_real.tobytes()).hexdigest())
+print(hashlib.sha256(fit.probabilities.tobytes() + fit.state.edges.p_real.tobytes()).hexdigest())
 """
 
 
@@ -78,11 +78,11 @@ def test_an_interrupted_fit_resumes_to_the_same_result(tmp_path, monkeypatch, re
     model = quick(training=bp.Training(epochs=25, refit_every=refit_every))
     whole, step, steps = model.fit(GRAPH), Learner.step, []
 
-    def counted(self, edges, generator):
+    def counted(self, stage, generator):
         steps.append(None)
         if len(steps) == 15:
             raise KeyboardInterrupt
-        step(self, edges, generator)
+        step(self, stage, generator)
 
     monkeypatch.setattr(Learner, "step", counted)
     with pytest.raises(KeyboardInterrupt):
@@ -92,6 +92,15 @@ def test_an_interrupted_fit_resumes_to_the_same_result(tmp_path, monkeypatch, re
     np.testing.assert_array_equal(resumed.probabilities, whole.probabilities)
     with pytest.raises(ValueError, match="another graph, model, seed"):
         model.fit(GRAPH, seed=1, checkpoint=tmp_path)
+
+
+def test_a_truncated_checkpoint_names_its_file(tmp_path):
+    quick().fit(GRAPH, checkpoint=tmp_path)
+    whole = (path := tmp_path / "training.zip").read_bytes()
+    for size in (0, len(whole) // 2):
+        path.write_bytes(whole[:size])
+        with pytest.raises(ValueError, match=r"training\.zip is truncated.*Delete"):
+            quick().fit(GRAPH, checkpoint=tmp_path)
 
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_result():

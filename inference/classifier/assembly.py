@@ -65,7 +65,7 @@ class DrawnStages:
     def __call__(self, step: int, generator: np.random.Generator) -> Stage:
         if self._draws is not self.prior.draws:
             self._draws, self._stages = self.prior.draws, {}
-            self._zetas = zetas({self.prior.name: self._draws}, self.count)
+            self._zetas = zetas([self.prior], self.count)
         turn = step % len(self._zetas)
         if not self.model.source.sampler.judges_edges:
             return self._drawn(turn, generator)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from bgat_pyro.inference.pooling.stacking import Weighing, held_out_log_score, s
 from bgat_pyro.models.experts.labels import Labels
 from bgat_pyro.models.experts.roster import ABSTENTION_LEANINGS, Seat, log_prior
 from bgat_pyro.models.experts.scene import Scene
-from bgat_pyro.models.protocols import Opinion
+from bgat_pyro.models.protocols import Opinion, Pooling
 
 # Experts with less of the weight than this are not evaluated again.
 _LEAST_SHARE = 0.04
@@ -107,6 +108,7 @@ def convene(
     shares: Tensor | None,
     worth: float,
     seed: int,
+    rule: Pooling = stack,
 ) -> Council:
     """Ask each expert, and infer their weights and, unless they are given, the classes' `shares`."""
     opinions = []
@@ -114,7 +116,7 @@ def convene(
         with isolated(child_seed(seed, 0, index)), torch.no_grad():
             opinions.append(seat.adviser.opinion(scene, labels))
     with isolated(child_seed(seed, 1)), torch.no_grad():
-        return _weigh(seats, opinions, scene, labels, shares, worth)
+        return _weigh(seats, opinions, scene, labels, shares, partial(rule, worth=worth))
 
 
 def _weigh(
@@ -123,7 +125,7 @@ def _weigh(
     scene: Scene,
     labels: Labels,
     shares: Tensor | None,
-    worth: float,
+    weigh: Callable[[Tensor, Labels, Tensor], Weighing],
 ) -> Council:
     classified = torch.from_numpy(scene.nodes.classified)
     spreads = torch.tensor([_spread(opinion.scores[classified]) for opinion in opinions])
@@ -136,7 +138,7 @@ def _weigh(
         for seat, each in zip(seats, opinions, strict=True)
     ]
     leanings.append(min(log_prior(ABSTENTION_LEANINGS, scene), max(leanings)))
-    weighing = stack(held_out, labels, torch.tensor(leanings), worth)
+    weighing = weigh(held_out, labels, torch.tensor(leanings))
 
     by_fold = weighing.without_fold[:, :-1] * (units > 0)
     kept = by_fold[-1] >= _LEAST_SHARE * by_fold[-1].sum()

@@ -57,10 +57,7 @@ class Weighing:
 
 
 def stack(held_out: Tensor, labels: Labels, leanings: Tensor, worth: float = 1.0) -> Weighing:
-    """Sample the posterior of the weights by sequential Monte Carlo. See `Pooling`.
-
-    `worth` is how far the labelled nodes' scores can speak for the other nodes', from 0 to 1.
-    """
+    """Sample the posterior of the weights by sequential Monte Carlo. See `Pooling`."""
     rows = labels.checkable.nonzero()[:, 0]
     rows = rows[torch.randperm(len(rows))[: max(_CELLS // labels.count, 1)]]
     scores, classes = held_out[rows].permute(2, 1, 0).contiguous(), labels.classes[rows]

@@ -12,10 +12,8 @@ import numpy as np
 import pandas as pd
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.models.edges.mark_patterns import direction_has_a_pattern, values_have_a_pattern
 
-# Deviations from the shuffles' mean past which marks count as patterned.
-_SIGNIFICANT = 5.0
-_SHUFFLES = 12
 _TESTED_EDGES = 200_000
 # Every type multiplies the experts' work, so the rarer ones share the last place.
 _MOST_TYPES = 4
@@ -80,20 +78,21 @@ class MarkReading:
 
     @classmethod
     def learn(cls, graph: Graph, generator: np.random.Generator) -> MarkReading:
-        """Keep the marks of `graph` that nodes share out more, or less, evenly than by chance."""
+        """Keep the marks of `graph` that follow a pattern."""
         if not (graph.directed or graph.weights is not None or graph.edge_types is not None):
             return cls()
         rows = generator.permutation(graph.num_edges)[:_TESTED_EDGES]
         edges, names, quantiles = graph.edges[rows], (), ()
         if graph.edge_types is not None:
             common = np.argsort(-np.bincount(graph.edge_types), kind="stable")[:_MOST_TYPES]
-            if any(_clusters(edges, graph.edge_types[rows] == kind, generator) for kind in common):
+            flags = (graph.edge_types[rows] == kind for kind in common)
+            if any(values_have_a_pattern(edges, each, generator) for each in flags):
                 names = tuple(map(str, graph.edge_type_names[common]))
         if graph.weights is not None:
             ranks = pd.Series(graph.weights[rows]).rank(pct=True).to_numpy()
-            if _clusters(edges, ranks, generator):
+            if values_have_a_pattern(edges, ranks, generator):
                 quantiles = tuple(np.quantile(graph.weights, _QUANTILES).tolist())
-        return cls(graph.directed and _has_direction(edges, generator), names, quantiles)
+        return cls(graph.directed and direction_has_a_pattern(edges, generator), names, quantiles)
 
     @property
     def names(self) -> list[str]:
@@ -129,42 +128,3 @@ class MarkReading:
             )
             ranks = (sum(ends) / (2 * len(self.quantiles))).astype(np.float32)
         return Links(graph.edges, full, full, np.zeros_like(full), types, ranks, self)
-
-
-def _stands_out(observed: np.ndarray, shuffled: list[np.ndarray]) -> bool:
-    gaps = abs(observed - np.mean(shuffled, axis=0))
-    return bool((gaps > _SIGNIFICANT * np.std(shuffled, axis=0, ddof=1) + 1e-9).any())
-
-
-def _unevenness(ends: np.ndarray, values: np.ndarray) -> float:
-    """Return the spread of nodes' sums of `values`, over what their degrees alone would give."""
-    return float((np.bincount(ends, values) ** 2 / np.bincount(ends).clip(1)).sum())
-
-
-def _clusters(edges: np.ndarray, values: np.ndarray, generator: np.random.Generator) -> bool:
-    """Test whether `values` gather at some nodes, or on the edges inside communities."""
-    size, centred = edges.max() + 1, values - values.mean()
-    # Nodes in one community end up with like smoothed noise.
-    signal, degrees = generator.standard_normal((8, size)), np.bincount(edges.ravel()).clip(1)
-    for _ in range(3):
-        sums = [np.bincount(edges.ravel(), row[edges[:, ::-1].ravel()], size) for row in signal]
-        signal = (signal + np.array(sums) / degrees) / 2
-        signal -= signal.mean(axis=1, keepdims=True)
-    signal /= np.linalg.norm(signal, axis=0) + 1e-30
-    likeness = (signal[:, edges[:, 0]] * signal[:, edges[:, 1]]).sum(axis=0)
-
-    def statistics(order: np.ndarray) -> np.ndarray:
-        return np.array([_unevenness(edges.ravel(), order.repeat(2)), order @ likeness])
-
-    shuffles = [statistics(generator.permutation(centred)) for _ in range(_SHUFFLES)]
-    return _stands_out(statistics(centred), shuffles)
-
-
-def _has_direction(edges: np.ndarray, generator: np.random.Generator) -> bool:
-    """Test whether nodes' in- and out-degrees differ by more, or less, than coin flips give."""
-
-    def statistic(signs: np.ndarray) -> np.ndarray:
-        return np.array(_unevenness(edges.ravel(), np.column_stack([signs, -signs]).ravel()))
-
-    flips = [statistic(generator.choice([-1.0, 1.0], len(edges))) for _ in range(_SHUFFLES)]
-    return bool(len(edges)) and _stands_out(statistic(np.ones(len(edges))), flips)

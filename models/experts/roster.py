@@ -81,7 +81,7 @@ SHIPPED = {
     SELF_TRAINED: Shipped(SelfTrained, (1.0, 7.0), _always),
     PROPAGATION: Shipped(Propagation, (0.0, 1.5), _has_edges),
     "neighbours": Shipped(Acquaintances, (0.0, 0.0), _has_edges),
-    "roles": Shipped(partial(Linear, "roles"), (-1.0, -2.0), _has_edges),
+    "roles": Shipped(partial(Linear, "roles"), (0.0, -2.0), _has_edges),
     "position": Shipped(partial(Linear, "position"), (0.0, 0.0), _has_edges),
     "hops": Shipped(partial(Linear, "hops"), (1.5, 1.0), _has_features),
     "far-words": Shipped(FarWords, (1.5, 2.5), _has_smooth_words),
