@@ -1,5 +1,6 @@
 """The pool, and the network beside it, against simulation from their own models."""
 
+import networkx as nx
 import numpy as np
 import pytest
 import torch
@@ -68,6 +69,24 @@ def test_a_class_with_one_label_keeps_its_nodes():
     rows = [np.flatnonzero(graph.labels == k)[: 10 if k else 1] for k in range(4)]
     guesses = bp.BGAT().fit(graph.keep_labels(np.concatenate(rows))).probabilities.argmax(1)
     assert (guesses[graph.labels == 0] == 0).mean() > 0.7
+
+
+@pytest.mark.parametrize(
+    "shape, size, rows",
+    [
+        (nx.barbell_graph(8, 0), 8, [0, 15]),
+        (nx.barbell_graph(4, 0), 4, [3, 4]),
+        (nx.connected_caveman_graph(4, 6), 6, [2, 8, 14, 20]),
+        (nx.path_graph(10), 5, [0, 9]),
+    ],
+    ids=["cliques", "cliques from their bridge", "caves", "path"],
+)
+def test_symmetric_graphs_from_one_label_each(shape, size, rows):
+    """The labelled nodes have one role, so that expert's scores are faint, and must stay so."""
+    classes = np.arange(len(shape)) // size
+    graph = bp.Graph(np.array(shape.edges), None, classes).keep_labels(rows)
+    for seed in range(3):
+        np.testing.assert_array_equal(bp.BGAT().fit(graph, seed).probabilities.argmax(1), classes)
 
 
 def test_the_network_learns_what_the_pool_misses_and_needs_attention_for_it():

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.inference.isolation import child_seed, isolated
-from bgat_pyro.inference.pooling.pool import Member, Pool, centred_draws
+from bgat_pyro.inference.pooling.pool import Member, Pool, centred_draws, spread_of
 from bgat_pyro.inference.pooling.shares import infer_shares, matching_intercepts
 from bgat_pyro.inference.pooling.stacking import Weighing, held_out_log_score, stack
 from bgat_pyro.models.experts.labels import Labels
@@ -25,6 +25,9 @@ _LEAST_SHARE = 0.04
 _FAINTEST = 1e-5
 # What an expert's log weight loses for each lone label that it does not reproduce.
 _UNREPRODUCED = 0.5
+# With no label to check against, linked nodes are presumed alike. An expert's log weight gains
+# this much if they always are in its scores, and loses as much if they never are.
+_PRESUMED_ALIKE = 2.0
 # A draw's log shares vary by this, over the root of each class's labels.
 _SHARE_NOISE = 0.5
 
@@ -87,7 +90,12 @@ class Council:
             ]
             weights = centred_draws(self.weights, particles[:, : len(self.seats)]) * self.units
             members = [
-                Member(seat.name, opinion.keep([self.labels, *sets]), weights[:, index].clone())
+                Member(
+                    seat.name,
+                    opinion.keep([self.labels, *sets]),
+                    weights[:, index].clone(),
+                    float(1 / self.units[index]),
+                )
                 for index, (seat, opinion) in enumerate(zip(self.seats, self.opinions, strict=True))
                 if self.weights[index] > 0
             ]
@@ -128,13 +136,13 @@ def _weigh(
     weigh: Callable[[Tensor, Labels, Tensor], Weighing],
 ) -> Council:
     classified = torch.from_numpy(scene.nodes.classified)
-    spreads = torch.tensor([_spread(opinion.scores[classified]) for opinion in opinions])
+    spreads = torch.stack([spread_of(opinion.scores[classified]) for opinion in opinions])
     units = torch.where(spreads > _FAINTEST, 1 / spreads, 0)
     # The last expert abstains: it wins where nothing beats chance, and so flattens the answer.
     scores = [opinion.held_out * unit for opinion, unit in zip(opinions, units, strict=True)]
     held_out = torch.stack([*scores, torch.zeros(len(labels.rows), labels.count)], dim=2)
     leanings = [
-        seat.log_prior - _unreproduced(each, labels)
+        seat.log_prior + _by_lone_labels(each, scene, labels)
         for seat, each in zip(seats, opinions, strict=True)
     ]
     leanings.append(min(log_prior(ABSTENTION_LEANINGS, scene), max(leanings)))
@@ -173,13 +181,13 @@ def _weigh(
     )
 
 
-def _unreproduced(opinion: Opinion, labels: Labels) -> float:
+def _by_lone_labels(opinion: Opinion, scene: Scene, labels: Labels) -> float:
     """Judge an expert by the labels that cannot be held out: it should at least get those right."""
     lone = ~labels.checkable
-    return _UNREPRODUCED * float(
-        (opinion.scores[labels.rows[lone]].argmax(1) != labels.classes[lone]).sum()
-    )
-
-
-def _spread(scores: Tensor) -> float:
-    return float((scores - scores.mean(1, keepdim=True)).square().mean().sqrt())
+    missed = float((opinion.scores[labels.rows[lone]].argmax(1) != labels.classes[lone]).sum())
+    if not lone.all():
+        return -_UNREPRODUCED * missed
+    scores = opinion.scores - opinion.scores.mean(1, keepdim=True)
+    scores -= scores.mean(0)
+    alike = (scores * scene.overall_mean(scores)).sum() / scores.square().sum().clamp_min(1e-30)
+    return _PRESUMED_ALIKE * float(alike) - _UNREPRODUCED * missed

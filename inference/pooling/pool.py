@@ -5,20 +5,30 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.protocols import Params, Scorer
 
+# Scores that happen to be faint on the given labels and the observed graph get a large weight. On
+# other draws they may not be faint, so they are held to this many times their observed spread.
+_WIDEST = 4.0
+_MEASURED_NODES = 500
+
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One fitted expert. `weights` holds the posterior mean of its weight, then S draws of it."""
+    """One fitted expert. `weights` holds the posterior mean of its weight, then S draws of it.
+
+    `spread` is that of its scores on the observed graph.
+    """
 
     name: str
     scorer: Scorer
     weights: Tensor
+    spread: float
 
     def terms(self, scene: Scene, params: Params) -> Tensor:
         """Return its (N, 1 + S, K) terms in the logits: at the mean of W, and in each draw.
@@ -26,6 +36,10 @@ class Member:
         The draws are centred on the fit to the given labels, so S of them add spread but no noise.
         """
         tables = self.scorer.scores(scene, params)
+        rows = np.flatnonzero(scene.nodes.classified)
+        excess = spread_of(tables[rows[:: 1 + len(rows) // _MEASURED_NODES]]) / self.spread
+        if (excess > _WIDEST).any():
+            tables = tables * (_WIDEST / excess).clamp(max=1)[:, None]
         given, redrawn = tables[:, :1], tables[:, 1:]
         terms = given * self.weights[:, None]
         if redrawn.shape[1]:
@@ -46,6 +60,11 @@ class Pool:
         for member in self.members:
             total += member.terms(scene, zeta.get(member.name, {}))
         return total
+
+
+def spread_of(scores: Tensor) -> Tensor:
+    """Return how far the classes' (N, ..., K) scores lie apart, as a deviation over all nodes."""
+    return (scores - scores.mean(-1, keepdim=True)).square().mean((0, -1)).sqrt()
 
 
 def centred_draws(mean: Tensor, draws: Tensor) -> Tensor:

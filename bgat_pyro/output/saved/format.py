@@ -96,7 +96,7 @@ _LEARNT = {
     "task": (Task, "classes labels restart"),
     "calibration": (Calibration, "power intercepts"),
     "pool": (Pool, "members intercepts"),
-    "member": (Member, "name scorer weights"),
+    "member": (Member, "name scorer weights spread"),
     "views": (FittedViews, "views bridges marked"),
     "view": (FittedView, "name restart hops principal emphases weights"),
     "blocks": (FittedBlocks, "prior naming marked"),
