@@ -10,7 +10,7 @@ from own_prior import Popularity, planted
 from scipy.special import betaln, gammaln, softmax
 
 import bgat_pyro as bp
-from bgat_pyro.inference.engines.draws import infer
+from bgat_pyro.inference.engines.draws import infer, varying
 from bgat_pyro.models.priors.observations import ObservedLabels, ObservedMarks
 from bgat_pyro.models.priors.sweeps import chain, terms
 from bgat_pyro.models.priors.wedges import _turns
@@ -21,7 +21,7 @@ NAMING = np.array([[0.9, 0.1], [0.2, 0.8], [0.5, 0.5]])
 
 def run(prior, graph, sweeps=2500, **observed):
     draws = infer(prior, graph, bp.Gibbs(sweeps, 50, sweeps, 1), 0, align=False, **observed)
-    return {name: array[0].astype(float) for name, array in draws.samples.items()}
+    return {name: array[0].astype(float) for name, array in varying(draws).items()}
 
 
 def mean_and_error(values):
@@ -255,17 +255,18 @@ def test_merging_and_splitting_mend_a_wrong_start(start, monkeypatch):
 
 
 def test_a_clique_apart_from_the_rest_changes_community_as_one(monkeypatch):
-    clique = np.array(list(itertools.combinations(range(160, 166), 2)))
-    graph, prior = bp.Graph(np.vstack([blocks(2, 80).edges, clique])), bp.MMSBM(2, 0.05)
-    start = np.eye(2)[np.arange(166) % 2 * (np.arange(166) < 160)]
+    clique = np.array(list(itertools.combinations(range(160, 164), 2)))
+    half = 2 * planted(80, [[0.15]]).edges  # Twice, so that the clique has no reason to prefer one.
+    graph, prior = bp.Graph(np.vstack([half, half + 1, clique])), bp.MMSBM(2, 0.05)
+    start = np.eye(2)[np.arange(164) % 2 * (np.arange(164) < 160)]
 
     def changes():
-        sides = run(prior, graph, 60, memberships=start)["memberships"][:, 160:, 0].mean(1).round()
+        sides = run(prior, graph, 200, memberships=start)["memberships"][:, 160:, 0].mean(1).round()
         return np.count_nonzero(np.diff(sides))
 
-    assert changes() > 10
+    assert changes() > 25
     monkeypatch.setattr(chain, "CLUSTERED_NODES", 1000)
-    assert changes() < 3
+    assert changes() < 8
 
 
 def test_threads_give_the_draws_of_one_thread():

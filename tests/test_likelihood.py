@@ -13,6 +13,7 @@ import bgat_pyro as bp
 from bgat_pyro.inference.engines import dirichlet, simplex
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.kernels.pair_dots import pair_dots, plain_pair_dots
+from bgat_pyro.models.priors import likelihood
 from bgat_pyro.models.priors.distributions import draw_shares
 from bgat_pyro.models.priors.likelihood import ObservedPairs, run_prior
 from bgat_pyro.models.priors.mmsbm import equation_9
@@ -135,6 +136,19 @@ def test_subsampling_is_unbiased(prior, directed):
     for values, truth in ((estimates[:, 0], exact[0]), (estimates @ probe, exact @ probe)):
         assert values.std() > 0
         assert abs(values.mean() - truth) < 4 * values.std() / 10
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_table_and_a_search_keep_the_same_non_edges(directed, monkeypatch):
+    graph, kept = masked(40, 0.3, directed), []
+    for table_bytes in (0, 10**6):
+        monkeypatch.setattr(likelihood, "TABLE_BYTES", table_bytes)
+        with isolated(0):
+            kept.append(np.column_stack(ObservedPairs(graph).sample_by_degree()[:2]))
+    np.testing.assert_array_equal(*kept)
+    listed = np.vstack([graph.edges, graph.unobserved, np.arange(40).repeat(2).reshape(-1, 2)])
+    assert len(kept[0]) > 100
+    assert not set(map(tuple, kept[0])) & set(map(tuple, listed))
 
 
 def test_large_graph_is_refused_where_only_the_exact_sum_will_do():

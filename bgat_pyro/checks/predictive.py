@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.kernels.fused import kernel
+from bgat_pyro.models.kernels.triangle_kernels import count_triangles
 from bgat_pyro.models.priors.communities import adjacency
 from bgat_pyro.models.priors.pairs import count_pairs
 
@@ -124,20 +123,10 @@ def statistics(graph: Graph) -> tuple[dict[str, float], np.ndarray]:
         "degree_sd": degrees.std(),
         "max_degree": degrees.max(),
         "isolated_nodes": (degrees == 0).sum(),
-        "triangles": _count_triangles(starts, target[upward].astype(np.int64)),
+        "triangles": count_triangles(
+            starts, target[upward].astype(np.int64), np.full(len(degrees), -1)
+        ),
         "assortativity": np.corrcoef(near, far)[0, 1] if uneven else np.nan,
         "components": connected_components(links, directed=False)[0],
     }
     return {name: float(value) for name, value in values.items()}, np.bincount(degrees)
-
-
-@kernel
-def _count_triangles(starts: Any, above: Any) -> int:
-    marked_by, total = np.full(len(starts) - 1, -1), 0
-    for node in range(len(marked_by)):
-        for other in above[starts[node] : starts[node + 1]]:
-            marked_by[other] = node
-        for other in above[starts[node] : starts[node + 1]]:
-            for third in above[starts[other] : starts[other + 1]]:
-                total += marked_by[third] == node
-    return total

@@ -12,7 +12,7 @@ def _along(array: Any, axis: int, index: Any) -> tuple[Any, ...]:
     return (slice(None),) * (axis % np.ndim(array)) + (index,)
 
 
-def _sum(x: Any, axes: Any = None, keepdim: bool = False) -> Any:
+def _sum(x: Any, axes: Any = None, keepdim: Any = False) -> Any:
     return np.add.reduce(x, tuple(axes) if axes else None, keepdims=keepdim)
 
 

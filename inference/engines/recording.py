@@ -117,7 +117,7 @@ class _Recording(TorchDispatchMode):
         result = op(*args, **kwargs)
         if name in _SHAPED_BY_VALUES or not isinstance(result, Tensor | list | tuple):
             self.faithful = False  # The model may branch on a number, or a length.
-        elif name == "detach":
+        elif name == "detach" and isinstance(result, Tensor):
             self.varying[id(result)] = inputs[0], result
         else:
             function = _translate(op, args, kwargs, [self.replay.slots[i] for i in inputs], result)

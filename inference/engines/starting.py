@@ -9,6 +9,7 @@ from torch import Tensor
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.adam import Ascent
 from bgat_pyro.inference.engines.setbacks import finite_gradients
+from bgat_pyro.inference.engines.svi import fading
 from bgat_pyro.inference.engines.target import Target, unvalidated
 from bgat_pyro.models.priors.communities import check_beliefs, regroup, spectral_memberships
 from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs, run_prior
@@ -65,5 +66,5 @@ def _climb(objective: Callable[[], Tensor], tensors: list[Tensor]) -> list[Tenso
     ascent = Ascent(tensors)
     for step in range(STEPS):
         gradients = finite_gradients(objective(), tensors)
-        ascent.step(gradients, RATE * min(1, 3 * (1 - step / STEPS)))
+        ascent.step(gradients, RATE * fading(step, STEPS))
     return [tensor for tensor, mean in zip(tensors, ascent.means, strict=True) if not mean.any()]

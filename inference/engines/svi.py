@@ -28,6 +28,11 @@ RESTART_JITTER = 0.5
 """How far a restart moves the start, in real coordinates: enough to leave a shallow mode."""
 
 
+def fading(step: int, steps: int) -> float:
+    """Return a learning rate's factor: 1, and then falling to zero over the last third."""
+    return min(1, 3 * (1 - step / steps))
+
+
 @dataclass(frozen=True, repr=False)
 class SVI:
     """Fit a guide by gradient ascent on the ELBO, and draw from it.
@@ -116,7 +121,7 @@ class SVI:
             while setbacks.spoil((elbo := guide.elbo()).item()):
                 pass
             elbos[step] = elbo.item()
-            rate = self.learning_rate / SLOWING**plateaus * min(1, 3 * (1 - step / self.steps))
+            rate = self.learning_rate / SLOWING**plateaus * fading(step, self.steps)
             ascent.step(finite_gradients(elbo, guide.tensors), rate)
             guide.update_classes(rate)
             if (step + 1) % WINDOW == 0 and step > WINDOW:

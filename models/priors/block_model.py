@@ -19,6 +19,7 @@ from bgat_pyro.models.priors.distributions import (
     LogUniform,
     RateBeta,
     SparseDirichlet,
+    informed_as_by,
     shapes_about,
 )
 from bgat_pyro.models.priors.sweeps.chain import BlockChain
@@ -134,7 +135,7 @@ class BlockModel(BlockSettings):
             alpha = params["concentration"] = pyro.sample("concentration", belief)
         if self.automatic:
             sparse = SparseDirichlet(torch.full((size,), self.community_mass / size))
-            weights = pyro.sample("community_weights", sparse, infer={"observations": nodes})
+            weights = pyro.sample("community_weights", sparse, infer=informed_as_by(nodes))
             params["community_weights"], alpha = weights, alpha * weights + LEAST_CONCENTRATION
         return SparseDirichlet(alpha.expand(nodes, size))
 
@@ -145,7 +146,8 @@ class BlockModel(BlockSettings):
             means = torch.where(diagonal, params["within_rate"], params["between_rate"])
             return RateBeta(*shapes_about(means)).to_event()
         shapes = zip(*self.fixed_shapes(graph), strict=True)
-        return dist.Beta(*(torch.where(diagonal, float(a), float(b)) for a, b in shapes)).to_event()
+        a, b = (torch.where(diagonal, float(on), float(off)) for on, off in shapes)
+        return dist.Beta(a, b).to_event()
 
     @cached_property
     def informed_concentration(self) -> np.ndarray:

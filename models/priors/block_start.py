@@ -19,6 +19,9 @@ DENSEST = 0.95
 LEAST_EXCESS = 0.1
 """A community's own rate starts at this share of its density or more, however large δ is."""
 
+LEAST_SIBLING = 0.2
+"""Communities that share a class start with random parts of it, no more unequal than this."""
+
 FIRST_MIXING = 0.25
 """How far up its range log α starts. Most real graphs end in the lower half."""
 
@@ -75,5 +78,5 @@ def _memberships(
     soft = shared.regroup(shared.check_beliefs(given, name), size) + np.float32(FLOOR / size)
     if size > given.shape[1]:
         # Communities that share a class would otherwise stay identical.
-        soft *= generator.uniform(0.2, 1, soft.shape)
+        soft *= generator.uniform(LEAST_SIBLING, 1, soft.shape)
     return soft / soft.sum(1, keepdims=True)

@@ -9,12 +9,13 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.models.kernels.subspace import leading_vectors
 
 SMALLEST_CONCENTRATION = 0.05
 """Below this, torch's Dirichlet and Beta draws underflow and are silently wrong."""
 
-POWER_ROUNDS, POWER_STEPS = 12, 5
-"""Subspace iteration. Single precision keeps the directions apart for five steps between QRs."""
+POWER_ROUNDS = 30
+"""Of subspace iteration, two hops each. With fewer, a sparse graph's clusters are still noisy."""
 
 SPARE_DIRECTIONS = 4
 """Iterated beside those wanted, which then converge faster."""
@@ -22,7 +23,8 @@ SPARE_DIRECTIONS = 4
 SHIFT = 0.5
 """Added to the eigenvalues, so that the negative ones of bipartite parts are never the largest."""
 
-K_MEANS_STEPS = 15
+K_MEANS_STEPS, K_MEANS_TRIES = 15, 4
+"""Enough for a start, which the engine refines."""
 
 DOUBT = 0.1
 """The share of a spectral start that is spread over all communities, so that nodes can move."""
@@ -108,19 +110,25 @@ def spectral_points(
     # Adding the mean degree keeps dangling chains from taking the leading directions.
     scale = ((degrees + degrees.mean() + 1e-6) ** -0.5)[:, None]
     shape = graph.num_nodes, min(size + SPARE_DIRECTIONS, graph.num_nodes)
-    basis = generator.standard_normal(shape, np.float32)
-    for _ in range(POWER_ROUNDS):
-        for _ in range(POWER_STEPS):
-            basis = scale * (links @ (scale * basis)) + (SHIFT if assortative else 0) * basis
-        basis = np.linalg.qr(basis).Q
-    values, vectors = np.linalg.eigh(basis.T @ (scale * (links @ (scale * basis))))
-    leading = np.argsort(-values if assortative else -abs(values))[:size]
-    points = basis @ vectors[:, leading]
+    start = torch.from_numpy(generator.standard_normal(shape, np.float32))
+    shift = SHIFT if assortative else 0
+
+    def twice(basis: Tensor) -> Tensor:
+        rows = basis.numpy()
+        for _ in range(2):
+            rows = scale * (links @ (scale * rows)) + shift * rows
+        return torch.from_numpy(rows)
+
+    points = leading_vectors(twice, start, POWER_ROUNDS)[0][:, :size].numpy()
     return points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)
 
 
 def spectral_clusters(
-    graph: Graph, size: int, assortative: bool, generator: np.random.Generator, tries: int = 4
+    graph: Graph,
+    size: int,
+    assortative: bool,
+    generator: np.random.Generator,
+    tries: int = K_MEANS_TRIES,,
 ) -> np.ndarray:
     """Return each node's cluster, from the best of `tries` runs of k-means on `spectral_points`."""
     points = spectral_points(graph, size, assortative, generator)

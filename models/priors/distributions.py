@@ -38,7 +38,7 @@ class RateBeta(dist.Beta):
 class LogUniform(dist.TorchDistribution):
     """One value between two bounds, whose logarithm is uniform."""
 
-    arg_constraints: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
+    arg_constraints: ClassVar[dict[str, Any]] = {}
     has_rsample = True
 
     def __init__(self, low: float, high: float) -> None:
@@ -54,6 +54,11 @@ class LogUniform(dist.TorchDistribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         return -(value * math.log(self.high / self.low)).log()
+
+
+def informed_as_by(observations: Tensor | int) -> Any:
+    """Return the ``infer`` of a Dirichlet site that about this many observations will inform."""
+    return {"observations": observations}
 
 
 def base_distribution(site: dict[str, Any]) -> torch.distributions.Distribution:

@@ -33,6 +33,9 @@ HUB_SAMPLE = 40_000
 SAMPLED_DEGREE = 20
 """A uniform sample has at most this many pairs for each node, however dense the graph."""
 
+TABLE_BYTES = 128
+"""A dense graph's pairs are looked up in a table, if it takes no more than this for each edge."""
+
 Probabilities = Callable[[Params, Tensor, Tensor], Tensor]
 
 
@@ -125,12 +128,17 @@ class ObservedPairs:
     def _non_edges(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         if not self.graph.directed:
             source, target = torch.minimum(source, target), torch.maximum(source, target)
-        keys = source * self.graph.num_nodes + target
+        nodes = self.graph.num_nodes
+        keys = source * nodes + target
         if keys.is_cpu:  # In order, they find the listed pairs, and later their rows, in the cache.
             keys.numpy().sort()
-            source, target = keys // self.graph.num_nodes, keys % self.graph.num_nodes
-        kept = (self._keys[torch.searchsorted(self._keys, keys)] != keys) & (source != target)
-        return source[kept], target[kept]
+        if nodes**2 <= TABLE_BYTES * len(self.source):
+            keys = keys.masked_select(self._is_non_edge.take(keys))
+        else:
+            unlisted = self._keys[torch.searchsorted(self._keys, keys)] != keys
+            keys = keys.masked_select(unlisted & (keys % (nodes + 1) != 0))  # Nor on the diagonal.
+        source = keys // nodes
+        return source, keys - source * nodes
 
     @cached_property
     def _ends(self) -> tuple[Tensor, Tensor]:
@@ -139,6 +147,12 @@ class ObservedPairs:
         repeats = 1 + np.round(3 * degrees / max(degrees.mean(), 1)).astype(np.int64)
         ends = torch.as_tensor(np.repeat(np.arange(len(repeats)), repeats), device=self.device)
         return ends, torch.as_tensor(len(ends) / repeats, dtype=torch.float32, device=self.device)
+
+    @cached_property
+    def _is_non_edge(self) -> Tensor:
+        table = torch.ones((self.graph.num_nodes,) * 2, dtype=torch.bool, device=self.device)
+        table[self.source, self.target] = False
+        return table.fill_diagonal_(False)
 
     @cached_property
     def _keys(self) -> Tensor:

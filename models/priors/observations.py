@@ -12,8 +12,12 @@ from torch import Tensor
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.priors.communities import as_entries, as_matrix
+from bgat_pyro.models.priors.distributions import informed_as_by
 from bgat_pyro.models.priors.pairs import TINY, row_dots
 from bgat_pyro.models.protocols import Params
+
+NAMING = "class_given_community"
+"""The constant, among draws that observed labels, that holds their ``naming``."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +75,7 @@ class ObservedMarks:
         sizes = memberships.detach().sum(0)
         edges = as_entries(rates.detach() * torch.outer(sizes, sizes), graph.directed)[..., None]
         flat = dist.Dirichlet(rates.new_ones((*edges.shape[:-1], self.count))).to_event()
-        drawn = pyro.sample("mark_shares", flat, infer={"observations": edges / 2})
+        drawn = pyro.sample("mark_shares", flat, infer=informed_as_by(edges / 2))
         shares = mark_matrices(drawn, len(rates))
         ends = torch.as_tensor(graph.edges.T.copy(), device=rates.device)
         total = -row_dots(memberships @ rates, memberships, *ends).clamp(min=TINY).log().sum()

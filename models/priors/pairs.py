@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bgat_pyro.graph import Graph, pair_keys
 from bgat_pyro.models.kernels.pair_dots import pair_dots
+from bgat_pyro.models.kernels.series_kernels import TINY as TINY
 from bgat_pyro.models.protocols import Prior
 
 CHUNK = 2**18
@@ -15,9 +16,6 @@ CHUNK = 2**18
 
 SMALL_NODES = 300
 """Up to this size, the likelihood always visits every pair."""
-
-TINY = 1e-30
-"""Probabilities are held above this, so that their logarithms are finite."""
 
 
 def as_modelled(prior: Prior, graph: Graph) -> Graph:

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from scipy.special import gammaln
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.kernels.fused import kernel
+from bgat_pyro.models.kernels.compiling import kernel
 from bgat_pyro.models.priors.communities import spectral_clusters, undirected_adjacency
 
 PASSES = 6

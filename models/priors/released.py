@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import singledispatch
-from typing import Any
+from typing import Any, cast
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.priors.block_model import BlockModel
@@ -10,6 +10,7 @@ from bgat_pyro.models.priors.copying import NodeCopying
 from bgat_pyro.models.priors.degree_corrected import DegreeCorrected
 from bgat_pyro.models.priors.latent_space import LatentSpace
 from bgat_pyro.models.priors.pairs import as_modelled, density
+from bgat_pyro.models.protocols import Prior
 
 
 @singledispatch
@@ -23,7 +24,7 @@ def as_released(prior: Any, graph: Graph) -> Any:
 
 @as_released.register
 def _block_model(prior: BlockModel, graph: Graph) -> BlockModel:
-    graph = as_modelled(prior, graph)
+    graph = as_modelled(cast(Prior, prior), graph)
     size = prior.num_communities(graph)
     within = between = prior.rate_prior or (1.0, 1.0)
     concentration, weight = min(max(1 / size, 0.05), 0.2), None

@@ -5,14 +5,12 @@ are traces of K × K moments, less the listed pairs, and 0 ≤ R ≤ p_max · Σ
 For odds o_ij = u_iᵀBv_j, likewise, −Σ log(1 + o) = −Σo + R. Only R is ever sampled.
 """
 
-import math
-from typing import Any
-
 import numpy as np
 from torch import Tensor
 
-from bgat_pyro.models.kernels.fused import AHEAD, as_array, fetch_row, kernel, with_gradients
+from bgat_pyro.models.kernels.fused import as_array, with_gradients
 from bgat_pyro.models.kernels.pair_dots import pair_dots
+from bgat_pyro.models.kernels.series_kernels import sum_listed, sum_remainder
 from bgat_pyro.models.priors.likelihood import ObservedPairs, log_absent
 from bgat_pyro.models.priors.pairs import TINY
 
@@ -52,12 +50,12 @@ def series(right: Tensor, rates: Tensor, pairs: ObservedPairs) -> tuple[Tensor, 
     to_a = np.zeros_like(a)
     to_b = b @ (-share * (moment_a + block @ moment_b @ block.T))
     to_b -= share * (sum_b @ block + block @ sum_b)
-    present, first, second = _listed(a, b, *_listing(pairs), share, False, to_a, to_b)
+    present, first, second = sum_listed(a, b, *_listing(pairs), share, False, to_a, to_b)
     first = share * float(sum_b @ block @ sum_b) - first
     second = share * float((moment_a * moment_b).sum()) - second
     value, error = present - first - second / 2, _error(float(a.max()), first, second)
     if pairs.may_sample and error > TOLERANCE:
-        value += _remainder(a, b, *map(as_array, pairs.sample_by_degree()), False, to_a, to_b)
+        value += sum_remainder(a, b, *map(as_array, pairs.sample_by_degree()), False, to_a, to_b)
     to_b += to_a @ block.T.copy()
     to_block = b.T @ to_a - share * (np.outer(sum_b, sum_b) + moment_b @ block @ moment_b)
     return with_gradients(value, [to_b, to_block], right, rates), error
@@ -83,8 +81,8 @@ def odds_series(left: Tensor, right: Tensor, pairs: ObservedPairs) -> Tensor:
     a, b = as_array(left), as_array(right)
     sum_a, sum_b = (np.ones(len(b), b.dtype) @ side for side in (a, b))
     to_a, to_b = (np.tile(-share * total, (len(b), 1)) for total in (sum_b, sum_a))
-    present, first, _ = _listed(a, b, *_listing(pairs), share, True, to_a, to_b)
-    rest = _remainder(a, b, *map(as_array, pairs.sample_by_degree()), True, to_a, to_b)
+    present, first, _ = sum_listed(a, b, *_listing(pairs), share, True, to_a, to_b)
+    rest = sum_remainder(a, b, *map(as_array, pairs.sample_by_degree()), True, to_a, to_b)
     value = present - (share * float(sum_a @ sum_b) - first) + rest
     return with_gradients(value, [to_a, to_b], left, right)
 
@@ -95,75 +93,3 @@ def _listing(pairs: ObservedPairs) -> tuple[np.ndarray, np.ndarray, int]:
 
 def _error(largest: float, first: float, second: float) -> float:
     return largest * second / (3 * max(1 - largest, TINY) * max(first, TINY))
-
-
-@kernel
-def _listed(
-    left: Any,
-    right: Any,
-    source: Any,
-    target: Any,
-    edges: int,
-    share: float,
-    odds: bool,
-    to_left: Any,
-    to_right: Any,
-) -> tuple[float, float, float]:
-    """Return Σ log p on the edges, and Σx and Σx² on what the moments must not count.
-
-    That is the listed pairs and each node with itself. x is p, or else the `odds`. The terms'
-    gradients are added to `to_left` and `to_right`.
-    """
-    present = first = second = 0.0
-    product = 1.0  # One logarithm serves many edges.
-    for pair in range(-len(left), len(source)):
-        if pair < 0:
-            i, j, weight = pair + len(left), pair + len(left), share
-        else:
-            i, j, weight = source[pair], target[pair], 1.0
-            soon = target[min(pair + AHEAD, len(target) - 1)]
-            fetch_row(right, soon)
-            fetch_row(to_right, soon)
-        x = left.dtype.type(0)
-        for k in range(left.shape[1]):
-            x += left[i, k] * right[j, k]
-        first += weight * x
-        second += weight * x * x
-        slope = weight if odds else weight * (1 + x)
-        if 0 <= pair < edges:
-            total = 1.0 + x if odds else 1.0
-            product *= max(x / total, TINY)
-            slope += 1 / (x * total) if x > TINY else 0
-            if product < 1e-250:
-                present, product = present + math.log(product), 1.0
-        step = left.dtype.type(slope)
-        for k in range(left.shape[1]):
-            to_left[i, k] += step * right[j, k]
-            to_right[j, k] += step * left[i, k]
-    return present + math.log(product), first, second
-
-
-@kernel
-def _remainder(
-    left: Any,
-    right: Any,
-    source: Any,
-    target: Any,
-    weights: Any,
-    odds: bool,
-    to_left: Any,
-    to_right: Any,
-) -> float:
-    """Return what the series leaves out, summed over weighted non-edges, and add its gradients."""
-    total = 0.0
-    for pair in range(len(source)):
-        i, j, dot = source[pair], target[pair], left.dtype.type(0)
-        for k in range(left.shape[1]):
-            dot += left[i, k] * right[j, k]
-        x = np.float64(dot) if odds else min(np.float64(dot), 1 - 1e-7)
-        total += weights[pair] * (x - math.log(1 + x) if odds else math.log(1 - x) + x + x * x / 2)
-        step = left.dtype.type(weights[pair] * (x / (1 + x) if odds else -x * x / (1 - x)))
-        for k in range(left.shape[1]):
-            to_left[i, k] += step * right[j, k]
-            to_right[j, k] += step * left[i, k]
-    return total

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.kernels.fused import kernel
+from bgat_pyro.models.kernels.compiling import kernel
 
 
 class Offers(NamedTuple):

@@ -1,9 +1,8 @@
 """One Markov chain on a block model's posterior, with any labels and marks, in O(N·K² + E·K).
 
 A sweep draws the latent `terms` that stand for all non-edges, then moves every node, small
-clusters of them, the block rates and the hyperparameters.
-With ``"auto"`` it also tries to merge or split communities, and
-works only on those that hold any weight.
+clusters of them, the block rates and the hyperparameters. With ``"auto"`` it also tries to merge or
+split communities, and works only on those that hold any weight.
 """
 
 import math
@@ -82,10 +81,8 @@ class BlockChain:
             move_clusters(blocks, terms, self._alpha(active), labels, clusters, self.generator)
         self._move_rates(blocks, terms)
         if self.prior.learns_concentration and self.sweeps % RESCALING_PERIOD == 0:
-            alpha, bounds = (
-                self.scalars["concentration"],
-                self.prior.concentration_bounds(self.graph),
-            )
+            alpha = self.scalars["concentration"]
+            bounds = self.prior.concentration_bounds(self.graph)
             given = alpha, bounds, np.exp(self.log_masses[active]), self.generator
             self.scalars["concentration"] = rescale(blocks, terms, labels, *given)
         self._keep(blocks, active)
@@ -169,9 +166,9 @@ class BlockChain:
             return
         if splitting:
             active = np.append(active, generator.choice(np.setdiff1d(np.arange(size), active)))
-            pair = [generator.integers(len(active) - 1), len(active) - 1]
+            pair = [int(generator.integers(len(active) - 1)), len(active) - 1]
         else:
-            pair = list(generator.choice(len(active), 2, replace=False))
+            pair = generator.choice(len(active), 2, replace=False).tolist()
         rows, columns = self._free_entries(len(active))
         changed = np.isin(rows, pair) | np.isin(columns, pair)
         entries = rows[changed], columns[changed]

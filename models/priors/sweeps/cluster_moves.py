@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.kernels.fused import kernel
+from bgat_pyro.models.kernels.compiling import kernel
 from bgat_pyro.models.priors.communities import undirected_adjacency
 from bgat_pyro.models.priors.sweeps.blocks import FLOOR, HAZARDS, OWN, OWN_HAZARDS, TABLES, Blocks
 from bgat_pyro.models.priors.sweeps.node_moves import Labels, add_to_totals, incidence

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from bgat_pyro.models.kernels.fused import kernel
+from bgat_pyro.models.kernels.compiling import kernel
 from bgat_pyro.models.priors.distributions import LOG_FLOOR, shapes_about
 from bgat_pyro.models.priors.sweeps.blocks import RATE_LIMITS
-from bgat_pyro.models.priors.sweeps.slicing import slice_step
+from bgat_pyro.models.priors.sweeps.slicing import open_slice, shrink
 
 Bounds = tuple[float, float]
+
+STEP_DEVIATIONS = 2.5
+"""A random walk in one dimension mixes best with steps of about this many deviations."""
 
 
 def move_positive(
@@ -25,11 +28,15 @@ def move_positive(
     """Move a number within `bounds`. Its logarithm has this density, from `count` observations."""
     low, high = map(math.log, bounds)
 
-    def bounded(log: float, _: None) -> float:
+    def bounded(log: float) -> float:
         return log_density(math.exp(log)) if low <= log <= high else -math.inf
 
     log = min(max(math.log(value), low), high)
-    return math.exp(slice_step(bounded, None, log, 3 / math.sqrt(1 + count), generator))
+    # Passing a generator to a kernel costs more than these do in Python.
+    level, interval = open_slice.py_func(bounded(log), log, (1 + count) ** -0.5, generator)
+    while interval.trial != log and bounded(interval.trial) < level:
+        interval = shrink.py_func(interval, log, generator)
+    return math.exp(interval.trial)
 
 
 def move_concentration(
@@ -95,7 +102,7 @@ def move_community_weights(
         for _ in range(2 if totals[1, k] else 1):
             old, gain = logs[k], 0.0
             if totals[1, k]:
-                logs[k] += generator.standard_normal() * 2.5 / math.sqrt(totals[1, k])
+                logs[k] += generator.standard_normal() * STEP_DEVIATIONS / math.sqrt(totals[1, k])
                 gain = shape * (logs[k] - old) - math.exp(logs[k]) + math.exp(old)
             else:
                 logs[k] = _log_gamma_draw(shape, generator)

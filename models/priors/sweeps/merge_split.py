@@ -28,6 +28,9 @@ from bgat_pyro.models.priors.sweeps.terms import (
 POWER_STEPS, SHARPENING_STEPS = 12, 3
 """Steps towards the leading direction of the community's modularity, and of mean field after."""
 
+LEAST_STRENGTH = 0.01
+"""An edge with a smaller share in the community is left out of the proposal, to save time."""
+
 LARGEST_EVIDENCE = 6.0
 """In log-odds. The bound keeps a merge possible when a node is on the unexpected side."""
 
@@ -91,7 +94,7 @@ class Regrouping:
         """Return each node's log-odds for the first side, from the merged community alone."""
         terms, nodes = self.terms, len(held)
         strength = terms.power * held[terms.source] * held[terms.target]
-        kept = strength > 0.01
+        kept = strength > LEAST_STRENGTH
         ends = terms.source[kept], terms.target[kept]
         half = sp.csr_array((strength[kept], ends), shape=(nodes, nodes))
         links = half + half.T

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bgat_pyro.models.kernels.fused import kernel
+from bgat_pyro.models.kernels.compiling import kernel
 from bgat_pyro.models.priors.distributions import LOG_FLOOR
 from bgat_pyro.models.priors.observations import ObservedLabels
 from bgat_pyro.models.priors.sweeps.blocks import FLOOR, HAZARDS, OWN, OWN_HAZARDS, TABLES, Blocks
-from bgat_pyro.models.priors.sweeps.slicing import inline_slice_step
+from bgat_pyro.models.priors.sweeps.slicing import open_slice, shrink
 from bgat_pyro.models.priors.sweeps.terms import Terms, gap
 from bgat_pyro.models.priors.sweeps.vectors import add_up, choose, dot, largest, multiply
 
@@ -146,11 +146,8 @@ def _sweep(
         _redraw(node, work, generator)
         for side in range(sides if spread else 0):
             given = counts[side], max(dot(rows[i], exposures[side]), 0.0), centre, spread
-            width = 3 / math.sqrt(counts[side] + spread**-2)
-            log = inline_slice_step(
-                _weight_density, given, math.log(weights[i, side]), width, generator
-            )
-            weights[i, side] = weights[i, side + 2 - sides] = math.exp(log)
+            moved = _move_weight(weights[i, side], given, generator)
+            weights[i, side] = weights[i, side + 2 - sides] = moved
         add_to_totals(totals, weights, rows, i, 1.0)
         tables = matrices.shape[1] - TABLES
         for at in range(sides * tables):
@@ -278,6 +275,15 @@ def _draw_scaled(shapes: Any, rates: Any, drawn: Any, generator: Any) -> None:
     total = add_up(drawn)
     for k in range(len(drawn)):
         drawn[k] = drawn[k] / total if drawn[k] > FLOOR * total else 0.0
+
+
+@kernel(allocates=False)
+def _move_weight(weight: float, given: Any, generator: Any) -> float:
+    log, deviation = math.log(weight), 1 / math.sqrt(given[0] + given[3] ** -2)
+    level, interval = open_slice(_weight_density(log, given), log, deviation, generator)
+    while interval.trial != log and _weight_density(interval.trial, given) < level:
+        interval = shrink(interval, log, generator)
+    return math.exp(interval.trial)
 
 
 @kernel

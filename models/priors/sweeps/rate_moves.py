@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bgat_pyro.models.kernels.fused import kernel
+from bgat_pyro.models.kernels.compiling import kernel
 from bgat_pyro.models.priors.sweeps.blocks import RATE_LIMITS, Blocks
-from bgat_pyro.models.priors.sweeps.slicing import inline_slice_step
+from bgat_pyro.models.priors.sweeps.slicing import open_slice, shrink
 from bgat_pyro.models.priors.sweeps.terms import Terms, bright_dots, exposure, gap
 from bgat_pyro.models.priors.sweeps.vectors import choose
 
@@ -126,9 +126,11 @@ def _move_entries(
 
 @kernel
 def _move_rate(rate: float, given: Any, generator: Any) -> float:
-    width = 3 * math.sqrt(1 / given[0] + 1 / given[1])
-    logit = inline_slice_step(_density, given, math.log(rate / (1 - rate)), width, generator)
-    return min(max(1 / (1 + math.exp(-logit)), RATE_LIMITS[0]), RATE_LIMITS[1])
+    logit, deviation = math.log(rate / (1 - rate)), math.sqrt(1 / given[0] + 1 / given[1])
+    level, interval = open_slice(_density(logit, given), logit, deviation, generator)
+    while interval.trial != logit and _density(interval.trial, given) < level:
+        interval = shrink(interval, logit, generator)
+    return min(max(1 / (1 + math.exp(-interval.trial)), RATE_LIMITS[0]), RATE_LIMITS[1])
 
 
 @kernel

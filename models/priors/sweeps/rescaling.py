@@ -12,6 +12,7 @@ from scipy.special import gammaln
 
 from bgat_pyro.models.priors.distributions import LOG_FLOOR
 from bgat_pyro.models.priors.sweeps.blocks import FLOOR, Blocks
+from bgat_pyro.models.priors.sweeps.hyper_moves import STEP_DEVIATIONS
 from bgat_pyro.models.priors.sweeps.node_moves import Labels
 from bgat_pyro.models.priors.sweeps.terms import Terms, log_likelihood
 
@@ -36,7 +37,9 @@ def rescale(
     ratios = logs - logs.max(1, keepdims=True)
     depths = np.maximum(LOG_SMALL - ratios, 0)
     small = np.count_nonzero(depths)
-    step = generator.standard_normal() * 2.5 / math.sqrt(2 + rows.size - len(rows) - small)
+    step = (
+        generator.standard_normal() * STEP_DEVIATIONS / math.sqrt(2 + rows.size - len(rows) - small)
+    )
     if not bounds[0] < (proposed := alpha * math.exp(step)) < bounds[1]:
         return alpha
     ratios -= depths * math.expm1(-step)

@@ -1,40 +1,40 @@
-"""Neal's (2003) slice sampler for one real number, in Python and for kernels."""
+"""Neal's (2003) slice sampler for one real number, with a wide interval that only shrinks.
 
-from typing import Any
+Numba cannot cache a kernel that is passed a function, so the caller evaluates the density::
 
-import numba
+    level, interval = open_slice(log_density(x), x, deviation, generator)
+    while interval.trial != x and log_density(interval.trial) < level:
+        interval = shrink(interval, x, generator)
+"""
 
-MOST_WIDENINGS = 20
-MOST_SHRINKINGS = 100
-"""By then the interval is one number wide, so only a density that is not finite gets this far."""
+from typing import Any, NamedTuple
+
+from bgat_pyro.models.kernels.compiling import kernel
+
+DEVIATIONS, LEAST_WIDTH = 10.0, 2.0
+"""The first interval. Shrinking halves it at each step, so one too wide costs little."""
 
 
-def slice_step(log_density: Any, given: Any, x: float, width: float, generator: Any) -> float:
-    """Return a move from `x` that leaves ``log_density(x, given)`` invariant."""
-    level = log_density(x, given) - generator.standard_exponential()
+class Interval(NamedTuple):
+    """The ends of an interval about the present point, and a `trial` drawn between them."""
+
+    low: float
+    high: float
+    trial: float
+
+
+@kernel(allocates=False)
+def open_slice(log_density: float, x: float, deviation: float, generator: Any) -> Any:
+    """Return the slice's level and a first interval. `deviation` must not depend on `x`."""
+    width = max(DEVIATIONS * deviation, LEAST_WIDTH)
     low = x - width * generator.random()
-    high = low + width
-    to_left = int(MOST_WIDENINGS * generator.random())
-    for _ in range(to_left):
-        if log_density(low, given) < level:
-            break
-        low -= width
-    for _ in range(MOST_WIDENINGS - 1 - to_left):
-        if log_density(high, given) < level:
-            break
-        high += width
-    moved = x
-    for _ in range(MOST_SHRINKINGS):
-        trial = low + (high - low) * generator.random()
-        if log_density(trial, given) >= level:
-            moved = trial
-            break
-        if trial < x:
-            low = trial
-        else:
-            high = trial
-    return moved
+    interval = Interval(low, low + width, low + width * generator.random())
+    return log_density - generator.standard_exponential(), interval
 
 
-# Inlined, since Numba cannot cache a kernel that passes a function to another.
-inline_slice_step = numba.njit(inline="always")(slice_step)
+@kernel(allocates=False)
+def shrink(interval: Interval, x: float, generator: Any) -> Interval:
+    """Return the part of `interval` that a refused trial leaves, with a new trial."""
+    low, high, trial = interval
+    low, high = (trial, high) if trial < x else (low, trial)
+    return Interval(low, high, low + (high - low) * generator.random())

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.kernels.fused import kernel
+from bgat_pyro.models.kernels.compiling import kernel
 from bgat_pyro.models.priors.observations import ObservedMarks
 from bgat_pyro.models.priors.sweeps.blocks import Blocks
 

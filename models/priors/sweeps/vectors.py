@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bgat_pyro.models.kernels.fused import kernel
+from bgat_pyro.models.kernels.compiling import kernel
 
 
 @kernel(allocates=False)
