@@ -27,9 +27,13 @@ from bgat_pyro.inference.names import resolve_engine, resolve_prior
 from bgat_pyro.models.edges.redraw import is_cheap_to_draw, pair_probabilities, redraw_edges
 from bgat_pyro.models.priors.communities import count_occupied
 from bgat_pyro.models.priors.generative import generative_model
+from bgat_pyro.models.priors.observations import NAMING
 from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.protocols import Draws, Engine, HasMemberships, Params, Prior, has_likelihood
 from bgat_pyro.models.settings import check_count, label
+
+MAJORITY = 0.5
+"""A community takes the name of a class that it names more often than this."""
 
 
 def fit_prior(
@@ -110,13 +114,22 @@ class Posterior:
     community_names: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        # Beliefs tie each community to a class. A caller that observed labels names them itself.
-        beliefs, classes = getattr(self.prior, "beliefs", None), self.graph.num_classes
-        tied = beliefs is not None and "memberships" in self.draws.samples
-        if self.community_names is None and tied:
-            sizes = {np.shape(beliefs)[1], self.draws.samples["memberships"].shape[-1], classes}
-            if len(sizes) == 1:
-                object.__setattr__(self, "community_names", self.graph.classes)
+        if self.community_names is None:
+            object.__setattr__(self, "community_names", self._named_classes())
+
+    def _named_classes(self) -> pd.Index | None:
+        """Return each community's class, if observed labels or beliefs pair the two off."""
+        samples, classes = self.draws.samples, self.graph.classes
+        if NAMING in samples:
+            naming = samples[NAMING][0, 0]
+            named = naming.argmax(1)
+            paired = sorted(named) == list(range(len(classes))) and naming.max(1).min() > MAJORITY
+            return classes[named] if paired and naming.shape[1] == len(classes) else None
+        beliefs = getattr(self.prior, "beliefs", None)
+        if beliefs is None or "memberships" not in samples:
+            return None
+        sizes = {np.shape(beliefs)[1], samples["memberships"].shape[-1], len(classes)}
+        return classes if len(sizes) == 1 else None
 
     @cached_property
     def memberships(self) -> np.ndarray:

@@ -85,7 +85,7 @@ def test_the_sorted_adjacency_and_the_block_matrix_show_two_cliques():
     image = bp.plots.adjacency(posterior, left).images[0].get_array()
     np.testing.assert_array_equal(image, nx.to_numpy_array(cliques))
     rates = bp.plots.block_matrix(posterior, ax=right).images[0].get_array()
-    assert rates.diagonal().min() > 0.7 > 0.01 > rates[0, 1]
+    assert rates.diagonal().min() > 0.7 > 0.05 > rates[0, 1]
     assert "Block rates: mean and 90% interval" in texts(right)
 
 

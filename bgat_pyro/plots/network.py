@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgba_array
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.output.drawing import colours, layout
-from bgat_pyro.output.verdict import doubted_edges
+from bgat_pyro.output.results import DOUBTED
 from bgat_pyro.plots.style import (
     GREY,
     RED,
@@ -76,7 +76,8 @@ def graph(
     (_draw_groups if by == "class" else _draw_doubts)(ax, points, shown, size)
     given = shown.graph.labels >= 0
     if given.mean() < 0.5:
-        ax.scatter(*points[given].T, s=size + 12, facecolors="none", edgecolors="k", zorder=3)
+        x, y = points[given].T
+        ax.scatter(x, y, s=size + 12, facecolors="none", edgecolors="k", zorder=3)
     if shown.graph.names is not None and len(points) <= _MOST_NAMED_NODES:
         for name, point in zip(shown.graph.names, points, strict=True):
             above: dict[str, Any] = {
@@ -92,16 +93,16 @@ def graph(
 
 def _shown(source: Any) -> _Shown:
     data = getattr(source, "graph", source)
-    none = np.zeros(data.num_edges, bool)
+    doubted = np.zeros(data.num_edges, bool)
     if source is data:
-        return _Shown(data, data.labels, None, data.classes, none)
+        return _Shown(data, data.labels, None, data.classes, doubted)
     if posterior_of(source) is source:
-        shares, names, doubted = source.memberships, community_names(source), None
+        shares, names = source.memberships, community_names(source)
     else:
-        shares, names, doubted = source.probabilities, data.classes, doubted_edges(source)
-    return _Shown(
-        data, shares.argmax(1), shares.max(1), names, none if doubted is None else doubted
-    )
+        shares, names = source.probabilities, data.classes
+        if source.state.sampler.judges_edges:
+            doubted = source.state.edges.p_real < DOUBTED
+    return _Shown(data, shares.argmax(1), shares.max(1), names, doubted)
 
 
 def _draw_edges(ax: Axes, points: np.ndarray, shown: _Shown) -> None:
@@ -121,7 +122,7 @@ def _draw_groups(ax: Axes, points: np.ndarray, shown: _Shown, size: float) -> No
     faces = to_rgba_array([*palette, "#c9ced6"])[shown.groups]
     if shown.confidence is not None:
         faces[:, :3] = 1 - (1 - faces[:, :3]) * (0.25 + 0.75 * shown.confidence[:, None] ** 2)
-    ax.scatter(*points.T, s=size, c=faces, linewidths=0, zorder=2)
+    ax.scatter(points[:, 0], points[:, 1], s=size, c=faces, linewidths=0, zorder=2)
     add_legend(ax, shown.names, palette)
 
 
@@ -129,7 +130,8 @@ def _draw_doubts(ax: Axes, points: np.ndarray, shown: _Shown, size: float) -> No
     assert shown.confidence is not None
     order = np.argsort(-shown.confidence)
     doubt = 1 - shown.confidence[order]
-    dots = ax.scatter(*points[order].T, s=size, c=doubt, cmap="magma_r", lw=0, zorder=2)
+    x, y = points[order].T
+    dots = ax.scatter(x, y, s=size, c=doubt, cmap="magma_r", lw=0, zorder=2)
     dots.set_clim(-0.1 * doubt.max(), max(doubt.max(), 1e-6))
     bar = ax.figure.colorbar(dots, ax=ax, label="1 − confidence", shrink=0.7)
     bar.ax.set_ylim(bottom=0)

@@ -11,7 +11,7 @@ from bgat_pyro.inference.engines.alignment import align_draws
 from bgat_pyro.inference.engines.starting import clustered_start
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs, run_prior
-from bgat_pyro.models.priors.observations import ObservedLabels, ObservedMarks
+from bgat_pyro.models.priors.observations import NAMING, ObservedLabels, ObservedMarks
 from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.protocols import (
     Draws,
@@ -65,7 +65,9 @@ def infer(
     pairs = ObservedPairs(graph, getattr(engine, "stochastic", False), str(device))
     placed = {name: value.to(device) for name, value in start.items()}
     draws = engine.run(JointModel(prior, pairs, labels, marks), graph, placed, child_seed(seed, 2))
-    if align and labels is None:  # Labels already say which community is which.
+    if labels is not None:  # They already say which community is which.
+        draws.samples[NAMING] = labels.naming[None, None]
+    elif align:
         with isolated(0):
             align_draws(prior, graph, draws, start)
     return draws
