@@ -128,7 +128,7 @@ def spectral_clusters(
     size: int,
     assortative: bool,
     generator: np.random.Generator,
-    tries: int = K_MEANS_TRIES,,
+    tries: int = K_MEANS_TRIES,
 ) -> np.ndarray:
     """Return each node's cluster, from the best of `tries` runs of k-means on `spectral_points`."""
     points = spectral_points(graph, size, assortative, generator)
