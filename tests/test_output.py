@@ -171,3 +171,10 @@ def test_the_layout_puts_linked_nodes_together():
     assert linked < np.linalg.norm(points[:, None] - points, axis=2).mean() / 3
     assert layout(Graph([], ids=["alone"])).tolist() == [[0.5, 0.5]]
     assert len(set(colours(500))) == 500
+
+
+def test_names_stand_beside_their_ids():
+    edges = pd.DataFrame(columns=["source", "target", "p_real", "source_name", "target_name"])
+    expected = ["source", "source_name", "target", "target_name", "p_real"]
+    assert list(tables.names_beside_ids(edges)) == expected
+    assert list(tables.names_beside_ids(edges.iloc[:, :3])) == ["source", "target", "p_real"]

@@ -97,3 +97,18 @@ def test_attention_by_edge_is_the_fits_own(results):
         for (node, other), weight in zip((ends, ends[::-1]), both, strict=True):
             paid = fit.attention(fit.graph.ids[node]).set_index("neighbour")["attention"]
             assert paid.loc[fit.graph.ids[other]] == weight
+
+
+@pytest.mark.parametrize(("area", "grade"), [(0.95, "caution"), (0.7, "bad")])
+def test_a_rare_class_is_judged_by_its_ranking(area, grade):
+    results = good_results()
+    checked = replace(
+        results.validation,
+        summary=results.validation.summary.assign(accuracy=0.9, low=0.8, high=0.95),
+        predictions=results.validation.predictions.assign(given_label=[1] * 39 + [2, 3] * 3),
+        classes=results.validation.classes.assign(labels=[39, 3, 3], roc_auc=area),
+    )
+    shares = results.shares.assign(share=[0.9, 0.05, 0.05])
+    found = judged(validation=checked, shares=shares, estimate=None)
+    assert found.grade == grade
+    assert "Your labels hold far more of '2', '3'" in " ".join(found.facts)

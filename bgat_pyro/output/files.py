@@ -9,7 +9,7 @@ import pandas as pd
 
 from bgat_pyro.output.gexf import write_gexf
 from bgat_pyro.output.questions import write_questions
-from bgat_pyro.output.tables import write_csv
+from bgat_pyro.output.tables import names_beside_ids, write_csv
 
 if TYPE_CHECKING:
     from bgat_pyro.output.results import Results
@@ -34,7 +34,7 @@ FILES = (
 
 def write_predictions(predictions: pd.DataFrame, account: str, folder: Path) -> None:
     """Write the `PREDICTION_FILES` into `folder`."""
-    write_csv(predictions, folder / "predictions.csv")
+    write_csv(names_beside_ids(predictions), folder / "predictions.csv")
     (folder / "account.txt").write_text(account + "\n", encoding="utf-8")
 
 
@@ -45,7 +45,7 @@ def write_results(results: Results, folder: Path) -> None:
     write_predictions(results.predictions, results.account, folder)
     for name, frame in results.lists.items():
         if name != "label_next":
-            write_csv(frame, folder / f"{name}.csv")
+            write_csv(names_beside_ids(frame), folder / f"{name}.csv")
     write_questions(results, folder / "label_next.csv")
     write_csv(results.classes.reset_index(), folder / "classes.csv")
     if results.experts is not None:

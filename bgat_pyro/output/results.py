@@ -114,7 +114,7 @@ def collect(
 
 def _suggested(fit: Fit, predictions: pd.DataFrame, wanted: int | None) -> pd.DataFrame:
     ids = fit.suggest_labels(min(_SUGGESTIONS if wanted is None else wanted, len(open_rows(fit))))
-    columns = predictions.filter(["id", "label", "confidence", "name"])
+    columns = predictions.filter(["id", "name", "label", "confidence"])
     return columns.iloc[rows_of(fit.graph.ids, ids)]
 
 

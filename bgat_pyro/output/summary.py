@@ -32,7 +32,13 @@ def summary(results: Results) -> str:
 
 def _classes(classes: pd.DataFrame) -> str:
     shown = classes.drop(columns=["roc_auc", "average_precision"], errors="ignore")
-    text = f"Classes, with each one's share of all nodes:\n{_table(shown.head(_MOST_CLASSES))}"
+    heading = "Classes, with each one's share of all nodes"
+    if classes["predicted"].any():
+        heading += " and its 90% interval"
+    else:
+        shown = shown.drop(columns=["predicted", "low", "high"])
+    heading += "; precision and recall are held out" * ("recall" in shown)
+    text = f"{heading}:\n{_table(shown.head(_MOST_CLASSES))}"
     more = len(classes) - _MOST_CLASSES
     return text + f"\nand {more:,} more in classes.csv" * (more > 0)
 

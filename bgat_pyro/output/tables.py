@@ -14,6 +14,7 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # Tables become text this many cells at a time, which bounds the memory that writing takes.
 _CHUNK_CELLS = 100_000
+_NAMES = {"id": "name", "source": "source_name", "target": "target_name"}
 
 
 def _guarded(value: Any) -> Any:
@@ -36,6 +37,13 @@ def chunks(rows: int, columns: int) -> Iterator[slice]:
 def number_text(values: np.ndarray) -> pa.Array:
     """Return the shortest text that reads back as each value, and null for NaN."""
     return pa.array(values, from_pandas=True).cast(pa.string())
+
+
+def names_beside_ids(frame: pd.DataFrame) -> pd.DataFrame:
+    """Move each column of display names from the end of a table to just after its ids."""
+    beside = {ids: names for ids, names in _NAMES.items() if ids in frame and names in frame}
+    others = (column for column in frame if column not in beside.values())
+    return frame[[each for column in others for each in (column, beside.get(column)) if each]]
 
 
 def write_csv(frame: pd.DataFrame, path: Path, encoding: str = "utf-8") -> None:

@@ -36,6 +36,12 @@ _FEW_LABELS = 3
 # A class is poorly found under this recall, and well ranked from this area under the ROC curve.
 POOR_RECALL, _GOOD_RANKING = 0.34, 0.8
 _SHORT_LIST = 100
+# Once one class holds this share of the labels, accuracy cannot show that the others are found.
+_LOPSIDED = 2 / 3
+# Standard errors by which the area under the ROC curve must then beat chance.
+_CLEAR_RANKING = 2.5
+# A class with this many times its share among the labels has too high a held-out precision.
+_OVERSAMPLED = 2
 
 
 @dataclass(frozen=True)
@@ -102,7 +108,7 @@ def _like_a_guess(results: Results) -> list[str]:
     if results.validation is None:
         return []
     ours, guess = results.validation.summary.iloc[0], _commonest(results.validation.predictions)
-    if ours["low"] > guess:
+    if ours["low"] > guess or _tells_the_rare_apart(results):
         return []
     return [
         f"On labels that it was not shown, the model was {_plausibly(ours)}. That may be no "
@@ -110,9 +116,22 @@ def _like_a_guess(results: Results) -> list[str]:
     ]
 
 
+def _tells_the_rare_apart(results: Results) -> bool:
+    """Return whether one class has most labels, and the others clearly rank apart from it."""
+    assert results.validation is not None
+    classes = results.validation.classes
+    top, total = classes.iloc[classes["labels"].argmax()], classes["labels"].sum()
+    if not _LOPSIDED * total <= top["labels"] < total:
+        return False
+    error = np.sqrt((total + 1) / (12 * top["labels"] * (total - top["labels"])))  # Mann-Whitney's
+    return bool(top["roc_auc"] >= max(_GOOD_RANKING, 0.5 + _CLEAR_RANKING * error))
+
+
 def _one_class_dominates(results: Results) -> list[str]:
-    shares = results.shares["share"]
-    if results.estimate is None or results.estimate["low"] > shares.max():
+    shares, scores = results.shares["share"], results.estimate
+    if scores is None and results.validation is not None:
+        scores = results.validation.summary.iloc[0]
+    if scores is None or scores["low"] > shares.max():
         return []
     return [
         f"Calling every node {some([shares.idxmax()])} would be about {shares.max():.0%} right, "
@@ -137,7 +156,8 @@ def _weaknesses(results: Results) -> list[str]:
         sentences.append(f"A simpler method did clearly better here: {' and '.join(better)}.")
     if (missed := (classes["recall"] < POOR_RECALL) & ~scarce).any():
         sentences.append(f"It missed most hidden labels of {some(classes.index[missed])}.")
-        if (ranked := missed & (classes["roc_auc"] >= _GOOD_RANKING)).any():
+        ranked = missed & (classes["roc_auc"] >= _GOOD_RANKING)
+        if ranked.any() and classes["predicted"].any():
             sentences[-1] += f" It does rank {some(classes.index[ranked])} well: see --rank."
     return sentences
 
@@ -156,15 +176,23 @@ def _held_out(results: Results) -> list[str]:
             f"Where it was at least {_CONFIDENT:.0%} confident, it got {right:,} of "
             f"{len(confident):,} hidden labels right."
         )
+    labels, shares = results.classes["labels"], results.classes["share"]
+    if (favoured := labels / labels.sum() > _OVERSAMPLED * shares).any():
+        sentences.append(
+            f"Your labels hold far more of {some(labels.index[favoured])} than the graph does, so "
+            "expect a lower precision there than the held-out one."
+        )
     return sentences
 
 
 def _confidence(results: Results) -> list[str]:
     confidence = results.fit.state.probabilities[open_rows(results.fit)].max(axis=1)
+    unsure = (confidence < 0.5).sum()
     sentences = [
-        f"Of {count(len(confidence), 'unlabelled node')}, the model is at least "
-        f"{_CONFIDENT:.0%} confident about {(confidence >= _CONFIDENT).sum():,}, and under 50% "
-        f"about {(confidence < 0.5).sum():,}. It can only choose among your classes."
+        f"Of {count(len(confidence), 'unlabelled node')}, {(confidence >= _CONFIDENT).sum():,} "
+        f"have a confidence of {_CONFIDENT:.0%} or more"
+        + (f", and {unsure:,} of under 50%" if unsure else "")
+        + ". The model can only choose among your classes."
         if len(confidence)
         else "No node is left to label, so the doubts are the result to look at."
     ]

@@ -32,7 +32,7 @@ function story(node) {
   if (given < 0) return [answer];
   const yours = ["You labelled it ", classTag(given)];
   if (nodes.doubt[node] < 0) return [paragraph(...yours, ". A class's only label cannot be checked."), answer];
-  const hidden = `With that label hidden, the other evidence gives it ${percent(1 - nodes.doubt[node])}`;
+  const hidden = `With that label hidden and all classes taken as equally common, the other evidence gives it ${percent(1 - nodes.doubt[node])}`;
   if (!isDoubted(node)) return [paragraph(...yours, `. ${hidden}.`), answer];
   const doubt = element("p", { className: "warning" }, ...yours, `, and that is doubted at ${percent(nodes.doubt[node])}. `,
     `${hidden}, and the best other class is `, classTag(nodes.alternative[node]), ".");

@@ -1,7 +1,7 @@
 // Small pieces of the page. Users' text only ever enters it through text nodes.
 const byId = (id) => document.getElementById(id);
 const whole = (value) => value.toLocaleString("en");
-const percent = (value) => (value < 0 ? "–" : value > 0.995 ? ">99%" : value < 0.005 ? "<1%" : `${Math.round(100 * value)}%`);
+const percent = (value) => (value < 0 ? "–" : value >= 0.995 ? ">99%" : value < 0.005 ? "<1%" : `${Math.round(100 * value)}%`);
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -11,7 +11,7 @@ function element(tag, properties, ...children) {
 
 const dot = (colour, className = "dot") => element("span", { className, style: `background: ${colour}` });
 const aside = (text) => element("span", { className: "aside" }, text);
-const classTag = (code) => (code < 0 ? "–" : element("span", {}, dot(data.colours[code]), data.classes[code]));
+const classTag = (code) => (code < 0 ? "–" : element("span", { className: "tag" }, dot(data.colours[code]), data.classes[code]));
 const nodeTitle = (node) => (nameOf(node) ? [nameOf(node), " ", aside(data.ids[node])] : [data.ids[node]]);
 
 function nodeButton(node, chosen = { node }) {
