@@ -81,6 +81,19 @@ def test_users_text_stays_text_and_the_page_fits_the_screen(show, width):
         assert page.locator(".tall, #details").evaluate_all(cut_off) == 0
 
 
+def test_a_narrow_table_breaks_no_word_of_a_heading_or_a_class(show):
+    page = show(width=320)
+    page.click("#rows button")
+    broken = """(cells) => cells.filter((cell) => {
+        const text = cell.lastChild, range = new Range();
+        if (cell.tagName !== "TH") text.data = "conservative";
+        range.selectNodeContents(text);
+        return !text.data.includes(" ") && range.getClientRects().length > 1;
+    }).map((cell) => cell.outerHTML)"""
+    assert page.locator("th, td .tag, #classes .link").evaluate_all(broken) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
 def test_the_keyboard_goes_through_a_table_to_a_node_and_back(show):
     page = show()
     page.focus("#clear")

@@ -18,6 +18,8 @@ _EXAMPLES = """examples:
   bgat-pyro fit network.graphml --label department --out results
   bgat-pyro predict results/fit.bgat new_edges.csv --nodes new_nodes.xlsx --out next
 """
+# Listing every flag of these commands would bury an error's message.
+_USAGES = {"fit": "GRAPH --out DIR", "predict": "FIT GRAPH --out DIR"}
 
 
 def _whole(least: int) -> Callable[[str], int]:
@@ -214,6 +216,8 @@ def build_parser() -> argparse.ArgumentParser:
     ):
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
         add_flags(command)
+        if name in _USAGES:
+            command.usage = f"%(prog)s {_USAGES[name]} [--nodes FILE] [options]"
         if name in ("demo", "fit"):
             command.add_argument(
                 "--seed", metavar="N", type=_whole(0), default=0, help="default: 0"
