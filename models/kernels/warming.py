@@ -15,12 +15,16 @@ from numba.core.sigutils import normalize_signature
 
 from bgat_pyro.models.kernels.compiling import DECLARED
 
+# Attention compiles apart for the plain GAT's eight heads. The demo needs those last.
+_HEADS = "UniTuple(i8, 1)", "UniTuple(i8, 8)"
+
 
 def _declared() -> list[tuple[Any, tuple[Any, ...]]]:
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         if module.name.endswith("_kernels"):
             import_module(f"{__package__}.{module.name}")
-    return [(kernel, normalize_signature(f"({types},)")[0]) for kernel, types in DECLARED]
+    wide = [(kernel, types.replace(*_HEADS)) for kernel, types in DECLARED if _HEADS[0] in types]
+    return [(kernel, normalize_signature(f"({types},)")[0]) for kernel, types in DECLARED + wide]
 
 
 def _can_cache() -> bool:
