@@ -93,7 +93,10 @@ def _accuracy(results: Results) -> str:
     sentences = []
     if results.estimate is not None:
         nodes = count(len(open_rows(results.fit)), "unlabelled node")
-        sentences.append(f"On the {nodes}, expect to be {_plausibly(results.estimate)}.")
+        sentences.append(
+            f"On the {nodes}, expect to be {_plausibly(results.estimate)}, if your classes cover "
+            "them all."
+        )
     if results.validation is not None:
         ours = results.validation.summary.iloc[0]
         sentences.append(f"On labels that it was not shown, the model was {_plausibly(ours)}.")
@@ -189,9 +192,9 @@ def _confidence(results: Results) -> list[str]:
     confidence = results.fit.state.probabilities[open_rows(results.fit)].max(axis=1)
     unsure = (confidence < 0.5).sum()
     sentences = [
-        f"Of {count(len(confidence), 'unlabelled node')}, {(confidence >= _CONFIDENT).sum():,} "
-        f"have a confidence of {_CONFIDENT:.0%} or more"
-        + (f", and {unsure:,} of under 50%" if unsure else "")
+        f"Confidence is {_CONFIDENT:.0%} or more for {(confidence >= _CONFIDENT).sum():,} of "
+        f"{count(len(confidence), 'unlabelled node')}"
+        + (f", and under 50% for {unsure:,}" if unsure else "")
         + ". The model can only choose among your classes."
         if len(confidence)
         else "No node is left to label, so the doubts are the result to look at."
