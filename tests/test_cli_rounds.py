@@ -82,7 +82,7 @@ def test_a_new_class_and_a_replaced_label_are_reported():
 def answer_the_open_rows():
     path = Path("out/label_next.csv")
     rows = list(csv.DictReader(io.StringIO(path.read_text(encoding="utf-8"))))
-    assert list(rows[0]) == ["id", "label", "confidence", "name", "answer"]
+    assert list(rows[0]) == ["id", "name", "label", "confidence", "answer"]
     pd.DataFrame([row | {"answer": row["answer"] or row["label"]} for row in rows]).to_csv(
         path, index=False
     )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bgat_pyro.checks.answer_checks import FitDiagnosis, diagnose
 from bgat_pyro.estimates import open_rows
 from bgat_pyro.frames import pair_frame
 from bgat_pyro.graph import rows_of
@@ -17,7 +18,6 @@ from bgat_pyro.output.advice import for_the_command_line
 from bgat_pyro.readers.account import account_text
 
 if TYPE_CHECKING:
-    from bgat_pyro.checks.answer_checks import FitDiagnosis
     from bgat_pyro.checks.validation import Validation
     from bgat_pyro.fit import Fit
 
@@ -102,7 +102,7 @@ def collect(
         predictions=predictions,
         lists=lists,
         doubted=doubted,
-        diagnosis=for_the_command_line(fit.diagnose()),
+        diagnosis=for_the_command_line(diagnose(fit)),
         estimate=fit.estimated_accuracy() if guided and len(open_rows(fit)) else None,
         shares=fit.class_shares(),
         experts=fit.experts if guided else None,

@@ -59,7 +59,7 @@ def write_csv(frame: pd.DataFrame, path: Path, encoding: str = "utf-8") -> None:
 def _values(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "f":
         return column.to_numpy(np.float32)
-    return np.where(column.isna(), None, column.to_numpy(object))
+    return np.where(column.isna(), np.array(None), column.to_numpy(object))
 
 
 def _cells(values: np.ndarray) -> Any:
