@@ -68,7 +68,7 @@ class Pipeline:
             pool = self._pool(council, survey)
             bar.set_description("Training")
             model, task = self._assemble(survey, council, priors[0], pool)
-            self._train(model, council, priors, bar)
+            self._train(model, task, council, priors, bar)
             bar.set_description("Averaging")
             sizes = self.recipe.averaging
             draws = zetas(priors, sizes.parameters)
@@ -144,10 +144,10 @@ class Pipeline:
         return Forecaster(source, pool, offset, *parts, task.classes), task
 
     def _train(
-        self, model: Forecaster, council: Council, priors: list[PriorFitter], bar: tqdm
+        self, model: Forecaster, task: Task, council: Council, priors: list[PriorFitter], bar: tqdm
     ) -> None:
         recipe, training, labels = self.recipe, self.recipe.training, self.graph.labels
-        schedule = model.architecture.schedule(len(council.labels.rows))
+        schedule = model.architecture.schedule(task.lessons)
         warm_up, epochs = training.warm_up, training.epochs or schedule.epochs
         carried = self.start is not None and model.network.take_over(self.start.weights)
         if carried:  # A classifier that is already trained needs no warm-up, and half the steps.

@@ -10,6 +10,7 @@ from bgat_pyro.inference.equation_11 import Averaging
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
 from bgat_pyro.models.edges.noise import EdgeNoise
 from bgat_pyro.models.edges.unconditioned import OwnGraphs, Redraw
+from bgat_pyro.models.experts.labels import MANY_CLASSES
 from bgat_pyro.models.networks.own import OwnArchitecture
 from bgat_pyro.models.networks.residual import ResidualGAT
 from bgat_pyro.models.protocols import Engine, Expert, GraphSampler, Prior
@@ -17,6 +18,7 @@ from bgat_pyro.models.settings import label
 
 # From message passing's start, longer runs let mixed memberships drift away from the classes.
 _STARTED_STEPS, _STARTED_RATE, _STARTED_DRAWS = 20, 0.07, 8
+_STARTED_STEPS_IF_MANY = 6
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,11 +46,13 @@ def priors_of(recipe: Recipe) -> list[tuple[str, Prior]]:
     return named if recipe.guidance else named[:1]
 
 
-def engine_of(recipe: Recipe, started: bool = False) -> Engine:
+def engine_of(recipe: Recipe, started: bool = False, classes: int = 2) -> Engine:
     """Return the engine. Plain ``"svi"`` is a short run where message passing has `started` it."""
     if recipe.inference == "svi" and started:
-        draws = max(recipe.averaging.parameters, _STARTED_DRAWS)
-        return SVI(_STARTED_STEPS, draws, learning_rate=_STARTED_RATE)
+        many = classes > MANY_CLASSES
+        draws = max(recipe.averaging.parameters, 1 if many else _STARTED_DRAWS)
+        steps = _STARTED_STEPS_IF_MANY if many else _STARTED_STEPS
+        return SVI(steps, draws, learning_rate=_STARTED_RATE)
     return resolve_engine(recipe.inference)
 
 

@@ -162,7 +162,10 @@ def test_labels_overcome_the_prior_of_uniform_attention():
     "settings, best",
     [
         ({"homophily": 0.33, "signal": 4}, "own features"),
-        ({"homophily": 0.0, "degree": 20, "signal": 1.5}, "beside|position|mmsbm|degree|hops|neighbours"),
+        (
+            {"homophily": 0.0, "degree": 20, "signal": 1.5},
+            "beside|position|mmsbm|degree|hops|neighbours",
+        ),
         ({"homophily": 0.9, "signal": 0}, "position|labels|mmsbm|degree"),
         ({"homophily": 0.9, "features": 0}, "position|labels|mmsbm|degree"),
     ],

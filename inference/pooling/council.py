@@ -14,13 +14,15 @@ from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.pooling.pool import Member, Pool, centred_draws, spread_of
 from bgat_pyro.inference.pooling.shares import infer_shares, matching_intercepts
 from bgat_pyro.inference.pooling.stacking import Weighing, held_out_log_score, stack
-from bgat_pyro.models.experts.labels import Labels
+from bgat_pyro.models.experts.labels import MANY_CLASSES, Labels
 from bgat_pyro.models.experts.roster import ABSTENTION_LEANINGS, Seat, log_prior
 from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.protocols import Opinion, Pooling
 
 # Experts with less of the weight than this are not evaluated again.
 _LEAST_SHARE = 0.04
+# With many classes, no more than this many are.
+_KEPT_IF_MANY = 3
 # Below this spread, an expert's scores are rounding error.
 _FAINTEST = 1e-5
 # What an expert's log weight loses for each lone label that it does not reproduce.
@@ -150,6 +152,8 @@ def _weigh(
 
     by_fold = weighing.without_fold[:, :-1] * (units > 0)
     kept = by_fold[-1] >= _LEAST_SHARE * by_fold[-1].sum()
+    if labels.count > MANY_CLASSES:
+        kept[by_fold[-1].argsort(descending=True)[_KEPT_IF_MANY:]] = False
     # Those that stay speak for the others, with which they mostly agree.
     by_fold = (
         by_fold

@@ -30,8 +30,8 @@ class Member:
     weights: Tensor
     spread: float
 
-    def terms(self, scene: Scene, params: Params) -> Tensor:
-        """Return its (N, 1 + S, K) terms in the logits: at the mean of W, and in each draw.
+    def add_terms(self, scene: Scene, params: Params, onto: Tensor) -> None:
+        """Add its terms `onto` the (N, 1 + S, K) logits: at the mean of W, and in each draw.
 
         The draws are centred on the fit to the given labels, so S of them add spread but no noise.
         """
@@ -40,11 +40,10 @@ class Member:
         excess = spread_of(tables[rows[:: 1 + len(rows) // _MEASURED_NODES]]) / self.spread
         if (excess > _WIDEST).any():
             tables = tables * (_WIDEST / excess).clamp(max=1)[:, None]
-        given, redrawn = tables[:, :1], tables[:, 1:]
-        terms = given * self.weights[:, None]
+        given, redrawn, weight = tables[:, :1], tables[:, 1:], float(self.weights[0])
+        onto.addcmul_(given, self.weights[:, None])
         if redrawn.shape[1]:
-            terms[:, 1:].add_(redrawn - redrawn.mean(1, keepdim=True), alpha=float(self.weights[0]))
-        return terms
+            onto[:, 1:].add_(redrawn, alpha=weight).sub_(redrawn.mean(1, True), alpha=weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +57,7 @@ class Pool:
         """Return (N, 1 + S, K). `zeta` holds a draw for each member that is a prior, by its name."""
         total = self.intercepts.expand(scene.size, -1, -1).clone()
         for member in self.members:
-            total += member.terms(scene, zeta.get(member.name, {}))
+            member.add_terms(scene, zeta.get(member.name, {}), total)
         return total
 
 

@@ -25,7 +25,8 @@ def prior_fitters(recipe: Recipe, graph: Graph, scene: Scene) -> list[PriorFitte
         if recipe.guidance is None:
             found.append(PriorFitter(name, prior, engine_of(recipe), graph, recipe.device))
         elif has_blocks(prior):
-            parts = with_full_blocks(prior), engine_of(recipe, started=True), graph, recipe.device
+            engine = engine_of(recipe, started=True, classes=graph.num_classes)
+            parts = with_full_blocks(prior), engine, graph, recipe.device
             found += [
                 BlockExpert(full, *parts, marked=marked)
                 for marked, full in roster.variants(name, scene)

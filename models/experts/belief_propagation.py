@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bgat_pyro.models.experts.labels import MANY_CLASSES
 from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.experts.views import SMOOTH
 from bgat_pyro.models.kernels.belief_kernels import sweep_beliefs
@@ -90,12 +91,17 @@ def _mean_field(
 ) -> Tensor:
     sizes, logs, beliefs = node_sizes(scene, relations, corrected), evidence.log(), start
     shares = sizes.sum(1) / sizes.sum().clamp_min(1e-9)
-    for _ in range(_ROUNDS if scene.smoothness < SMOOTH else _ROUNDS // 2):
+    rounds, sweeps = _ROUNDS if scene.smoothness < SMOOTH else _ROUNDS // 2, _SWEEPS
+    if start.shape[2] > MANY_CLASSES:
+        rounds = sweeps = 1
+    for turn in range(rounds):
         near = scene.sums(relations, beliefs.flatten(1)).unflatten(2, beliefs.shape[1:])
         pairs = torch.einsum("nsk,nrsl->rskl", beliefs, near)
         rates = _shrunk(pairs, torch.einsum("n,nsk->sk", shares, beliefs))
-        for _ in range(_SWEEPS):
+        for sweep in range(sweeps):
             scores = edge_scores(scene, relations, beliefs, rates, sizes)
+            if (turn + 1, sweep + 1) == (rounds, sweeps):
+                break
             # Softmax is several times faster along the long axis of the transpose.
             latest = (logs + scores).permute(2, 0, 1).contiguous().softmax(0).permute(1, 2, 0)
             beliefs = beliefs.lerp(latest, 1 - _DAMPING)

@@ -17,6 +17,8 @@ from bgat_pyro.models.protocols import Opinion, Scorer
 FOLDS = 5
 WRONG_LABELS = 0.02
 """The share of labels assumed to be wrong, so that no single one can settle anything."""
+MANY_CLASSES = 32
+"""Past this many classes, each table of scores is so wide that a fit makes fewer of them."""
 # However rare its class, a label weighs no more than this many of the commonest.
 _HEAVIEST_LABEL = 20.0
 

@@ -10,12 +10,12 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from bgat_pyro.models.experts.embedding import unit_rows
-from bgat_pyro.models.experts.labels import Labels, LabelSet
+from bgat_pyro.models.experts.labels import MANY_CLASSES, Labels, LabelSet
 
 _SELF_TRAINING_RIDGE = 2.0
 # The unlabelled nodes, of which a sample stands for all, weigh as much as this many labels.
 _CROWD_WEIGHT = 100.0
-_ROUNDS = 7
+_ROUNDS, _ROUNDS_IF_MANY = 7, 1
 # Turns scores with a spread of 1 into the crowd's soft labels.
 _GUESS_SHARPNESS = 2.5
 # A label moves towards the nodes around it by this, over the root of its class's labels.
@@ -25,9 +25,11 @@ _PULLED_LABELS, _PULLING_CROWD = 400, 1500
 _SHRINKAGE = 5.0
 
 
-def applied(points: Tensor, weights: Tensor) -> Tensor:
-    """Return the (N, sets, K) scores of (N, D) `points`."""
+def applied(points: Tensor, weights: Tensor, onto: Tensor | None = None) -> Tensor:
+    """Return the (N, sets, K) scores of (N, D) `points`, added in place `onto` others if given."""
     flat = weights.transpose(0, 1).flatten(1)
+    if onto is not None:
+        return onto.flatten(1).addmm_(points, flat[:-1]).add_(flat[-1]).view_as(onto)
     return torch.addmm(flat[-1], points, flat[:-1]).unflatten(1, (len(weights), -1))
 
 
@@ -99,7 +101,7 @@ def self_trained(points: Tensor, crowd_rows: Tensor, sets: Sequence[LabelSet]) -
 
     weights = rescaled(torch.linalg.solve(gram, moment))
     inverse = torch.linalg.inv(gram + _CROWD_WEIGHT * crowd_gram)
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if size <= MANY_CLASSES else _ROUNDS_IF_MANY):
         # NumPy's products are the faster at these shapes.
         logits = (_GUESS_SHARPNESS * weights.mT).flatten(0, 1).numpy() @ crowd.numpy().T
         guesses = torch.from_numpy(logits).view(len(sets), size, -1).softmax(1).flatten(0, 1)

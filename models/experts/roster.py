@@ -12,7 +12,7 @@ import numpy as np
 
 from bgat_pyro.models.experts.acquaintances import Acquaintances
 from bgat_pyro.models.experts.far_words import FarWords
-from bgat_pyro.models.experts.labels import Labels
+from bgat_pyro.models.experts.labels import MANY_CLASSES, Labels
 from bgat_pyro.models.experts.own import OwnExpert
 from bgat_pyro.models.experts.plain import Linear
 from bgat_pyro.models.experts.propagation import Propagation
@@ -39,9 +39,6 @@ ABSTENTION_LEANINGS = (2.0, 3.0)
 # Marks are used only once they have shown a pattern, so the experts that see them start ahead.
 _MARKED_LEAD = 1.0
 
-
-# Wide regressions carry a column for each class and fold through every hop.
-_MANY_CLASSES = 32
 # The pool trusts self-training fully from this smoothness of the features across edges.
 _VERY_SMOOTH = 0.4
 
@@ -60,7 +57,7 @@ def _has_features(scene: Scene, labels: Labels) -> bool:
 
 def _has_smooth_words(scene: Scene, labels: Labels) -> bool:
     wide = scene.nodes.transforms is not None and scene.nodes.transforms.reduction.basis is not None
-    return wide and scene.smoothness > ROUGH and labels.count <= _MANY_CLASSES
+    return wide and scene.smoothness > ROUGH and labels.count <= MANY_CLASSES
 
 
 def _has_label_pairs(scene: Scene, labels: Labels) -> bool:

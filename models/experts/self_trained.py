@@ -56,10 +56,11 @@ class FittedViews:
 
     def scores(self, scene: Scene, params: Params) -> Tensor:
         """See `Scorer`."""
-        total = torch.zeros(())
+        total = None
         for view, components in zip(self.views, self.components(scene), strict=True):
             for scale, weights in zip(view.emphases, view.weights, strict=True):
-                total = applied(unit_rows(components * scale), weights).add_(total)
+                total = applied(unit_rows(components * scale), weights, total)
+        assert total is not None
         return total
 
     def points(self, scene: Scene) -> Tensor:

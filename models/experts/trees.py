@@ -12,7 +12,7 @@ import torch
 from sklearn.tree import ExtraTreeClassifier
 from torch import Tensor
 
-from bgat_pyro.models.experts.labels import Labels, LabelSet
+from bgat_pyro.models.experts.labels import MANY_CLASSES, Labels, LabelSet
 from bgat_pyro.models.experts.plain import hops_table, position_table
 from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.kernels.patterns import Pattern
@@ -121,7 +121,8 @@ class Trees:
         )
         fixed = torch.cat([table[labels.rows] for table in _label_free(scene)], dim=1)
         groves, held_out = [], torch.zeros(len(labels.rows), labels.count)
-        for _ in range(_DEALS):
+        deals = _DEALS if labels.count <= MANY_CLASSES else 1
+        for _ in range(deals):
             order = np.lexsort([generator.random(len(labels.rows)), labels.classes.numpy()])
             parts = torch.from_numpy(order.argsort() % _PARTS)
             for part in range(_PARTS):
@@ -129,7 +130,7 @@ class Trees:
                 seen = LabelSet(labels.rows[~out], labels.classes[~out], labels.count)
                 table = torch.cat([fixed, _label_shares(scene, seen)[labels.rows]], dim=1)
                 groves.append(Grove.grow(table[~out].numpy(), seen, generator))
-                held_out[out] += groves[-1](table[out].numpy()) / _DEALS
+                held_out[out] += groves[-1](table[out].numpy()) / deals
 
         def keep(sets: Sequence[LabelSet]) -> FittedTrees:
             return FittedTrees(groves, labels.rows, labels.classes, len(sets) - 1, self.marked)

@@ -28,8 +28,8 @@ def sweep_beliefs(
 
     `heard` holds what each arc's row hears from its column, which leaves out what that node heard
     back. `rates` are relative to a random graph, and an untrusted edge is heard as a random one.
-    `sent` holds the message of each arc's row, before the rates. The
-    first row of `work` is the expected rate from each block to all nodes, by their `sizes`.
+    `sent` holds the message of each arc's row, before the rates. The first row of `work` is the
+    expected rate from each block to all nodes, by their `sizes`.
     """
     count, total = len(rates), 0.0
     field, belief, message = work[0], work[1], work[2]
@@ -46,8 +46,10 @@ def sweep_beliefs(
             for k in range(count):
                 belief[k] *= heard[arc, k]
                 mass += belief[k]
-            for k in range(count):
-                belief[k] = belief[k] / mass + 1e-200
+            # Divisions are most of the time, so they wait until the product might leave the range.
+            if not 1e-40 < mass < 1e40 or arc + 1 == starts[node + 1]:
+                for k in range(count):
+                    belief[k] = belief[k] / mass + 1e-200
         for k in range(count):
             change = sizes[node] / total * (belief[k] - beliefs[node, k])
             beliefs[node, k] = belief[k]
@@ -59,8 +61,9 @@ def sweep_beliefs(
                 message[k] = belief[k] / heard[arc, k]
                 mass += message[k]
                 heard[back, k] = 1.0 - trust[arc]
+            scale = 1.0 / mass
             for k in range(count):
-                sent[arc, k] = message[k] / mass
+                sent[arc, k] = message[k] * scale
                 share = trust[arc] * sent[arc, k]
                 for other in range(count):
                     heard[back, other] += share * rates[k, other]

@@ -10,6 +10,7 @@ from torch.nn.functional import elu
 
 from bgat_pyro.models.experts.embedding import broad, unit_rows
 from bgat_pyro.models.experts.features import Matrix
+from bgat_pyro.models.experts.labels import MANY_CLASSES
 from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.networks.attention import AttentionLayer
 from bgat_pyro.models.networks.layers import Convolution, Diffusion, TwoAttentionLayers, TwoLayers
@@ -26,6 +27,11 @@ class Task(NamedTuple):
     classes: int
     labels: int
     restart: float = 0.1
+
+    @property
+    def lessons(self) -> int:
+        """The labels, counted for less where many classes share them out."""
+        return self.labels * MANY_CLASSES // max(self.classes, MANY_CLASSES)
 
 
 class Schedule(NamedTuple):

@@ -31,7 +31,7 @@ _FEWEST_EPOCHS, _MOST_EPOCHS, _LABELS_PER_EPOCH = 10, 300, 5
 # With too few labels to say when to stop, full steps overfit: they cost Cora 1.4 points at 5 labels.
 _CAUTIOUS_PACE = 0.15
 # The width for few labels, for many, and for many labels of many classes.
-_WIDTHS, _MANY_CLASSES = (16, 32, 48), 8
+_WIDTHS, _WIDER_FROM = (16, 32, 48), 8
 # Scales a log likelihood ratio to the size of the other marks.
 _EVIDENCE_SCALE = 0.2
 # Labels and roles start as lesser inputs than the features.
@@ -201,8 +201,8 @@ class ResidualGAT:
         """See `Architecture`."""
         dense = 2 * len(stage.edges) > _DENSE_DEGREE * len(stage.labels)
         most = _DENSE_LAYERS if dense else _MOST_LAYERS
-        layers = int(np.clip(1 + np.log2(task.labels / _MANY_LABELS), 1, most))
-        hidden = _WIDTHS[0 if task.labels < _MANY_LABELS else 1 + (task.classes > _MANY_CLASSES)]
+        layers = int(np.clip(1 + np.log2(task.lessons / _MANY_LABELS), 1, most))
+        hidden = _WIDTHS[0 if task.lessons < _MANY_LABELS else 1 + (task.classes > _WIDER_FROM)]
         return replace(self, hidden=self.hidden or hidden, layers=self.layers or layers)
 
     def build(self, stage: Stage, task: Task) -> Network:
