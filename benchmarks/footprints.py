@@ -1,70 +1,64 @@
-"""Time and peak resident memory of a fit's stages. The peaks come from Linux's /proc."""
+"""One default fit's CPU time and peak memory, as JSON: ``footprints.py SHAPE SIZE``.
 
+It runs under release 0.1.0 as well. The peak comes from Linux's /proc.
+"""
+
+import json
 import re
+import sys
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 import numpy as np
-import pandas as pd
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import planted_graph
-from bgat_pyro.inference.footprint import peak_bytes
+from bgat_pyro.benchmark.splits import split
 
 
-def apart(work: Callable[[bp.Graph], Any], graph: bp.Graph) -> Any:
-    """Run `work` in a new process, so that its memory is its own."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(work, graph).result()
+def hub(size: int) -> bp.Graph:
+    graph = planted_graph(size, seed=100)
+    spokes = np.column_stack([np.zeros(size, int), np.arange(size)])
+    return graph.with_edges(np.vstack([graph.edges, spokes]))
 
 
-def _peak() -> float:
+def chain(size: int) -> bp.Graph:
+    rows = np.arange(size)
+    return bp.Graph(np.column_stack([rows[:-1], rows[1:]]), None, 4 * rows // size)
+
+
+SHAPES = {
+    "hub": hub,
+    "chain": chain,
+    "dense": lambda edges: planted_graph(3000, degree=2 * edges / 3000, homophily=0.4, seed=100),
+    "200 classes": lambda size: planted_graph(size, classes=200, signal=3, seed=100),
+    "4 classes": lambda size: planted_graph(size, classes=4, signal=3, seed=100),
+    "plain": lambda size: planted_graph(size, classes=10, features=100, seed=100),
+}
+
+
+def peak() -> float:
     """Return the most GiB held since the last call, libraries and the graph included."""
     kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
     Path("/proc/self/clear_refs").write_text("5")
     return int(kilobytes) / 2**20
 
 
-class _Stopwatch:
-    """Stands in for the fit's progress bar, which is told the name of each stage."""
+def measure(shape: str, size: int) -> dict[str, float]:
+    bp.BGAT().fit(split(planted_graph(), 5, 100)[0])
+    graph = SHAPES[shape](size)
+    visible, test = split(graph, 5 if "classes" in shape else 20, 100)
+    peak()
+    before, began = peak(), time.process_time()
+    guesses = bp.BGAT().fit(visible).probabilities.argmax(axis=1)
+    found = {"s": time.process_time() - began, "GiB": peak()}
+    found |= {"GiB added": found["GiB"] - before}
+    if bp.__version__ != "0.1.0":
+        from bgat_pyro.inference.footprint import peak_bytes
 
-    def __init__(self) -> None:
-        self.stage, self.since, self.rows = "Survey", time.perf_counter(), []
-
-    def set_description(self, stage: str, refresh: bool = True) -> None:
-        if stage != self.stage:
-            self.rows.append((self.stage, time.perf_counter() - self.since, _peak()))
-            self.stage, self.since = stage, time.perf_counter()
-
-
-def staged_fit(graph: bp.Graph) -> tuple[pd.DataFrame, np.ndarray]:
-    """Return a warm default fit's figures by stage, and its predicted classes."""
-    bp.BGAT().fit(graph if graph.num_nodes < 50_000 else planted_graph().keep_labels(range(40)))
-    _peak()
-    before, watch = _peak(), _Stopwatch()
-    with patch("tqdm.tqdm.set_description", lambda _, *a, **k: watch.set_description(*a, **k)):
-        guesses = bp.BGAT().fit(graph).probabilities.argmax(axis=1)
-    watch.set_description("")
-    table = pd.DataFrame([row[1:] for row in watch.rows], [row[0] for row in watch.rows])
-    table.columns = ["s", "GiB"]
-    table.loc["Whole fit"] = table["s"].sum(), table["GiB"].max()
-    table.loc["Estimated beforehand"] = np.nan, before + peak_bytes(bp.BGAT(), graph) / 2**30
-    return table, guesses
+        found["GiB estimated"] = peak_bytes(bp.BGAT(), visible) / 2**30
+    return found | {"accuracy": 100 * (guesses == graph.labels)[test].mean()}
 
 
-def peer_footprint(graph: bp.Graph) -> pd.DataFrame:
-    """Return the same figures for PyG's usual script, scaled from 10 epochs."""
-    from peers import UsualGAT
-
-    peer = UsualGAT(graph, sparse=False)
-    peer.epoch()
-    _peak()
-    began = time.perf_counter()
-    for _ in range(10):
-        peer.epoch()
-    return pd.DataFrame({"s": 20 * (time.perf_counter() - began), "GiB": _peak()}, ["PyG"])
+if __name__ == "__main__":
+    print(json.dumps(measure(sys.argv[1], int(sys.argv[2]))))

@@ -28,7 +28,7 @@ def across_label_sets(dataset: str, budget: str) -> dict[str, float]:
 
 
 def variance() -> None:
-    """The variance that a fit reports, beside that of the probabilities across 6 real label sets."""
+    """The variance that a fit reports, beside that of its probabilities over 6 real label sets."""
     runs = over(
         across_label_sets,
         dataset=("cora", "citeseer", "airports_usa", "yelp_types"),
@@ -61,7 +61,7 @@ def judged(fit: bp.Fit, graph: bp.Graph) -> dict[str, float]:
 
 
 def known_part(name: str) -> bp.Graph:
-    """Return a graph in which the nodes of unknown class are a kind of their own, not classified."""
+    """Return a graph whose nodes of unknown class are a kind of their own, not classified."""
     graph = load(name)
     return bp.Graph(
         graph.edges,

@@ -6,7 +6,7 @@ from torch.nn.functional import cross_entropy, dropout, elu
 from torch_geometric.nn import GATConv
 
 import bgat_pyro as bp
-from bgat_pyro.models.experts.features import row_normalised
+from bgat_pyro.models.networks.usual_inputs import row_normalised
 
 
 class UsualGAT(torch.nn.Module):
@@ -19,7 +19,7 @@ class UsualGAT(torch.nn.Module):
         self.x = torch.tensor(features.toarray())
         if sparse:
             self.x = self.x.to_sparse()
-        self.first = GATConv(graph.num_features, 8, heads=8, dropout=0.6)
+        self.first = GATConv(features.shape[1], 8, heads=8, dropout=0.6)
         self.second = GATConv(64, graph.num_classes, dropout=0.6)
         self.optimiser = torch.optim.Adam(self.parameters(), 0.005, weight_decay=5e-4)
 

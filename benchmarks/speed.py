@@ -1,5 +1,6 @@
 """The tables of docs/benchmarks-speed.md. Run it on an otherwise idle machine."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,29 +8,38 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numba
 import numpy as np
 import pandas as pd
 import torch
-from common import main, show
-from footprints import apart, peer_footprint, staged_fit
+from common import main, over, show
 from peers import UsualGAT
+from suite import load, with_budget
 from torch_geometric.nn import GATConv
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import planted_graph
-from bgat_pyro.benchmark.splits import split
-from bgat_pyro.inference.classifier.learner import Learner
-from bgat_pyro.inference.classifier.predictor import Predictor
-from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.experts.features import row_normalised
 from bgat_pyro.models.kernels.arc_softmax import attend
 from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.kernels.products import aggregate
+from bgat_pyro.models.kernels.threads import thread_count
 from bgat_pyro.models.networks.attention import AttentionLayer
 
-GRAPHS = ("cora", "citeseer", "amazon_photo")
+FITS = (
+    *((name, "20") for name in ("cora", "citeseer", "amazon_photo", "tolokers", "amherst_gender")),
+    *((name, "50%") for name in ("cora", "amherst_gender", "minesweeper")),
+)
+SIZES = {
+    "hub": (10_000, 100_000),
+    "chain": (10_000, 100_000),
+    "dense": (100_000, 1_000_000),
+    "200 classes": (2_000, 20_000),
+    "4 classes": (2_000, 20_000),
+    "plain": (10_000, 100_000),
+}
+RELEASE = "087dfe4"
 
 
 def seconds(work: Callable[[], object], repeats: int) -> float:
@@ -42,31 +52,20 @@ def seconds(work: Callable[[], object], repeats: int) -> float:
     return float(np.median(times[1:]))
 
 
-def problem(name: str) -> bp.Graph:
-    return split(bp.load_dataset(name), 20, 100)[0]
+def problem(name: str, budget: str = "20") -> bp.Graph:
+    return with_budget(load(name), budget, 100)[0]
 
 
 def fit() -> None:
-    """A warm default fit against PyG's 200 epochs, scaled from the median of 10."""
+    """A warm default fit against PyG's 200 epochs, scaled from the median of 5."""
     rows = {}
-    for name in GRAPHS:
-        graph = problem(name)
-        ours = seconds(partial(bp.BGAT().fit, graph), 3)
-        dense, sparse = (200 * seconds(UsualGAT(graph, kind).epoch, 10) for kind in (False, True))
-        rows[name] = ours, dense, ours / dense, sparse, ours / sparse
-    columns = ["BGAT(), s", "PyG, s", "Ratio", "PyG on sparse features, s", "Ratio "]
-    show(pd.DataFrame.from_dict(rows, "index", columns=columns), 2)
-
-
-def _epoch_times() -> tuple[float, float]:
-    graph = problem("cora")
-    module = bp.GAT(hidden=8, dropout=0.6).build(graph.num_features, graph.num_classes)
-    zeros = torch.zeros(graph.num_nodes, graph.num_classes)
-    predictor = Predictor(module, row_normalised(graph.features, graph.num_nodes), zeros)
-    learner = Learner(predictor, bp.Training(), graph.labels, zeros, pull=0)
-    with isolated(0):
-        ours = seconds(partial(learner.step, graph.edges, np.random.default_rng(0)), 50)
-    return ours, seconds(UsualGAT(graph, sparse=False).epoch, 20)
+    for name, budget in FITS:
+        graph = problem(name, budget)
+        ours = seconds(partial(bp.BGAT().fit, graph), 3 if budget == "20" else 1)
+        dense, sparse = (200 * seconds(UsualGAT(graph, kind).epoch, 5) for kind in (False, True))
+        rows[name, budget] = ours, dense, ours / dense, ours / sparse
+    columns = ["BGAT(), s", "PyG, s", "Ratio", "Ratio to PyG on sparse features"]
+    show(pd.DataFrame(rows, columns).T, 3)
 
 
 def _layer_times(graph: bp.Graph, width: int, repeats: int) -> tuple[float, float]:
@@ -81,10 +80,9 @@ def _layer_times(graph: bp.Graph, width: int, repeats: int) -> tuple[float, floa
 
 
 def layers() -> None:
-    """One epoch, and one layer of 8 heads of 8 forward and backward on dense input."""
+    """One layer of 8 heads of 8 forward and backward on dense input."""
     cora, large = problem("cora"), planted_graph(200_000, features=1)
     rows = {
-        "A GAT epoch on Cora": _epoch_times(),
         "The layer on Cora, 64 inputs": _layer_times(cora, 64, 50),
         "The layer on Cora, 1,433 inputs": _layer_times(cora, 1433, 30),
         "The layer on a million edges, 64 inputs": _layer_times(large, 64, 5),
@@ -111,49 +109,33 @@ def bandwidth() -> None:
     show(pd.DataFrame({"Kernel": [kernel], "Triad": stream, "Share": kernel / stream}), 2)
 
 
-def cold() -> None:
-    """Seconds for a new process, with imports, before and after the kernels are cached."""
-    job = "import bgat_pyro as bp; bp.BGAT().fit(bp.load_dataset('cora').keep_labels(range(140)))"
-    commands = {
-        "bgat-pyro --help": ["-m", "bgat_pyro", "--help"],
-        "The first fit on Cora ever, compiling": ["-c", job],
-        "Each later process's fit on Cora": ["-c", job],
-        "Importing PyG alone": ["-c", "import torch_geometric.nn"],
-    }
-    times = {}
-    with tempfile.TemporaryDirectory() as cache:
-        settings = os.environ | {"NUMBA_CACHE_DIR": cache}
-        for name, command in commands.items():
-            began = time.perf_counter()
-            subprocess.run(
-                [sys.executable, *command], env=settings, check=True, capture_output=True
-            )
-            times[name] = time.perf_counter() - began
-    show(pd.DataFrame({"Seconds": times}))
+def footprint(shape: str, size: int, code: str) -> dict[str, float]:
+    """Fit in a process of its own on one thread, with today's `code` or a commit's."""
+    root, threads = Path(__file__).resolve().parents[1], ("OMP", "NUMBA", "OPENBLAS")
+    with tempfile.TemporaryDirectory() as folder:
+        if code != "today":
+            archive = subprocess.check_output(["git", "archive", code], cwd=root)
+            subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        settings = os.environ | {f"{name}_NUM_THREADS": "1" for name in threads}
+        settings["PYTHONPATH"] = str(root) if code == "today" else folder
+        command = [sys.executable, root / "benchmarks" / "footprints.py", shape, str(size)]
+        return json.loads(subprocess.check_output(command, env=settings, cwd=folder))
 
 
-def stages() -> None:
-    """Each stage's seconds and peak GiB, beside PyG's, each in a process of its own."""
-    found = {}
-    for name in GRAPHS:
-        graph = problem(name)
-        found[name] = pd.concat([apart(staged_fit, graph)[0], apart(peer_footprint, graph)])
-    show(pd.concat(found, axis=1), 2)
+def shapes() -> None:
+    """CPU seconds and memory of awkward shapes, each at two sizes a factor of 10 apart."""
+    runs = pd.concat(
+        over(footprint, shape=[shape], size=sizes, code=["today"]) for shape, sizes in SIZES.items()
+    )
+    show(runs.drop(columns="code").set_index(["shape", "size"]), 2)
 
 
-def scaling() -> None:
-    """Simulated graphs of mean degree 10, homophily 0.8, 100 weak features and 10 classes."""
-    found, accuracy = {}, {}
-    for nodes in (10_000, 100_000, 1_000_000):
-        graph = planted_graph(nodes, classes=10, features=100, seed=100)
-        visible, test = split(graph, 20, 100)
-        found[f"{nodes:,}"], guesses = apart(staged_fit, visible)
-        accuracy[f"{nodes:,}"] = 100 * (guesses == graph.labels)[test].mean()
-    show(pd.concat(found, axis=1), 2)
-    total = pd.Series({size: table.loc["Whole fit", "s"] for size, table in found.items()})
-    show(pd.DataFrame({"Accuracy": accuracy, "Time over the last": total / total.shift()}))
+def million() -> None:
+    """A million nodes, beside release 0.1.0."""
+    runs = over(footprint, shape=["plain"], size=[10**6], code=["today", RELEASE])
+    show(runs.drop(columns=["shape", "size"]).set_index("code"), 2)
 
 
 if __name__ == "__main__":
-    print(f"Threads: torch {torch.get_num_threads()}, Numba {numba.config.NUMBA_NUM_THREADS}\n")
-    main(fit, layers, bandwidth, cold, stages, scaling)
+    print(f"Threads: torch {torch.get_num_threads()}, kernels {thread_count()}\n")
+    main(fit, layers, bandwidth, shapes, million)

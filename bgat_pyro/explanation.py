@@ -80,9 +80,11 @@ def explain(fit: Fit, node: Any, top: int) -> Explanation:
     terms = expert_terms(fit, rows).iloc[0]
     [pulling], [pulls] = influential_labels(fit, rows, top)
     around = Surroundings(graph, fit.state, fit.model, int(rows[0]), (label, runner_up))
+    best, second = graph.classes[[label, runner_up]].tolist()
     return Explanation(
         node,
-        *graph.classes[[label, runner_up]].tolist(),
+        best,
+        second,
         float(fit.state.probabilities[rows[0], label]),
         _strongest(pd.DataFrame({"expert": terms.index, "effect": terms.to_numpy()}), len(terms)),
         row_frame(graph, pulling, {"label": graph.classes[graph.labels[pulling]], "effect": pulls}),
@@ -105,7 +107,7 @@ def expert_terms(fit: Fit, rows: np.ndarray) -> pd.DataFrame:
 
 
 def influential_labels(fit: Fit, rows: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return, for each row, the `top` other labelled rows that pull it to its label, and how hard."""
+    """Return, for each row, the `top` other labels that pull it to its label, and how hard."""
     points, known = fit.state.points, np.flatnonzero(fit.graph.labels >= 0)
     gram = points[known].T @ points[known] + _RIDGE * np.eye(points.shape[1], dtype=points.dtype)
     reach, classes = np.linalg.solve(gram, points[known].T), fit.graph.labels[known]
@@ -123,7 +125,7 @@ def influential_labels(fit: Fit, rows: np.ndarray, top: int) -> tuple[np.ndarray
 
 
 def column_profiles(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    """Return each column's blank value, and (K, F) how much a unit above it speaks for each class."""
+    """Return each column's blank value, and (K, F) what a unit above it says for each class."""
     assert fit.graph.features is not None
     step = 1 + fit.graph.num_nodes // _PROFILED_NODES
     features, chances = (

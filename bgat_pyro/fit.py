@@ -111,7 +111,7 @@ class Fit:
         return predict(self, graph)
 
     def explain(self, node: Any, top: int = 5) -> Explanation:
-        """Return the experts, labelled nodes, neighbours and columns that moved this node's label."""
+        """Return the experts, labelled nodes, neighbours and columns behind this node's label."""
         from bgat_pyro.explanation import explain
 
         return explain(self, node, top)
@@ -143,7 +143,7 @@ class Fit:
         return frames.row_frame(self.graph, *estimates.ranking(self, name))
 
     def changed_labels(self, earlier: Fit | None = None) -> pd.DataFrame:
-        """List the nodes whose label differs from an `earlier` fit's: by default, from ``start``."""
+        """List the nodes whose label differs from an `earlier` fit's, by default ``start``'s."""
         if earlier is None and self.earlier is None:
             raise ValueError("this fit had no start: pass the earlier fit to compare with")
         before = self.earlier if earlier is None else earlier.to_frame()

@@ -114,5 +114,6 @@ def _drift(frame: pd.DataFrame, new: np.ndarray) -> str | None:
         ):
             old, young = frame[column][~new], frame[column][new]
             if sign * (young.mean() - old.mean()) > _SHIFT * old.std():
-                return f"The new nodes {how} than the fitted ones ({column} {young.mean():.2f} against {old.mean():.2f})"
+                figures = f"{column} {young.mean():.2f} against {old.mean():.2f}"
+                return f"The new nodes {how} than the fitted ones ({figures})"
     return None

@@ -153,7 +153,7 @@ def _edge_answers(
     each = [
         source.sampler.chances(next(iter(zeta.values())), source.graph, generator) for zeta in draws
     ]
-    real, absent = (np.mean(values, axis=0, dtype=np.float32) for values in zip(*each, strict=True))
+    real, absent = (np.stack(rows).mean(0, np.float32) for rows in zip(*each, strict=True))
     undecidable = source.sampler.judges_edges and doubts.alike and not edges_tell
     if undecidable:
         real = np.full_like(real, 0.5)

@@ -40,7 +40,7 @@ def is_certain(priors: Sequence[Any]) -> bool:
 class SceneSource:
     """Draws scenes like the observed `scene`.
 
-    `sampler` draws edges on the fitted `graph`, and `move` carries them to a graph that has changed.
+    `sampler` draws edges on the fitted `graph`, and `move` carries them to a changed graph.
     """
 
     scene: Scene
@@ -59,7 +59,7 @@ class SceneSource:
 
 @dataclass(frozen=True, eq=False)
 class Forecaster:
-    """``logits = offset · pool(ζ, G, X, W) + network(G, X, W)``. `stage` is the observed graph's."""
+    """``logits = offset · pool(ζ, G, X, W) + network(G, X, W)``. `stage` is the observed one."""
 
     source: SceneSource
     pool: Pool | None

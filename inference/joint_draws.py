@@ -68,7 +68,7 @@ class JointDraws:
             yield drawn.numpy().argmax(axis=0)
 
     def _shared_parts(self, chances: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the deviations of the noise that a class shares, and that all best classes share."""
+        """Return the deviations of the noise shared by a class, and by all best classes."""
 
         def part(scale: float, spread: Tensor) -> Tensor:
             shared = scale / (scale + self.labels * spread) + _LEAST_SHARED
@@ -83,7 +83,7 @@ class JointDraws:
         return by_class, is_best * part(_SURENESS, (best * (1 - best)).mean())
 
     def _moves(self, chances: Tensor) -> tuple[Tensor, Tensor]:
-        """Return Eq. 11's draws as normal scores, and the part of each node's doubt that they hold."""
+        """Return Eq. 11's draws as normal scores, and their part in each node's doubt."""
         if len(self.kept) < _FEWEST_KEPT:
             return torch.zeros(1, *chances.shape), torch.zeros(chances.shape[1])
         kept = torch.tensor(self.kept).permute(0, 2, 1)

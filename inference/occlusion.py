@@ -51,7 +51,7 @@ class Surroundings:
         )
 
     def without_column(self, column: int, blank: float) -> float:
-        """Return what the log odds lose when the node and its neighbours have `blank` in `column`."""
+        """Return what the log odds lose with `blank` in `column`, at the node and around it."""
         assert self.features is not None
         rows = np.arange(1 + len(self.neighbours))
         gaps = blank - sp.csr_array(self.features[:, [column]]).toarray()[rows, 0]

@@ -39,7 +39,7 @@ class Recipe:
 
 def priors_of(recipe: Recipe) -> list[tuple[str, Prior]]:
     """Return each prior with its name. Without guidance nothing weighs them, so only the first."""
-    given = recipe.prior if isinstance(recipe.prior, list | tuple) else [recipe.prior]
+    given: Any = recipe.prior if isinstance(recipe.prior, list | tuple) else [recipe.prior]
     named = [
         (each if isinstance(each, str) else label(each), resolve_prior(each)) for each in given
     ]

@@ -20,7 +20,7 @@ from bgat_pyro.models.protocols import BoundSampler, Draws, Engine, Prior
 
 @dataclass(frozen=True, eq=False)
 class FittedPrior:
-    """A prior as it was fitted, with its engine and their draws of ζ, and any `beliefs` it was told."""
+    """A prior as it was fitted, with its engine, its draws of ζ and any `beliefs` it was told."""
 
     name: str
     prior: Prior

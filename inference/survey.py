@@ -40,7 +40,7 @@ class Survey:
 
 
 def take_survey(graph: Graph, noise: EdgeNoise | None, seed: int, checkpoint: Checkpoint) -> Survey:
-    """Learn the features' transforms, judge the edges, and place the nodes by those that hold up."""
+    """Learn the features' transforms, judge the edges, and place the nodes by the sound ones."""
     classes = graph.num_classes
     with isolated(child_seed(seed, 0)), torch.no_grad():
         reading = MarkReading.learn(graph, np.random.default_rng(child_seed(seed, 0)))

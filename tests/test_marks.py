@@ -1,4 +1,4 @@
-"""Direction, weights and kinds of edge and node: used where they tell, and free where they do not."""
+"""Direction, weights and kinds of edge and node: used where they tell, and free elsewhere."""
 
 import networkx as nx
 import numpy as np

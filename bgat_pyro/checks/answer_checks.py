@@ -56,7 +56,10 @@ def _prior(fit: Fit) -> tuple[Diagnosis, list[str]]:
         (testimony.without_prior != fit.state.probabilities.argmax(axis=1))[rows].mean()
         * (weight > 0)
     )
-    note = f"The prior holds {weight:.0%} of the pool's weight, and without it {changed:.0%} of the labels would change."
+    note = (
+        f"The prior holds {weight:.0%} of the pool's weight, "
+        f"and without it {changed:.0%} of the labels would change."
+    )
     measures = found.measures | {"prior_weight": weight, "prior_changed_labels": changed}
     return Diagnosis(found.findings * (changed >= _LEAST_INFLUENCE), measures), [note]
 
@@ -66,7 +69,10 @@ def _edges(fit: Fit) -> tuple[Diagnosis, list[str]]:
     if edges.rates is None or fit.state.testimony is None:
         return Diagnosis(), []
     if edges.undecidable:
-        message = "Neither the features nor the labels tell these edges from random pairs, so p_real is 0.5 for all."
+        message = (
+            "Neither the features nor the labels tell these edges from random pairs, "
+            "so p_real is 0.5 for all."
+        )
         return Diagnosis(
             (Finding("edges_like_random", message, "Check that the edges' ids match the nodes'."),)
         ), []
@@ -79,7 +85,10 @@ def _edges(fit: Fit) -> tuple[Diagnosis, list[str]]:
         findings.append(
             Finding("labelled_edges_contradict", message, "Label some other nodes, and compare.")
         )
-    note = f"The probability that the graph holds false edges, not just unusual ones, is {edges.noisy:.0%}."
+    note = (
+        "The probability that the graph holds false edges, not just unusual ones, "
+        f"is {edges.noisy:.0%}."
+    )
     return Diagnosis(tuple(findings), {"noise_probability": edges.noisy}), [note]
 
 

@@ -37,7 +37,7 @@ _NO_CLAIM = "Neither cross-validation nor the estimated accuracy holds for the o
 
 
 def check_labels(fit: Fit) -> Diagnosis:
-    """Look for classes that are predicted nowhere, and for labels that are unlike the other nodes."""
+    """Look for classes that are predicted nowhere, and for labels unlike the other nodes."""
     graph, rows = fit.graph, open_rows(fit)
     if len(rows) < _OPEN_PER_CLASS * graph.num_classes:
         return Diagnosis()
@@ -71,7 +71,7 @@ def _findings(measures: dict[str, float]) -> list[Finding]:
         message = f"The labelled nodes are unlike the others: {how}. {_NO_CLAIM}"
         return [Finding("labels_unlike_other_nodes", message, "Label some nodes drawn at random.")]
     if measures["label_gap"] > _GAP_LIMIT:
-        message = f"A group of nodes is far from every label, and may be a class that has none. {_NO_CLAIM}"
+        message = f"A group of nodes is far from every label, and may be a new class. {_NO_CLAIM}"
         return [
             Finding("nodes_fit_no_class", message, "Label a few of the nodes of highest novelty.")
         ]

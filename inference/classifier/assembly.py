@@ -23,7 +23,7 @@ from bgat_pyro.models.protocols import Draws
 def assemble(
     architecture: Any, scene: Scene, fitted: Any, labels: np.ndarray, task: Task, device: str
 ) -> tuple[Any, Network, Stage]:
-    """Return the architecture sized for the task, a fresh network, and the scene laid out for it."""
+    """Return the architecture sized for the task, a fresh network, and the scene's layout."""
     matrix = architecture.matrix(scene, task.classes, fitted)
     shown = torch.tensor(labels, device=device)
     stage = Stage(matrix, scene.edges, shown).with_edges(
@@ -34,7 +34,7 @@ def assemble(
 
 
 def guide_of(council: Council, recipe: Recipe) -> Guide:
-    """Return the pool's logits for training: at a labelled node, those that did not see its label."""
+    """Return the pool's logits for training: at a labelled node, those blind to its label."""
     offset, pull = (
         (recipe.guidance.offset, recipe.guidance.unlabelled) if recipe.guidance else (0, 0)
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ class TrainingRun:
                 )
                 self.learner.step(stage, generator)
             if step in self.refits or (step + 1) % _SAVE_EVERY == 0:
-                checkpoint.write("training", lambda done=step + 1: self._progress(done))
+                checkpoint.write("training", partial(self._progress, step + 1))
             bar.update()
         with isolated(0):
             self.learner.has_peaked(self.steps, self.observed, last=True)

@@ -29,7 +29,7 @@ class Calibration:
     def learn(
         cls, raw: np.ndarray, logits: np.ndarray, shares: np.ndarray | None, faith: float
     ) -> Calibration:
-        """Match the mean confidence of `raw` to that of the mean `logits`, then scale by `faith`."""
+        """Match the mean confidence of `raw` to that of the mean `logits`, times `faith`."""
         step = 1 + raw.size // _CELLS
         logs, wanted = _logs(raw[::step]), softmax(logits[::step], axis=1).max(axis=1).mean()
         gaps = np.ascontiguousarray(logs.T - logs.max(axis=1), np.float32)

@@ -120,7 +120,7 @@ def convene(
     seed: int,
     rule: Pooling = stack,
 ) -> Council:
-    """Ask each expert, and infer their weights and, unless they are given, the classes' `shares`."""
+    """Ask each expert, and infer their weights and, unless given, the classes' `shares`."""
     opinions = []
     for index, seat in enumerate(seats):
         with isolated(child_seed(seed, 0, index)), torch.no_grad():

@@ -54,7 +54,7 @@ class Pool:
     intercepts: Tensor
 
     def logits(self, scene: Scene, zeta: Mapping[str, Params]) -> Tensor:
-        """Return (N, 1 + S, K). `zeta` holds a draw for each member that is a prior, by its name."""
+        """Return (N, 1 + S, K). `zeta` holds a draw for each member that is a prior, by name."""
         total = self.intercepts.expand(scene.size, -1, -1).clone()
         for member in self.members:
             member.add_terms(scene, zeta.get(member.name, {}), total)

@@ -120,7 +120,7 @@ class BlockExpert(PriorFitter):
 
 @dataclass(eq=False)
 class ReadoutExpert(PriorFitter):
-    """Any other prior. Its folds are scored on a fit to the edges alone, which no label can leak into.
+    """Any other prior. Its folds are scored on a fit to the edges alone, which no label reaches.
 
     If it has memberships, its final fit goes on from there with the labels observed.
     """
@@ -149,7 +149,7 @@ class ReadoutExpert(PriorFitter):
         """See `Adviser`."""
         anchors = torch.randperm(scene.size)[:ANCHORS].numpy()
         table = self._table(anchors)
-        if isinstance(self.prior, HasMemberships) and has_likelihood(self.prior):
+        if has_likelihood(self.prior) and isinstance(self.prior, HasMemberships):
             naming = table[labels.rows].T @ labels.indicators + 1 / labels.count
             self.labels = observed_labels(scene, labels, naming / naming.sum(1, keepdim=True))
             self._settled = False
@@ -170,7 +170,7 @@ class ReadoutExpert(PriorFitter):
 
 
 def has_blocks(prior: Prior) -> bool:
-    """Return whether message passing can stand in for `prior`: a block model that has seen nothing."""
+    """Return whether message passing can stand in for `prior`: a block model yet to see edges."""
     return isinstance(prior, HasBlocks) and not getattr(prior, "uses_edges", False)
 
 

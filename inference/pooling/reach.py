@@ -21,7 +21,7 @@ def view_shares(council: Council) -> dict[str, float]:
 
 
 def restart_of(council: Council) -> float:
-    """Return how often a walk should restart. Views that assume no agreement count as staying put."""
+    """Return how often a walk should restart. Views that assume no agreement stay put."""
     restarts = {
         name: max(view.restart, _LEAST_RESTART) for name, view in VIEWS.items() if view.hops
     }

@@ -122,7 +122,7 @@ def _intercepts(logits: Tensor, labels: Labels) -> Tensor:
 
 
 def held_out_log_score(scores: Tensor, labels: Labels) -> float:
-    """Return one expert's mean log probability of the held-out labels, at the scale that suits it."""
+    """Return one expert's mean log probability of the held-out labels, at its best scale."""
     rows = labels.checkable.nonzero()[:, 0]
     rows = rows[:: 1 + len(rows) * labels.count // _CELLS]
     if not len(rows):

@@ -53,7 +53,7 @@ def places_among(edges: np.ndarray, known: np.ndarray, size: int) -> np.ndarray:
 
 
 def doubted(links: Links, graph: Graph, doubts: EdgeDoubts) -> tuple[Links, Dressing]:
-    """Return the observed links weighted as the average drawn graph is, and drawn ones' dressing."""
+    """Return the observed links weighted as in the mean drawn graph, and drawn ones' dressing."""
     pairs = pair_of_edge(graph, doubts.evidence.edges)
     typical, evidence = doubts.typical[pairs], np.log(doubts.evidence.ratios[pairs])
     real = typical + np.float32(1 - doubts.noisy) * (1 - typical)

@@ -82,8 +82,9 @@ class MarkReading:
         if not (graph.directed or graph.weights is not None or graph.edge_types is not None):
             return cls()
         rows = generator.permutation(graph.num_edges)[:_TESTED_EDGES]
-        edges, names, quantiles = graph.edges[rows], (), ()
-        if graph.edge_types is not None:
+        edges, quantiles = graph.edges[rows], ()
+        names: tuple[str, ...] = ()
+        if graph.edge_types is not None and graph.edge_type_names is not None:
             common = np.argsort(-np.bincount(graph.edge_types), kind="stable")[:_MOST_TYPES]
             flags = (graph.edge_types[rows] == kind for kind in common)
             if any(values_have_a_pattern(edges, each, generator) for each in flags):
@@ -116,15 +117,14 @@ class MarkReading:
         return self.type_count * self.level_count
 
     def links(self, graph: Graph) -> Links:
-        """Return the edges of `graph`, which need not be the fitted one, with their marks and full trust."""
+        """Return the edges of `graph`, fitted or not, with their marks and full trust."""
         full = ranks = np.ones(graph.num_edges, np.float32)
         types = np.zeros(graph.num_edges, np.int64)
-        if self.type_names and graph.edge_types is not None:
+        if self.type_names and graph.edge_type_names is not None:
             places = pd.Index(self.type_names).get_indexer(graph.edge_type_names.map(str))
             types = (places % len(self.type_names))[graph.edge_types]
         if self.quantiles and graph.weights is not None:
-            ends = (
-                np.searchsorted(self.quantiles, graph.weights, end) for end in ("left", "right")
-            )
-            ranks = (sum(ends) / (2 * len(self.quantiles))).astype(np.float32)
+            below = np.searchsorted(self.quantiles, graph.weights, "left")
+            up_to = np.searchsorted(self.quantiles, graph.weights, "right")
+            ranks = ((below + up_to) / (2 * len(self.quantiles))).astype(np.float32)
         return Links(graph.edges, full, full, np.zeros_like(full), types, ranks, self)

@@ -54,7 +54,7 @@ class FittedBlocks:
 
 @dataclass(frozen=True, eq=False)
 class BlockGuess:
-    """What message passing finds: class `scores`, `held_out` ones, and `memberships` to start at."""
+    """What message passing finds: class `scores`, `held_out` ones, and first `memberships`."""
 
     scores: Tensor
     held_out: Tensor

@@ -9,7 +9,7 @@ from bgat_pyro.models.experts.labels import LabelSet
 
 
 class DualRidge:
-    """Solves for all `sets` together, on the `rows` that any of them labels. Classes weigh alike."""
+    """Solves for all `sets` together, on the `rows` that any one labels. Classes weigh alike."""
 
     def __init__(self, sets: Sequence[LabelSet]) -> None:
         self.rows, places = torch.cat([labels.rows for labels in sets]).unique(return_inverse=True)

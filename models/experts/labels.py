@@ -84,7 +84,7 @@ class Labels(LabelSet):
 
     @cached_property
     def sets(self) -> list[LabelSet]:
-        """The labels that remain without each fold, if any can be held out, and last all of them."""
+        """The labels left without each fold, if any can be held out, and last all of them."""
         kept = [self.folds != fold for fold in range(FOLDS * bool(self.checkable.any()))]
         return [*(LabelSet(self.rows[k], self.classes[k], self.count) for k in kept), self]
 

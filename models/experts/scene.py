@@ -113,7 +113,7 @@ class Scene:
         )
 
     def by_relation(self, values: np.ndarray, codes: np.ndarray, count: int) -> Tensor:
-        """Lay out the links' `values` as (arcs, R), by their `codes` and by direction if it counts."""
+        """Lay out the links' `values` as (arcs, R), by `codes`, and direction if it counts."""
         graph, (source, target) = self.adjacency, self.links.edges.T
         arcs = graph.first[self._merged[1]]
         if not isinstance(self._merged[1], slice):

@@ -149,7 +149,7 @@ def described(
             tables = next(joined)
             found = (principal := Principal.learn(tables)), principal(tables)
             scene.remember(view.name, found)
-        yield view, *found, found[0].variances
+        yield view, found[0], found[1], found[0].variances
 
 
 def _refitted(

@@ -114,7 +114,7 @@ class Trees:
     marked: bool = False
 
     def opinion(self, scene: Scene, labels: Labels) -> Opinion:
-        """See `Adviser`. A held-out label reaches a grove neither as a target nor as a neighbour."""
+        """See `Adviser`. A held-out label reaches a grove neither as target nor as neighbour."""
         scene, generator = (
             scene.seen(self.marked),
             np.random.default_rng(int(torch.randint(2**62, ()))),

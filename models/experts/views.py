@@ -17,7 +17,7 @@ from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.kernels.products import aggregate, pad_lanes
 
 ROUGH, SMOOTH = 0.08, 0.18
-"""Below the first `smoothness`, linked nodes' features are unrelated. Above the second, they agree."""
+"""Below the first `smoothness`, linked nodes' features are unrelated. Past the second, alike."""
 
 # Components smaller than this share of the graph borrow neighbours by their features.
 _ISLAND = 0.02

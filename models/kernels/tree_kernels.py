@@ -37,4 +37,4 @@ def find_leaves(
                     at = np.uint64(splits[at, np.uint64(1) + side])
                     out[row, tree], rows[left], places[left] = at, row, at
                     left += np.uint64(splits[at, 0] >= 0)
-                walking = np.int64(left)
+                walking = int(left)

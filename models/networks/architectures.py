@@ -22,7 +22,7 @@ USUAL_EPOCHS = 60
 
 
 class Task(NamedTuple):
-    """What a network is built for. `restart` is how much each hop returns to a node's own signal."""
+    """What a network is built for. `restart` is what each hop returns to a node's own signal."""
 
     classes: int
     labels: int
@@ -35,7 +35,7 @@ class Task(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """The most `epochs`, whether a slice of the labels stops them, and the learning rate's `pace`."""
+    """The most `epochs`, whether a slice of labels stops them, and the learning rate's `pace`."""
 
     epochs: int
     stops_early: bool = False

@@ -42,7 +42,7 @@ class Context:
 
 @dataclass(eq=False)
 class Stage:
-    """One graph laid out for a network, on its device. `labels` are those that it may see, or -1."""
+    """One graph laid out for a network, on its device. `labels` are those it may see, or -1."""
 
     matrix: Matrix
     edges: np.ndarray

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -28,7 +28,7 @@ _MANY_LABELS, _MOST_LAYERS = 200, 5
 # Past this mean degree, two hops already reach much of the graph.
 _DENSE_DEGREE, _DENSE_LAYERS = 12, 2
 _FEWEST_EPOCHS, _MOST_EPOCHS, _LABELS_PER_EPOCH = 10, 300, 5
-# With too few labels to say when to stop, full steps overfit: they cost Cora 1.4 points at 5 labels.
+# With too few labels to say when to stop, full steps overfit.
 _CAUTIOUS_PACE = 0.15
 # The width for few labels, for many, and for many labels of many classes.
 _WIDTHS, _WIDER_FROM = (16, 32, 48), 8
@@ -69,7 +69,7 @@ class ResidualLayer(nn.Module):
 
 
 class Residual(Network):
-    """Features, roles and the visible labels, through `ResidualLayer` s. It starts at logits of 0."""
+    """Features, roles and the visible labels, through `ResidualLayer` s. Its logits start at 0."""
 
     sees_labels = True
 
@@ -120,7 +120,7 @@ class Residual(Network):
         return False
 
     def attention_weights(self, stage: Stage) -> Tensor:
-        first = self.layers[0]
+        first = cast(ResidualLayer, self.layers[0])
         return first.weights(first.norm(self._embedded(stage)), stage, self.uniform).mean(1)
 
     def _embedded(self, stage: Stage) -> Tensor:

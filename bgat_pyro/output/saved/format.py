@@ -42,7 +42,8 @@ VERSION = 2
 _SETTINGS = {
     "model": (
         BGAT,
-        "prior inference sampler classifier guidance training averaging device experts class_shares",
+        "prior inference sampler classifier guidance training averaging device experts "
+        "class_shares",
     ),
     "edge noise": (EdgeNoise, "missing_rate spurious_level"),
     "redraw": (Redraw, "hardened"),

@@ -63,8 +63,9 @@ class PassedAgain:
             given = next(
                 (each for each in given if type(each).__name__ == missing.class_name), missing
             )
-        informed = missing.beliefs is not None and isinstance(given, Informable)
-        return given.informed_by(missing.beliefs) if informed else given
+        if missing.beliefs is not None and isinstance(given, Informable):
+            return given.informed_by(missing.beliefs)
+        return given
 
     def unplaced(self) -> list[str]:
         """Return the roles that were passed, and for which the file holds one of our own parts."""
