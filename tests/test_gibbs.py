@@ -57,13 +57,16 @@ def errors_from_enumeration():
     return abs(means - enumerated(graph, 0.4, labels)) / errors
 
 
-def test_gibbs_agrees_with_enumeration():
+@pytest.mark.parametrize("pairwise_work", [0, chain.PAIRWISE_WORK])
+def test_gibbs_agrees_with_enumeration(pairwise_work, monkeypatch):
+    monkeypatch.setattr(chain, "PAIRWISE_WORK", pairwise_work)
     assert errors_from_enumeration().max() < 4
 
 
 def test_a_sampler_without_the_bright_pairs_fails_that(monkeypatch):
     nothing = [np.zeros(0, np.int64)] * 3 + [np.zeros(0)]
     monkeypatch.setattr(terms.Augmentation, "_bright", lambda *_: nothing)
+    monkeypatch.setattr(chain, "PAIRWISE_WORK", 0)
     assert errors_from_enumeration().max() > 4
 
 
@@ -204,6 +207,8 @@ def errors_from_importance_sampling(case, sweeps=1500, size=60_000):
 def test_gibbs_agrees_with_importance_sampling(case, monkeypatch):
     monkeypatch.setattr(chain, "REGROUPING_PERIOD", 2)
     monkeypatch.setattr(chain, "CLUSTERED_NODES", 0)
+    if case == "assortative":  # As on a large graph. The case "auto" moves its rates both ways.
+        monkeypatch.setattr(chain, "PAIRWISE_WORK", 0)
     errors = errors_from_importance_sampling(case)
     assert max(map(abs, errors.values())) < 4, errors
 
@@ -217,6 +222,18 @@ def test_gibbs_agrees_with_nuts_on_the_karate_club():
     rates = [np.sort(each.draws.samples["block_rates"][0]) for each in (gibbs, nuts)]
     np.testing.assert_allclose(*(each.mean(0) for each in rates), atol=0.015)
     np.testing.assert_allclose(*(each.std(0) for each in rates), rtol=0.25)
+
+
+def test_a_small_graphs_rates_forget_their_last_value(monkeypatch):
+    club, prior = bp.load_dataset("karate"), bp.MMSBM(2, 0.2, off_diagonal=1e-4)
+
+    def correlation():
+        rates = np.sort(run(prior, club, 1500)["block_rates"])[:, 1]
+        return np.corrcoef(rates[1:], rates[:-1])[0, 1]
+
+    pairwise = correlation()
+    monkeypatch.setattr(chain, "PAIRWISE_WORK", 0)
+    assert pairwise < correlation() - 0.2
 
 
 def blocks(size, nodes=30):

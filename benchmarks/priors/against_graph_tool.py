@@ -46,7 +46,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("graphs", nargs="*", default=["football", "polblogs", "cora", "lastfm"])
     parser.add_argument("--python", default="/usr/bin/python3", help="one that has graph-tool")
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=3)
     options, rows = parser.parse_args(), []
     bp.fit_prior(bp.DegreeCorrected("auto"), real_graph("football"), SHORT)
     for name in options.graphs:

@@ -35,6 +35,7 @@ class DropsBrightPairs(bp.MMSBM):
     def sweeper(self, *arguments: Any) -> Any:
         chain = super().sweeper(*arguments)
         chain.augmentation._bright = lambda *_: [np.zeros(0, np.int64)] * 3 + [np.zeros(0)]
+        chain.pairwise = None
         return chain
 
 

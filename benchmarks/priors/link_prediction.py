@@ -17,10 +17,10 @@ PRIORS = {
 def main() -> None:
     # The labels give the number of communities, and nothing else.
     cora, tables = load_dataset("cora"), []
-    for seed in (100, 101, 102):
+    for seed in (100, 101):
         tables.append(bp.compare_priors(PRIORS, cora, seed=seed, classify=False))
         print(f"seed {seed}\n{tables[-1].to_string()}", flush=True)
-    scores = pd.concat(tables).apply(pd.to_numeric, errors="coerce")
+    scores = pd.concat(tables)
     print(f"mean\n{scores.groupby('prior', sort=False).mean().round(3).to_string()}")
 
 

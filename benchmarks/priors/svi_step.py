@@ -1,19 +1,23 @@
-"""One SVI step on Cora, against the same Pyro model with a dense N × N likelihood."""
+"""One SVI step on Cora, against the same with torch's Dirichlet, or a dense N × N likelihood."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import numpy as np
 import pyro.distributions as dist
 import torch
 
 import bgat_pyro as bp
+from bgat_pyro.inference.engines import dirichlet
 from bgat_pyro.models.priors.communities import adjacency
 from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.protocols import Params
 from bgat_pyro.readers.datasets import load_dataset
 
+ROUNDS = 9
 CORA = load_dataset("cora")
 LINKS = torch.from_numpy(adjacency(CORA).toarray())
 UPPER = torch.ones_like(LINKS, dtype=torch.bool).triu(1)
@@ -39,13 +43,22 @@ def seconds_per_step(make: Callable[[], bp.MMSBM], steps: int) -> float:
     return (times[1] - times[0]) / steps
 
 
+def with_torchs_dirichlet(steps: int) -> float:
+    with patch.object(dirichlet, "PLAIN_SIZE", math.inf):
+        return seconds_per_step(bp.MMSBM, steps)
+
+
 def main() -> None:
     seconds_per_step(bp.MMSBM, 1)
-    rounds = [(seconds_per_step(bp.MMSBM, 200), seconds_per_step(Dense, 8)) for _ in range(21)]
-    series, dense = np.median(rounds, axis=0)
-    low, ratio, high = np.quantile([slow / fast for fast, slow in rounds], [0.25, 0.5, 0.75])
-    print(f"series {series * 1e3:.1f} ms, dense {dense * 1e3:.0f} ms")
-    print(f"ratio {ratio:.0f}, quartiles {low:.0f} and {high:.0f}")
+    rounds = [
+        (seconds_per_step(bp.MMSBM, 100), with_torchs_dirichlet(100), seconds_per_step(Dense, 6))
+        for _ in range(ROUNDS)
+    ]
+    ours, *others = np.transpose(rounds)
+    print(f"a step takes {np.median(ours) * 1e3:.1f} ms")
+    for name, seconds in zip(("torch's Dirichlet", "a dense likelihood"), others, strict=True):
+        low, ratio, high = np.quantile(seconds / ours, [0.25, 0.5, 0.75])
+        print(f"with {name}, {ratio:.1f} times as long; quartiles {low:.1f} and {high:.1f}")
 
 
 if __name__ == "__main__":

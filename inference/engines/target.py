@@ -24,6 +24,9 @@ Site = dict[str, Any]
 USUAL_CONCENTRATION = 0.5
 """Below about this, a Dirichlet's logits spread out as 1/α."""
 
+MEDIAN_OF = 7
+"""The median of so few draws avoids both a prior's tails and the symmetric point of its mean."""
+
 
 @contextmanager
 def unvalidated() -> Iterator[None]:
@@ -88,9 +91,9 @@ class _Begin(_Replay):
         elif has_family(site, Dirichlet):
             site["value"] = (distribution.sample() + distribution.mean) / 2
         else:
-            # The median of a few draws avoids both the tails and the symmetric point of the mean.
             transform = biject_to(distribution.support)
-            site["value"] = transform(transform.inv(distribution.sample((7,))).median(0).values)
+            drawn = transform.inv(distribution.sample((MEDIAN_OF,)))
+            site["value"] = transform(drawn.median(0).values)
 
 
 class Target:

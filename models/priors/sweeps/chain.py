@@ -14,11 +14,13 @@ import torch
 from bgat_pyro.models.priors.communities import as_matrix
 from bgat_pyro.models.priors.distributions import LOG_FLOOR, shapes_about
 from bgat_pyro.models.priors.observations import mark_matrices
+from bgat_pyro.models.priors.pairs import count_pairs
 from bgat_pyro.models.priors.sweeps import hyper_moves
 from bgat_pyro.models.priors.sweeps.blocks import FLOOR, RATE_LIMITS, Blocks
 from bgat_pyro.models.priors.sweeps.cluster_moves import clusterings, move_clusters
 from bgat_pyro.models.priors.sweeps.merge_split import Regrouping
 from bgat_pyro.models.priors.sweeps.node_moves import Labels, move_nodes
+from bgat_pyro.models.priors.sweeps.pairwise_rates import PairwiseRates
 from bgat_pyro.models.priors.sweeps.rate_moves import Entries, draw_counts, free_entries, move_rates
 from bgat_pyro.models.priors.sweeps.rescaling import rescale
 from bgat_pyro.models.priors.sweeps.terms import Augmentation, Terms
@@ -29,6 +31,9 @@ DISPLACED = 0.2
 
 CLUSTERED_NODES = 150
 """A graph with no more nodes has few clusters that are not communities, and moves none."""
+
+PAIRWISE_WORK = 5000
+"""With at most this many pairs × free rates, the MMSBM's rates are moved by every pair."""
 
 RESCALING_PERIOD = 2
 """Sweeps between joint moves of α and the memberships, each of which costs about half of one."""
@@ -60,6 +65,9 @@ class BlockChain:
         if model.marks is not None:
             self.shares = mark_matrices(start["mark_shares"], size).double().numpy().copy()
         self.clusterings = clusterings(self.graph, generator) if nodes > CLUSTERED_NODES else []
+        small = 0 < count_pairs(self.graph) * len(self.free[0]) <= PAIRWISE_WORK
+        plain = not self.odds and model.marks is None
+        self.pairwise = PairwiseRates(self.graph) if small and plain else None
         self.informed = None
         if self.prior.beliefs is not None:
             self.informed = self.prior.informed_concentration.astype(np.float64)
@@ -73,13 +81,17 @@ class BlockChain:
         """Update every site once."""
         active = self._active()
         blocks, labels = self._blocks(active), self._labels(active)
+        if self.pairwise:  # It ignores the terms, so it must come before they are drawn.
+            entries = self._free_entries(len(active))
+            self.pairwise.move(blocks, entries, self._shapes(entries), self.generator)
         terms = self._draw_terms(blocks)
         weight_prior = math.log(self.mean_weight) - self._spread() ** 2 / 2, self._spread()
         move_nodes(blocks, terms, self._alpha(active), labels, weight_prior, self.generator)
         if self.clusterings:
             clusters = self.clusterings[self.sweeps % len(self.clusterings)]
             move_clusters(blocks, terms, self._alpha(active), labels, clusters, self.generator)
-        self._move_rates(blocks, terms)
+        if not self.pairwise or self.prior.has_background:
+            self._move_rates(blocks, terms)
         if self.prior.learns_concentration and self.sweeps % RESCALING_PERIOD == 0:
             alpha = self.scalars["concentration"]
             bounds = self.prior.concentration_bounds(self.graph)
@@ -173,8 +185,13 @@ class BlockChain:
         changed = np.isin(rows, pair) | np.isin(columns, pair)
         entries = rows[changed], columns[changed]
         move = Regrouping(
-            *(self._blocks(active), terms, self._labels(active)),
-            *(pair, self.log_masses[active[pair]], entries, self._shapes(entries)),
+            self._blocks(active),
+            terms,
+            self._labels(active),
+            pair,
+            self.log_masses[active[pair]],
+            entries,
+            self._shapes(entries),
             alpha=self.prior.concentration or self.scalars["concentration"],
             shape=self.prior.community_mass / size,
             generator=generator,

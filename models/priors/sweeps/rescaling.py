@@ -37,9 +37,8 @@ def rescale(
     ratios = logs - logs.max(1, keepdims=True)
     depths = np.maximum(LOG_SMALL - ratios, 0)
     small = np.count_nonzero(depths)
-    step = (
-        generator.standard_normal() * STEP_DEVIATIONS / math.sqrt(2 + rows.size - len(rows) - small)
-    )
+    informative = rows.size - len(rows) - small
+    step = generator.standard_normal() * STEP_DEVIATIONS / math.sqrt(2 + informative)
     if not bounds[0] < (proposed := alpha * math.exp(step)) < bounds[1]:
         return alpha
     ratios -= depths * math.expm1(-step)
