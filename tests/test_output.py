@@ -117,11 +117,11 @@ def test_a_write_error_names_the_users_path(tmp_path):
 
 
 def test_formulas_stay_text_and_negative_numbers_stay_numbers(tmp_path):
-    text = ["=1+1", "+a", "-2+3", "@x", " =1", "-5", "007", "a\rb"]
+    text = ["=1+1", "+a", "-2+3", "@x", " =1", "-5", "007", "a\rb", 'a,"b"']
     write_csv(pd.DataFrame({"=id": text, "x": -0.5}), path := tmp_path / "t.csv")
     with path.open(newline="") as file:
         ids, numbers = zip(*csv.reader(file), strict=True)
-    assert ids == ("'=id", "'=1+1", "'+a", "'-2+3", "'@x", "' =1", "-5", "007", "a\rb")
+    assert ids == ("'=id", "'=1+1", "'+a", "'-2+3", "'@x", "' =1", "-5", *text[6:])
     assert set(numbers[1:]) == {"-0.5"}
 
 

@@ -36,23 +36,25 @@ def layout(graph: Graph, groups: np.ndarray | None = None, seed: int = 0) -> np.
     place = radius * 0.3 * generator.normal(size=(size, 2)) @ [1, 1j]
     if groups is not None and groups.max() > 0:
         place += radius * np.exp(2j * np.pi * groups / (groups.max() + 1)) * (groups >= 0)
-    degree = np.maximum(np.bincount(graph.edges.ravel(), minlength=size), 1)
+    place = place.astype(np.complex64)
+    pull_scale = 0.7 / np.bincount(graph.edges.ravel(), minlength=size).clip(1).astype(np.float32)
     pulls = min(graph.num_edges, max(_PULLS, 2 * size))
     pushes = max(_PUSHES, min(size, 20_000 // size))
     steps = int(np.clip(_NODE_STEPS // size, _FEWEST_STEPS, _MOST_STEPS))
-    for rate in np.linspace(1, 0.02, steps):
+    for rate in np.linspace(1, 0.02, steps).tolist():
         edges = graph.edges
         if pulls < len(edges):
-            edges = edges[generator.integers(len(edges), size=pulls)]
-        gap = place[edges[:, 1]] - place[edges[:, 0]]
+            edges = edges.take(generator.integers(len(edges), size=pulls), axis=0)
+        source, target = edges.T.copy()
+        gap, pull = place.take(target) - place.take(source), np.zeros_like(place)
         gap *= graph.num_edges / max(pulls, 1) / (1 + 0.25 * (gap.real**2 + gap.imag**2))
-        ends, both = edges.T.ravel(), np.concatenate([gap, -gap])
-        pull = np.bincount(ends, both.real, size) + 1j * np.bincount(ends, both.imag, size)
-        gap = place - place[generator.integers(size, size=(pushes, size))]
+        np.add.at(pull, source, gap)
+        np.subtract.at(pull, target, gap)
+        gap = place - place.take(generator.integers(size, size=(pushes, size)))
         squared = gap.real**2 + gap.imag**2
-        push = (gap / ((0.02 + squared) * (1 + 0.25 * squared))).sum(axis=0) * (_PUSHES / pushes)
-        step = 0.7 * pull / degree + 0.5 * push - 0.004 * (place - place.mean())
-        place += rate * step / np.maximum(np.abs(step) / 2, 1)
-    points = np.column_stack([place.real, place.imag])
+        gap *= _PUSHES / pushes / ((0.02 + squared) * (1 + 0.25 * squared))
+        step = pull_scale * pull + 0.5 * gap.sum(axis=0) - 0.004 * (place - place.mean())
+        place += step * (rate / np.maximum(np.abs(step) / 2, 1))
+    points = np.column_stack([place.real, place.imag]).astype(float)
     points -= (points.min(axis=0) + points.max(axis=0)) / 2
     return 0.5 + points / max(np.ptp(points, axis=0).max(), 1e-9)

@@ -1,7 +1,6 @@
 """A fitted graph as GEXF for Gephi, written a part at a time."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -73,8 +72,8 @@ def _xml(value: Any) -> str:
     return _SPECIAL.sub(lambda found: _ENTITIES.get(found[0], ascii(found[0])[1:-1]), str(value))
 
 
-def _escaped(values: Iterable[Any]) -> pa.Array:
-    return pa.array([_xml(value) for value in values], pa.string())
+def _escaped(values: pd.Index) -> pa.Array:
+    return pa.array([_xml(value) for value in values.tolist()], pa.string())
 
 
 def _predicted(predictions: pd.DataFrame) -> _Columns:

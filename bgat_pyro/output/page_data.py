@@ -35,7 +35,7 @@ def page_data(results: Results) -> dict[str, Any]:
     shown = Graph(edges["ends"], ids=range(len(rows)))
     nodes["x"], nodes["y"] = layout(shown, nodes["label"]).T
     data = {
-        "ids": [str(name) for name in graph.ids[rows]],
+        "ids": [str(name) for name in graph.ids[rows].tolist()],
         "names": None if graph.names is None else graph.names[rows].tolist(),
         "classes": [str(name) for name in graph.classes],
         "colours": colours(graph.num_classes),

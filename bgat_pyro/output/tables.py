@@ -1,6 +1,5 @@
 """Results as CSV for a spreadsheet."""
 
-import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_QUOTED = re.compile(r'[",\r\n]')
 # Tables become text this many cells at a time, which bounds the memory that writing takes.
 _CHUNK_CELLS = 100_000
 _NAMES = {"id": "name", "source": "source_name", "target": "target_name"}
@@ -50,19 +51,25 @@ def write_csv(frame: pd.DataFrame, path: Path, encoding: str = "utf-8") -> None:
     """Write a table. An apostrophe goes before text that a spreadsheet would run as a formula."""
     columns = [_values(column) for _, column in frame.items()]
     with path.open("w", encoding=encoding, newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_guarded, frame.columns))
+        file.write(",".join(map(_field, frame.columns)) + "\r\n")
         for part in chunks(*frame.shape):
-            writer.writerows(zip(*(_cells(values[part]) for values in columns), strict=True))
+            cells = (_cells(values[part]).fill_null("") for values in columns)
+            lines = pc.binary_join_element_wise(*cells, ",")
+            file.write("\r\n".join(lines.to_numpy(zero_copy_only=False)) + "\r\n")
 
 
 def _values(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "f":
         return column.to_numpy(np.float32)
-    return np.where(column.isna(), np.array(None), column.to_numpy(object))
+    return np.where(column.isna(), "", column.to_numpy(object))
 
 
-def _cells(values: np.ndarray) -> Any:
+def _cells(values: np.ndarray) -> pa.Array:
     if values.dtype.kind == "f":
-        return number_text(values).to_numpy(zero_copy_only=False)
-    return map(_guarded, values)
+        return number_text(values)
+    return pa.array([_field(value) for value in values], pa.string())
+
+
+def _field(value: Any) -> str:
+    text = str(_guarded(value))
+    return '"' + text.replace('"', '""') + '"' if _QUOTED.search(text) else text
