@@ -30,7 +30,9 @@ def test_a_notebook_is_stored_with_the_outputs_of_one_clean_run(path):
 
 
 @each_notebook
-def test_a_notebook_runs(path, tmp_path):
+def test_a_notebook_runs(path, tmp_path, request, monkeypatch):
     notebook = nbformat.read(path, as_version=4)
+    if any("BGAT_PYRO_DATA" in cell.source for cell in notebook.cells):
+        monkeypatch.setenv("BGAT_PYRO_DATA", str(request.getfixturevalue("data_dir")))
     NotebookClient(notebook, timeout=600, kernel_name="python3").execute(cwd=str(tmp_path))
     assert any(cell.outputs for cell in code_cells(notebook))
