@@ -9,7 +9,7 @@ import psutil
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.recipe import Recipe
 
-# Bytes at the peak, from the measurements of `benchmarks/speed.py memory` with a margin.
+# Bytes at the peak, from the measurements of `benchmarks/speed.py shapes` with a margin.
 _FIXED = 150 * 2**20
 _PER_NODE, _PER_NODE_AND_CLASS, _PER_NODE_AND_UNIT = 3000, 200, 16
 _PER_NODE_CLASS_AND_DRAW = 24

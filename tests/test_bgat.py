@@ -15,6 +15,7 @@ import bgat_pyro as bp
 from bgat_pyro.benchmark.baselines import BASELINES
 from bgat_pyro.benchmark.simulation import corrupted
 from bgat_pyro.benchmark.splits import split
+from bgat_pyro.models.experts.features import balanced
 
 GRAPH, ACCURACY = problem()
 PAPER = replace(bp.BGAT.paper(), training=bp.Training(20, 0.01, warm_up=40, refit_every=10))
@@ -200,11 +201,10 @@ def test_dense_and_sparse_features_give_one_result():
 def test_the_scale_of_feature_columns_does_not_matter():
     graph, accuracy = problem(homophily=0.33, signal=3)
     wild = np.column_stack([graph.features * np.geomspace(1, 1e9, 20) + 5e9, np.full(240, 7)])
-    plain, scaled = (
-        quick().fit(bp.Graph(graph.edges, x, graph.labels)) for x in (graph.features, wild)
-    )
-    assert accuracy(plain) > 0.85
-    assert abs(scaled.probabilities - plain.probabilities).mean() < 0.02
+    plain, scaled = (bp.Graph(graph.edges, x, graph.labels) for x in (graph.features, wild))
+    np.testing.assert_allclose(balanced(scaled.features), balanced(plain.features), atol=1e-5)
+    # Rounding changes the random draws, so the fits agree only as two seeds do.
+    assert min(accuracy(quick().fit(each)) for each in (plain, scaled)) > 0.95
 
 
 def test_one_column_can_separate_many_classes():
