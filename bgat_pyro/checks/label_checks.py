@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _SETS = 32
 # Deviations from the drawn sets' mean past which the given labels stand out.
-_GAP_LIMIT, _LIMIT = 2.5, 3.5
+_GAP_LIMIT, _LIMIT = 2.0, 3.5
 # With very many labels any difference is significant, so no more than this many are compared.
 _COMPARED_LABELS, _COMPARED_NODES = 200, 1500
 # The checks need this many unlabelled nodes for each class, and for each label compared.
