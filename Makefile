@@ -15,7 +15,7 @@ demo: $(VENV)/installed
 
 # Each test worker keeps to one thread, so that the workers do not compete for cores.
 test: $(VENV)/installed
-	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 # mypy resolves bgat_pyro.models and bgat_pyro.inference only in the layout that is installed.
 lint: $(VENV)/installed

@@ -1,4 +1,4 @@
-"""Everything that a fit answers, as plain arrays, through release 0.1.0's public names alone.
+"""Everything that a fit answers, as plain arrays, through public names alone.
 
 Run with a release's own code, this file saves that release's fixtures: ``answers.py FOLDER``.
 """
@@ -42,6 +42,24 @@ def answers(fit):
     return found | {"times drawn": counts}
 
 
+def later_answers(fit):
+    """What only a fit of format 2 or later can answer without being fitted again."""
+    old = fit.graph
+    grown = bp.Graph(
+        np.vstack([old.edges, [[0, 48], [3, 48]]]),
+        np.vstack([old.features, old.features[:1]]),
+        ids=[*old.ids, "new"],
+        directed=old.directed,
+        weights=None if old.weights is None else np.append(old.weights, [1, 1]),
+        edge_types=None if old.edge_types is None else [*old.edge_types, *old.edge_types[:2]],
+    )
+    return {
+        "predicted": fit.predict(grown).filter(regex="^p_").to_numpy(),
+        "experts": fit.experts["weight"].to_numpy(),
+        "shares": fit.class_shares()["share"].to_numpy(),
+    }
+
+
 def fits():
     generator = np.random.default_rng(0)
     classes = np.arange(48) % 3
@@ -57,9 +75,16 @@ def fits():
     yield "directed", bp.BGAT(prior="directed").fit(directed, seed=1)
     chains = bp.NUTS(chains=2, warmup=30, draws=10)
     yield "mcmc", replace(bp.BGAT(), prior="degree-corrected", inference=chains).fit(graph, seed=1)
+    if bp.__version__ != "0.1.0":
+        edges = np.argwhere(np.triu(linked | linked.T, 1))
+        inside = classes[edges[:, 0]] == classes[edges[:, 1]]
+        marks = {"weights": 1.0 + 5 * inside, "edge_types": np.where(inside, "kin", "trade")}
+        model = bp.BGAT(inference=bp.Gibbs(10, chains=2), class_shares={"ash": 0.3, "elm": 0.3})
+        yield "marked", model.fit(bp.Graph(edges, **parts, **marks), seed=1)
 
 
 if __name__ == "__main__":
     for name, fit in fits():
         fit.save(Path(sys.argv[1]) / f"{name}.bgat")
-        np.savez_compressed(Path(sys.argv[1]) / f"{name}.npz", **answers(fit))
+        found = answers(fit) | ({} if bp.__version__ == "0.1.0" else later_answers(fit))
+        np.savez_compressed(Path(sys.argv[1]) / f"{name}.npz", **found)

@@ -207,6 +207,13 @@ def test_the_scale_of_feature_columns_does_not_matter():
     assert min(accuracy(quick().fit(each)) for each in (plain, scaled)) > 0.95
 
 
+def test_the_cheaper_rules_for_many_classes_still_classify():
+    graph, accuracy = problem(800, labels=3, classes=40, signal=3)
+    fit = quick().fit(graph)
+    assert accuracy(fit) > 0.85
+    assert len(fit.state.learnt.pool.members) <= 3
+
+
 def test_one_column_can_separate_many_classes():
     truth = np.arange(300) % 5
     column = truth[:, None] + np.random.default_rng(0).normal(0, 0.12, (300, 1))

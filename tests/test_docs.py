@@ -2,11 +2,10 @@
 
 import doctest
 import re
-import subprocess
-import sys
 from importlib import import_module
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 import bgat_pyro as bp
@@ -30,15 +29,16 @@ def shape(output):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(text(page))], ids=lambda page: page.stem
 )
-def test_a_pages_examples_run_and_print_what_it_shows(page, tmp_path, monkeypatch):
+@pytest.mark.filterwarnings("default")
+def test_a_pages_examples_run_and_print_what_it_shows(page, tmp_path, monkeypatch, capsys):
     examples = EXAMPLE.findall(text(page))
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    script = "".join(code for code, _ in examples)
-    command = [sys.executable, "-X", "utf8", "-c", script]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
-    assert done.returncode == 0, done.stderr
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    exec("".join(code for code, _ in examples), {"__name__": "__main__"})
+    plt.close("all")
+    printed = capsys.readouterr().out
     for _, shown in examples:
-        assert shape(shown) in shape(done.stdout)
+        assert shape(shown) in shape(printed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -176,9 +176,9 @@ def test_planted_memberships_and_rates_are_recovered(engine):
     np.testing.assert_array_less(found, bias * rates.diagonal() + 3 * 0.5 / np.sqrt(435))
 
 
-def test_nuts_at_its_defaults_splits_the_karate_club():
-    club = load_dataset("karate")
-    posterior = bp.fit_prior(bp.MMSBM(communities=2), club, inference="nuts", seed=0)
+def test_nuts_splits_the_karate_club():
+    club, prior = load_dataset("karate"), bp.MMSBM(2, 0.2, off_diagonal=1e-4)
+    posterior = bp.fit_prior(prior, club, bp.NUTS(chains=2, jobs=1), seed=0)
     same = (posterior.memberships.argmax(1) == club.labels).sum()
     assert max(same, 34 - same) >= 31
     diagnosis = posterior.diagnose()

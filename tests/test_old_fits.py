@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from answers import answers
+from answers import answers, later_answers
 from test_archive import edited
 
 import bgat_pyro as bp
@@ -15,11 +15,13 @@ DEFAULT_V1 = Path(__file__).parent / "fixtures" / "v1" / "default.bgat"
 
 
 def assert_answers(fit, fixture):
-    found = answers(fit)
+    found = answers(fit) | ({} if fixture.parent.name == "v1" else later_answers(fit))
     with np.load(fixture.with_suffix(".npz")) as saved:
         assert set(saved) == set(found)
         for name, expected in saved.items():
-            if expected.dtype.kind == "f":
+            if name == "predicted":  # Rounding may change one of Eq. 11's draws.
+                np.testing.assert_allclose(found[name], expected, atol=0.03)
+            elif expected.dtype.kind == "f":
                 np.testing.assert_allclose(found[name], expected, 1e-4, 1e-6, err_msg=name)
             elif name == "times drawn":  # Rounding may move a few of 200 graphs' edges.
                 assert np.abs(found[name] - expected).sum() <= 4

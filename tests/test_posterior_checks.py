@@ -21,7 +21,7 @@ GRAPH = planted(40, 0.5 * np.eye(2) + 0.02)
 
 @pytest.fixture(scope="module")
 def good():
-    return bp.fit_prior("mmsbm", GRAPH, bp.SVI(restarts=2))
+    return bp.fit_prior("mmsbm", GRAPH, bp.SVI(800, restarts=2))
 
 
 def as_chains(posterior, samples, **stats):

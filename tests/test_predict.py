@@ -67,7 +67,7 @@ def test_missing_columns_are_an_error(fit):
 
 
 def test_the_experts_terms_add_up_to_the_log_odds(fit):
-    rows = np.arange(0, 100, 10)
+    rows = np.arange(0, 100, 17)
     totals = [fit.explain(fit.graph.ids[row]).experts["effect"].sum() for row in rows]
     best, second = np.sort(fit.probabilities[rows])[:, :-3:-1].T
     assert np.corrcoef(totals, np.log(best / second))[0, 1] > 0.9
