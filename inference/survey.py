@@ -77,7 +77,7 @@ def _doubt_edges(graph: Graph, scene: Scene, noise: EdgeNoise | None, seed: int)
     )
     with isolated(0):
         estimate = estimate_rates(noise, seen)
-    careless, tampered = signs_of_noise(edges, typical := estimate.p_real.numpy(), labelled)
+    careless, tampered = signs_of_noise(evidence, typical := estimate.p_real.numpy(), labelled)
     return replace(
         doubts,
         typical=typical,

@@ -2,6 +2,7 @@
 
 import json
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from bgat_pyro.benchmark.scores import scores
 from bgat_pyro.benchmark.simulation import corrupted, planted_graph
 from bgat_pyro.checks.conformal import threshold
 from bgat_pyro.models.edges.conditioned import real_probability
+from bgat_pyro.models.edges.doubts import signs_of_noise
 from bgat_pyro.models.edges.noise import Measurement
 
 GRAPH, ACCURACY = problem(600, labels=12, classes=5, homophily=1.0, signal=3)
@@ -123,6 +125,18 @@ def test_tampering_with_the_labelled_nodes_is_noticed(data_dir):
     fit = bp.BGAT().fit(bp.Graph(edges, None, classes).keep_labels(rows))
     assert "labelled_edges_contradict" in fit.diagnose().names
     assert fit.to_frame()["confidence"].mean() < 0.7
+
+
+def test_a_high_rate_at_the_labels_is_tampering_only_if_their_edges_are_weak():
+    edges, labelled = planted_graph().edges, np.arange(planted_graph().num_nodes) < 100
+    near, generator = labelled[edges].any(axis=1), np.random.default_rng(0)
+    typical, ratios = np.where(near, 0.7, 1), generator.lognormal(size=len(edges))
+
+    def tampered(ratios):
+        return signs_of_noise(SimpleNamespace(edges=edges, ratios=ratios), typical, labelled)[1]
+
+    assert tampered(ratios) < 0.01
+    assert tampered(np.where(near, ratios / 3, ratios)) > 0.99
 
 
 def test_confidence_tracks_accuracy_on_a_hard_problem():

@@ -19,6 +19,9 @@ _UNSEEN_NOISE = 0.1
 _FOLLOWS_DEGREE = (0.5, 0.06)
 _BUNCHING = (1.0, 0.3)
 _LOG_RATIO_AT_LABELS = (5.0, 0.5)
+_ERRORS_AT_LABELS = (4.0, 0.3)
+# The share of the edges, those with the least evidence, that count as weak.
+_WEAK = 0.1
 # With fewer untypical edges than this, or a smaller share, their pattern means nothing.
 _FEWEST, _SMALLEST_SHARE = 10, 0.01
 
@@ -53,10 +56,10 @@ class EdgeDoubts:
 
 
 def signs_of_noise(
-    edges: np.ndarray, typical: np.ndarray, labelled: np.ndarray
+    evidence: PairEvidence, typical: np.ndarray, labelled: np.ndarray
 ) -> tuple[float, float]:
     """Return `EdgeDoubts`' ``careless`` and ``tampered``."""
-    odd, size = 1 - typical.astype(float), len(labelled)
+    edges, odd, size = evidence.edges, 1 - typical.astype(float), len(labelled)
     if odd.sum() < max(_FEWEST, _SMALLEST_SHARE * len(odd)):
         return 0.0, 0.0
     counts, degrees = (np.bincount(edges.ravel(), each.repeat(2), size) for each in (odd, typical))
@@ -70,7 +73,17 @@ def signs_of_noise(
     if near.all() or not near.any():
         return careless, 0.0
     ratio = (odd[near].mean() + 1e-9) / (odd[~near].mean() + 1e-9)
-    return careless, 1 - _below(np.log(ratio), *_LOG_RATIO_AT_LABELS)
+    # `typical` gave the labelled nodes a rate of their own, which chance alone can drive far apart.
+    beyond_chance = 1 - _below(_weak_edges_at(labelled, evidence), *_ERRORS_AT_LABELS)
+    return careless, beyond_chance * (1 - _below(np.log(ratio), *_LOG_RATIO_AT_LABELS))
+
+
+def _weak_edges_at(labelled: np.ndarray, evidence: PairEvidence) -> float:
+    """Return by how many standard errors these nodes have more weak edges than random nodes."""
+    weak = evidence.ratios <= np.quantile(evidence.ratios, _WEAK)
+    excess = np.bincount(evidence.edges.ravel(), (weak - weak.mean()).repeat(2), len(labelled))
+    variance = excess.var() * labelled.sum() * (1 - labelled.mean())
+    return float(excess[labelled].sum() / np.sqrt(variance + 1e-9))
 
 
 def _below(value: float, middle: float, width: float) -> float:
