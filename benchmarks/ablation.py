@@ -81,7 +81,6 @@ def experts() -> None:
         "roles": ("airports_usa", "5"),
         "position": ("school", "1"),
         "hops": ("minesweeper", "20"),
-        "far-words": ("facebook", "5"),
         "trees": ("airports_usa", "50%"),
     }
     report({name: (dict([problem]), 3) for name, problem in where.items()})

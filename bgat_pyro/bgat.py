@@ -68,7 +68,7 @@ class BGAT(Recipe):
     experts
         Names, or objects of your own (see `Expert`). By default all that ship: ``"prior"``,
         ``"self-trained"``, ``"propagation"``, ``"neighbours"``, ``"roles"``, ``"position"``,
-        ``"hops"``, ``"far-words"`` and ``"trees"``.
+        ``"hops"`` and ``"trees"``.
     class_shares
         Each class's share of all nodes, if you know it. One class may be left out and take the
         rest, and one may have no label. By default the shares are inferred.

@@ -63,7 +63,6 @@ MEANT_FOR = {
     "roles": (hubs, 20),
     "position": (blocks, 90),
     "hops": (neighbours_features, 100),
-    "far-words": (words, 30),
     "trees": (middling_values, 400),
 }
 
@@ -213,7 +212,6 @@ class Giving:
         ([], ValueError, "experts is empty"),
         ([Parity], TypeError, r"write Parity\(\)"),
         ([3], TypeError, "lacks the method fit"),
-        (["far-words"], ValueError, "none of the experts"),
         ([Giving(np.ones(240))], ValueError, r"Giving.*\(240, 3\)"),
         ([Giving(np.full((240, 3), np.nan))], ValueError, "Giving scored row 0 as NaN"),
     ],
@@ -221,3 +219,8 @@ class Giving:
 def test_bad_experts_are_named(experts, error, message):
     with pytest.raises(error, match=message):
         quick(experts=experts).fit(problem()[0])
+
+
+def test_experts_that_cannot_serve_the_graph_are_refused():
+    with pytest.raises(ValueError, match="none of the experts"):
+        quick(experts=["hops"]).fit(bp.load_dataset("karate").keep_labels([0, 33]))

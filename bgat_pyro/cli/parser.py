@@ -10,7 +10,7 @@ from bgat_pyro import __version__
 # The homes of these names import torch. A test holds the lists equal.
 PRIORS = "mmsbm, degree-corrected, latent-space, node-copying, directed, observed, triadic-closure"
 ENGINES = "svi, gibbs, nuts, langevin, map"
-EXPERTS = "prior, self-trained, propagation, neighbours, roles, position, hops, far-words, trees"
+EXPERTS = "prior, self-trained, propagation, neighbours, roles, position, hops, trees"
 
 _EXAMPLES = """examples:
   bgat-pyro demo

@@ -13,7 +13,7 @@ from torch import Tensor
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.experts.embedding import FEATURE_DIRECTIONS, Principal, Reduction, unit_rows
 from bgat_pyro.models.experts.features import Balance, Matrix, Scales, as_dense
-from bgat_pyro.models.kernels.sparse_features import Features, as_features
+from bgat_pyro.models.kernels.sparse_features import as_features
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,15 +87,10 @@ class Nodes:
         return self.transforms.balance(self.given)
 
     @cached_property
-    def sparse(self) -> Features:
-        """`balanced`, laid out for products."""
-        return as_features(self.balanced)
-
-    @cached_property
     def coordinates(self) -> Tensor:
         """`balanced`, centred, in at most `FEATURE_DIRECTIONS` dimensions."""
         assert self.transforms is not None
-        return self.transforms.reduction(self.sparse)
+        return self.transforms.reduction(as_features(self.balanced))
 
     @cached_property
     def components(self) -> Tensor:

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgat_pyro.models.experts.acquaintances import Acquaintances
-from bgat_pyro.models.experts.far_words import FarWords
-from bgat_pyro.models.experts.labels import MANY_CLASSES, Labels
+from bgat_pyro.models.experts.labels import Labels
 from bgat_pyro.models.experts.own import OwnExpert
 from bgat_pyro.models.experts.plain import Linear
 from bgat_pyro.models.experts.propagation import Propagation
@@ -55,11 +54,6 @@ def _has_features(scene: Scene, labels: Labels) -> bool:
     return scene.nodes.transforms is not None
 
 
-def _has_smooth_words(scene: Scene, labels: Labels) -> bool:
-    wide = scene.nodes.transforms is not None and scene.nodes.transforms.reduction.basis is not None
-    return wide and scene.smoothness > ROUGH and labels.count <= MANY_CLASSES
-
-
 def _has_label_pairs(scene: Scene, labels: Labels) -> bool:
     """With one label to a class, a tree's every split is a guess."""
     return bool(labels.checkable.any())
@@ -81,7 +75,6 @@ SHIPPED = {
     "roles": Shipped(partial(Linear, "roles"), (0.0, -2.0), _has_edges),
     "position": Shipped(partial(Linear, "position"), (0.0, 0.0), _has_edges),
     "hops": Shipped(partial(Linear, "hops"), (1.5, 1.0), _has_features),
-    "far-words": Shipped(FarWords, (1.5, 2.5), _has_smooth_words),
     "trees": Shipped(Trees, (1.0, 1.0), _has_label_pairs),
 }
 NAMES = (PRIOR, *SHIPPED)

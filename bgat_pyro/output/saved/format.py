@@ -21,7 +21,6 @@ from bgat_pyro.models.edges.unconditioned import OwnGraphs, Redraw, WholeGraphs
 from bgat_pyro.models.experts.acquaintances import FittedAcquaintances
 from bgat_pyro.models.experts.blocks import FittedBlocks
 from bgat_pyro.models.experts.embedding import Principal, Reduction
-from bgat_pyro.models.experts.far_words import FittedFarWords
 from bgat_pyro.models.experts.features import Balance, Scales
 from bgat_pyro.models.experts.nodes import FeatureTransforms
 from bgat_pyro.models.experts.own import FittedOwn
@@ -104,7 +103,6 @@ _LEARNT = {
     "readout": (FittedReadout, "prior anchors weights"),
     "linear": (FittedLinear, "table weights marked"),
     "neighbours": (FittedAcquaintances, "votes intercepts marked"),
-    "far words": (FittedFarWords, "slopes means intercepts hops restart marked"),
     "propagation": (FittedPropagation, "rows classes count hops restart marked"),
     "trees": (FittedTrees, "groves rows classes draws marked"),
     "grove": (Grove, "roots splits thresholds votes"),
