@@ -63,7 +63,8 @@ def report(parts: dict[str, tuple[dict[str, str], int]]) -> None:
 
 def posterior() -> None:
     """The block structure and the noise model, over 5 splits."""
-    problems = {"amherst_year": "20", "football": "5", "airports_europe": "5", "cora": "5"}
+    problems = dict.fromkeys(("lastfm", "airports_europe", "football", "cora"), "5")
+    problems |= {"amherst_year": "10%", "polblogs": "1"}
     report(
         {
             "block structure (one community)": (problems | dict.fromkeys(SIMULATED, "5"), 5),
@@ -87,9 +88,11 @@ def experts() -> None:
 
 
 def network() -> None:
-    """The network and its attention, on one split."""
-    many = {"minesweeper": "50%", "treebank+direction": "50%"}
-    report({"the network": (many | {"cora": "5"}, 1), "attention (uniform weights)": (many, 1)})
+    """The network and its attention, over 2 splits."""
+    many = dict.fromkeys(
+        ("minesweeper", "treebank+direction", "fly_larva+direction+weights"), "50%"
+    )
+    report({"the network": (many | {"cora": "5"}, 2), "attention (uniform weights)": (many, 2)})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The tables of docs/benchmarks-doubts.md on wrong edges."""
+"""The tables of docs/benchmarks-doubts.md."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The tables of docs/benchmarks-doubts.md on uncertainty and labels."""
+"""The tables of docs/benchmarks-uncertainty.md on calibration, sets and labels."""
 
 from functools import partial
 

@@ -16,7 +16,7 @@ _PER_NODE_CLASS_AND_DRAW = 24
 _PER_EDGE, _PER_EDGE_AND_HEAD = 330, 16
 _PER_DENSE_VALUE, _PER_SPARSE_VALUE, _PER_FEATURE = 12, 60, 2000
 # Up to this size a fit keeps its views, and trains on the whole graph.
-_SMALL_NODES, _PER_SMALL_NODE = 200_000, 6000
+_SMALL_NODES, _PER_SMALL_NODE = 50_000, 6000
 
 # The limit and the use of the container, under cgroups 2 and 1.
 _CGROUP_FILES = (

@@ -59,6 +59,8 @@ def take_survey(graph: Graph, noise: EdgeNoise | None, seed: int, checkpoint: Ch
             scene.spectra[False] = Spectrum.learn(scene, classes)
         if reading.names:
             scene.spectra[True] = Spectrum.learn(scene.with_marks, classes)
+    if scene.is_large:
+        scene.nodes.shed()
     return Survey(scene, doubts, dressing)
 
 

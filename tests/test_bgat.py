@@ -338,3 +338,12 @@ def test_graphs_of_low_rank_or_repeated_eigenvalues(shape):
     graph = bp.Graph(shape, labels={0: "a", 33: "b"})
     for seed in range(3):
         assert_probabilities(quick().fit(graph, seed))
+
+
+def test_the_rules_for_large_graphs_drop_experts_and_keep_the_accuracy(monkeypatch):
+    graph, accuracy = problem(900, labels=20, classes=4)
+    usual = bp.BGAT().fit(graph)
+    monkeypatch.setattr("bgat_pyro.models.experts.scene._LARGE_NODES", 300)
+    large = bp.BGAT().fit(graph)
+    assert (usual.experts["weight"] > 0).sum() > 3 >= (large.experts["weight"] > 0).sum()
+    assert accuracy(large) > accuracy(usual) - 0.02

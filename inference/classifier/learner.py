@@ -18,6 +18,9 @@ from bgat_pyro.models.networks.network import Network, Stage
 # The share of the labels that decide when to stop, the steps between looks at them, and the looks
 # without gain after which training ends.
 _SLICE, _LOOK_EVERY, _PATIENCE = 0.15, 5, 6
+# On a large graph a network is dear to evaluate, so it is kept only if it gains this many nats for
+# each watched label.
+_WORTHWHILE = 0.02
 # The share of the labels that a network which reads labels may see in one step.
 _SHOWN = 0.5
 # Past this many labels, they outweigh the pull towards the pool.
@@ -90,6 +93,8 @@ class Learner:
             self.network.draw_weights(False)
             logits = self.network.beside(self.guide.offsets, observed.showing(self.labels))
             loss = cross_entropy(logits[self.watched], self.given[self.watched]).item()
+        if not step and len(observed.labels) > BATCH_NODES:
+            loss -= _WORTHWHILE
         if loss < self.best["loss"]:
             weights = {name: value.clone() for name, value in self.network.state_dict().items()}
             self.best = {"loss": loss, "step": step, "weights": weights}

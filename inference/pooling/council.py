@@ -21,7 +21,7 @@ from bgat_pyro.models.protocols import Opinion, Pooling
 
 # Experts with less of the weight than this are not evaluated again.
 _LEAST_SHARE = 0.04
-# With many classes, no more than this many are.
+# With many classes or nodes, no more than this many are.
 _KEPT_IF_MANY = 3
 # Below this spread, an expert's scores are rounding error.
 _FAINTEST = 1e-5
@@ -152,7 +152,7 @@ def _weigh(
 
     by_fold = weighing.without_fold[:, :-1] * (units > 0)
     kept = by_fold[-1] >= _LEAST_SHARE * by_fold[-1].sum()
-    if labels.count > MANY_CLASSES:
+    if labels.count > MANY_CLASSES or scene.is_large:
         kept[by_fold[-1].argsort(descending=True)[_KEPT_IF_MANY:]] = False
     # Those that stay speak for the others, with which they mostly agree.
     by_fold = (

@@ -31,6 +31,8 @@ _CAVITY_WORK = 8_000_000
 # Each block rate is shrunk towards a random graph's by this many edges.
 _PRIOR_EDGES = 0.5
 _DAMPING = 0.5
+# On a large graph, the sweeps end once they would move the mean node's beliefs by less than this.
+_SETTLED = 0.03
 
 
 def propagate(
@@ -104,6 +106,8 @@ def _mean_field(
                 break
             # Softmax is several times faster along the long axis of the transpose.
             latest = (logs + scores).permute(2, 0, 1).contiguous().softmax(0).permute(1, 2, 0)
+            if scene.is_large and (latest - beliefs).abs_().sum(2).mean() / 2 < _SETTLED:
+                return scores
             beliefs = beliefs.lerp(latest, 1 - _DAMPING)
     return scores
 

@@ -58,14 +58,18 @@ class Nodes:
         transforms = None
         if given is not None and (balance := Balance.learn(given)).width:
             known["balanced"] = balance(given)
-            known["sparse"] = as_features(known["balanced"])
-            reduction, known["coordinates"] = Reduction.learn(known["sparse"])
+            reduction, known["coordinates"] = Reduction.learn(as_features(known["balanced"]))
             scales = Scales.learn(as_dense(given)) if given.shape[1] <= FEATURE_DIRECTIONS else None
             principal = Principal.learn([known["coordinates"]])
             transforms = FeatureTransforms(balance, reduction, principal, scales)
         nodes = cls(given, transforms, rows, len(rows), classified_nodes(graph), graph.directed)
         vars(nodes).update(known)
         return nodes
+
+    def shed(self) -> None:
+        """Free the tables that the survey needs, and later stages seldom do."""
+        for name in ("balanced", "components"):
+            vars(self).pop(name, None)
 
     @cached_property
     def are_fitted(self) -> bool:

@@ -23,20 +23,21 @@ def position_table(scene: Scene) -> Tensor:
     return unit_rows(scene.position * scene.spectra[scene.marked].variances ** 0.125)
 
 
-def hops_table(scene: Scene) -> Tensor:
-    """Return each node's columns, beside their means over one hop and over two."""
-    if (table := scene.described.get("hops")) is None:
+def hops_blocks(scene: Scene) -> list[Tensor]:
+    """Return each node's columns, their means over one hop, and over two."""
+    if (blocks := scene.described.get("hops")) is None:
         own = scene.nodes.columns
         near = scene.means(own)
-        table = torch.cat([own, near.flatten(1), scene.overall_mean(near.mean(1))], dim=1)
-        scene.remember("hops", table)
-    return table
+        overall = near[:, 0] if near.shape[1] == 1 else near.mean(1)
+        blocks = [own, near.flatten(1), scene.overall_mean(overall)]
+        scene.remember("hops", blocks)
+    return blocks
 
 
 TABLES: dict[str, Callable[[Scene], Tensor]] = {
     "roles": lambda scene: scene.roles,
     "position": position_table,
-    "hops": hops_table,
+    "hops": lambda scene: torch.cat(hops_blocks(scene), dim=1),
 }
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Rounds in which new nodes take over their neighbours' values, and so how far those reach.
 _CARRY_ROUNDS = 3
-_REMEMBERED_NODES = 200_000
+_LARGE_NODES = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,11 @@ class Scene:
     def size(self) -> int:
         """The number of nodes."""
         return len(self.nodes.fitted_rows)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether time and memory count for more than the last tenth of a point."""
+        return self.size > _LARGE_NODES
 
     @property
     def features(self) -> np.ndarray | None:
@@ -91,7 +96,7 @@ class Scene:
 
     def remember(self, name: str, tables: Any) -> None:
         """Put `tables` in `described`, unless the graph is so large that memory is dearer."""
-        if self.size <= _REMEMBERED_NODES:
+        if not self.is_large:
             self.described[name] = tables
 
     def seen(self, marked: bool) -> Scene:
@@ -144,7 +149,7 @@ class Scene:
     def overall_mean(self, values: Tensor) -> Tensor:
         """Average (N, D) `values` over all of each node's neighbours."""
         weights, degrees = self._all_relations
-        return aggregate(self.adjacency, weights, values) / degrees.clamp_min(1e-6)
+        return aggregate(self.adjacency, weights, values).div_(degrees.clamp_min(1e-6))
 
     @cached_property
     def position(self) -> Tensor:

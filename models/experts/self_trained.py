@@ -28,6 +28,8 @@ _SCALES = (-0.6, 0.7, 8)
 _UNREPRODUCED = 2.0
 # Views with less of the weight than this are not evaluated again.
 _LEAST_SHARE = 0.04
+# On a large graph, no more than this many pairs of a view and a spectrum are.
+_KEPT_IF_LARGE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +159,8 @@ def _refitted(
 ) -> FittedViews:
     """Keep the views and spectra that have weight, and fit them to each of `sets`."""
     shares = shares * (shares >= min(_LEAST_SHARE, float(shares.max())))
+    if scene.is_large:
+        shares.view(-1)[shares.flatten().argsort(descending=True)[_KEPT_IF_LARGE:]] = 0
     used = replace(
         tried, views=[view for view, row in zip(tried.views, shares, strict=True) if row.any()]
     )

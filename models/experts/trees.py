@@ -13,7 +13,7 @@ from sklearn.tree import ExtraTreeClassifier
 from torch import Tensor
 
 from bgat_pyro.models.experts.labels import MANY_CLASSES, Labels, LabelSet
-from bgat_pyro.models.experts.plain import hops_table, position_table
+from bgat_pyro.models.experts.plain import hops_blocks, position_table
 from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.kernels.patterns import Pattern
 from bgat_pyro.models.kernels.products import aggregate
@@ -28,6 +28,8 @@ _MOST_LABELS = 2500
 _TRIED_SHARE, _MOST_TRIED = 0.2, 64
 _SMOOTHED_FROM = 500
 _POSITIONS = 32
+# Rows that pass through every tree while the cache still holds them.
+_ROWS = 8192
 # Groves that vote in one draw of W.
 _IN_A_DRAW = 3
 # Added to each class's share of the votes, as a part of an even share.
@@ -100,7 +102,11 @@ class FittedTrees:
         scene, count = scene.seen(self.marked), self.groves[0].votes.shape[1]
         rows = torch.from_numpy(scene.nodes.rows_of(self.rows.numpy()))
         labels = LabelSet(rows[rows >= 0], self.classes[rows >= 0], count)
-        table = torch.cat([*_label_free(scene), _label_shares(scene, labels)], dim=1).numpy()
+        blocks = [*_label_free(scene), _label_shares(scene, labels)]
+        chunks = zip(*(block.split(_ROWS) for block in blocks), strict=True)
+        return torch.cat([self._voted(torch.cat(chunk, dim=1).numpy()) for chunk in chunks])
+
+    def _voted(self, table: np.ndarray) -> Tensor:
         votes = torch.stack([grove(table) for grove in self.groves], dim=1)
         turns = torch.arange(self.draws)[:, None] * _IN_A_DRAW + torch.arange(_IN_A_DRAW)
         drawn = votes[:, turns % len(self.groves)].mean(2)
@@ -139,7 +145,7 @@ class Trees:
 
 
 def _label_free(scene: Scene) -> list[Tensor]:
-    return [scene.roles, position_table(scene)[:, :_POSITIONS], hops_table(scene)]
+    return [scene.roles, position_table(scene)[:, :_POSITIONS], *hops_blocks(scene)]
 
 
 def _label_shares(scene: Scene, labels: LabelSet) -> Tensor:
