@@ -6,7 +6,7 @@ import pandas as pd
 from common import main, over, seeds, show
 from hard_cases import measured
 from kinds import fitted
-from suite import load
+from suite import KINDS, load
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import corrupted, planted_graph
@@ -63,11 +63,10 @@ def report(parts: dict[str, tuple[dict[str, str], int]]) -> None:
 
 def posterior() -> None:
     """The block structure and the noise model, over 5 splits."""
-    problems = dict.fromkeys(("lastfm", "airports_europe", "football", "cora"), "5")
-    problems |= {"amherst_year": "10%", "polblogs": "1"}
+    problems = dict.fromkeys((*KINDS, "cora", *SIMULATED), "5")
     report(
         {
-            "block structure (one community)": (problems | dict.fromkeys(SIMULATED, "5"), 5),
+            "block structure (one community)": (problems, 5),
             "the noise model": ({"noisy cora": "5"}, 5),
         }
     )
@@ -82,7 +81,7 @@ def experts() -> None:
         "roles": ("airports_usa", "5"),
         "position": ("school", "1"),
         "hops": ("minesweeper", "20"),
-        "trees": ("airports_usa", "50%"),
+        "trees": ("fly_larva", "50%"),
     }
     report({name: (dict([problem]), 3) for name, problem in where.items()})
 
