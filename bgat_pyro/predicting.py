@@ -19,6 +19,7 @@ from bgat_pyro.inference.novelty import novelty
 from bgat_pyro.inference.pipeline import AVERAGING
 from bgat_pyro.inference.prediction import forecaster_for, labels_on
 from bgat_pyro.models.experts.labels import LabelSet
+from bgat_pyro.models.experts.nodes import Nodes
 from bgat_pyro.readers.matching import features_like
 
 if TYPE_CHECKING:
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
 # A refit is advised once this share of the nodes is new, or once enough new nodes are this many of
 # the old nodes' deviations more novel, or less sure, than those.
 _MOSTLY_NEW, _SHIFT, _ENOUGH_NEW = 0.5, 0.6, 20
+# Or once their mean features lie this many deviations away, which a mere change of class shares
+# seldom does.
+_FEATURES_APART = 3.0
 
 
 @usual_torch()
@@ -68,7 +72,7 @@ def predict(fit: Fit, graph: Graph) -> pd.DataFrame:
         notes.append(
             f"{added:,} labels that the fit did not have are not used. A refit would use them."
         )
-    if cause := _drift(frame, new):
+    if cause := _drift(frame, new, scene.nodes):
         _warn(notes, f"{cause}, so these predictions may be poor: fit the grown graph again.")
     frame.attrs["account"] = "\n".join(notes)
     return frame
@@ -103,11 +107,13 @@ def _with_direction_of(graph: Graph, fitted: Graph) -> Graph:
     return plain.with_edges(graph.edges)
 
 
-def _drift(frame: pd.DataFrame, new: np.ndarray) -> str | None:
+def _drift(frame: pd.DataFrame, new: np.ndarray, nodes: Nodes) -> str | None:
     """Return how the new nodes differ from the fitted ones, if by enough to matter."""
     if new.mean() > _MOSTLY_NEW:
         return f"{new.mean():.0%} of the nodes are new"
     if new.sum() >= _ENOUGH_NEW:
+        if (apart := _feature_gap(nodes, new)) > _FEATURES_APART:
+            return f"The new nodes' features lie {apart:.1f} deviations from the fitted ones'"
         for column, sign, how in (
             ("novelty", 1, "fit the known classes worse"),
             ("confidence", -1, "are less clear"),
@@ -117,3 +123,13 @@ def _drift(frame: pd.DataFrame, new: np.ndarray) -> str | None:
                 figures = f"{column} {young.mean():.2f} against {old.mean():.2f}"
                 return f"The new nodes {how} than the fitted ones ({figures})"
     return None
+
+
+def _feature_gap(nodes: Nodes, new: np.ndarray) -> float:
+    """Return how far the new nodes' mean lies in the fit's whitened components, beyond chance."""
+    if nodes.transforms is None:
+        return 0.0
+    with isolated(0):
+        points = nodes.components.numpy()
+    gap = points[new].mean(0) - points[~new].mean(0)
+    return float(np.sqrt(max(gap @ gap - len(gap) / new.sum(), 0)))

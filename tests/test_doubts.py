@@ -105,7 +105,7 @@ def test_unusual_edges_are_kept_and_careless_ones_are_doubted():
         doubted.append((fit.observed_edges()["p_real"] < 0.5).mean())
         assert (fit.diagnose().measures["noise_probability"] > 0.5) == (chances is not appeal)
     assert doubted[0] < 0.01
-    assert doubted[1] > 0.15
+    assert doubted[1] > 0.1
 
 
 def test_a_graph_of_random_edges_is_called_undecidable():

@@ -56,7 +56,7 @@ def test_new_nodes_in_any_order_are_labelled_nearly_as_by_a_refit(features):
 def test_new_nodes_of_another_kind_call_for_a_refit(fit):
     features = GRAPH.features.copy()
     features[NEW] = 4 * np.random.default_rng(0).normal(size=20)
-    with pytest.warns(UserWarning, match="new nodes.*fit the grown graph again"):
+    with pytest.warns(UserWarning, match="new nodes' features.*fit the grown graph again"):
         fit.predict(among(np.arange(600), features))
 
 
@@ -66,8 +66,10 @@ def test_missing_columns_are_an_error(fit):
             fit.predict(among(OLD, features))
 
 
-def test_the_experts_terms_add_up_to_the_log_odds(fit):
-    rows = np.arange(0, 100, 17)
+def test_the_experts_terms_add_up_to_the_log_odds():
+    """One stray draw of W in the default eight can move a sure node's log odds by several units."""
+    fit = bp.BGAT(averaging=bp.Averaging(weights=64)).fit(among(OLD))
+    rows = fit.probabilities.max(1).argsort()[np.linspace(0, len(OLD) - 1, 10).astype(int)]
     totals = [fit.explain(fit.graph.ids[row]).experts["effect"].sum() for row in rows]
     best, second = np.sort(fit.probabilities[rows])[:, :-3:-1].T
     assert np.corrcoef(totals, np.log(best / second))[0, 1] > 0.9
