@@ -77,19 +77,17 @@ def test_a_class_with_one_label_keeps_its_nodes():
         (nx.barbell_graph(8, 0), 8, [0, 15]),
         (nx.barbell_graph(4, 0), 4, [3, 4]),
         (nx.connected_caveman_graph(4, 6), 6, [2, 8, 14, 20]),
-        (nx.path_graph(10), 5, [0, 9]),
+        # On a plain path, classes that alternate would explain the two labels as well.
+        (nx.power(nx.path_graph(10), 2), 5, [0, 9]),
     ],
-    ids=["cliques", "cliques from their bridge", "caves", "path"],
+    ids=["cliques", "cliques from their bridge", "caves", "strip"],
 )
 def test_symmetric_graphs_from_one_label_each(shape, size, rows):
     """The labelled nodes have one role, so that expert's scores are faint, and must stay so."""
     classes = np.arange(len(shape)) // size
     graph = bp.Graph(np.array(shape.edges), None, classes).keep_labels(rows)
-    # Classes that alternate along a path explain its two labels as well, which blurs its middle.
-    clear = np.r_[:3, 7:10] if nx.is_bipartite(shape) else slice(None)
     for seed in range(3):
-        guesses = bp.BGAT().fit(graph, seed).probabilities.argmax(1)
-        np.testing.assert_array_equal(guesses[clear], classes[clear])
+        np.testing.assert_array_equal(bp.BGAT().fit(graph, seed).probabilities.argmax(1), classes)
 
 
 def test_the_network_learns_what_the_pool_misses_and_needs_attention_for_it():
