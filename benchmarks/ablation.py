@@ -10,7 +10,7 @@ from suite import KINDS, load
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import corrupted, planted_graph
-from bgat_pyro.models.experts.roster import NAMES
+from bgat_pyro.models.experts.registry import NAMES
 
 DEFAULT = bp.BGAT()
 CONTROLS = {

@@ -53,7 +53,9 @@ def fitted(dataset: str, budget: str, seed: int) -> dict[str, float]:
         "score": score(probabilities, truth),
         "calibration error": scores(probabilities, truth)["calibration error"],
         "doubted edges": float((fit.observed_edges()["p_real"] < 0.5).mean()),
-        "prior's weight": sum(each.share for each in fit.state.testimony.experts if each.is_prior),
+        "prior's weight": sum(
+            each.share for each in fit.state.attribution.experts if each.is_prior
+        ),
     }
 
 

@@ -9,7 +9,7 @@ from common import show
 
 from bgat_pyro.graph import pair_keys
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.edges.neighbours import EXACT_UP_TO, nearest_pairs
+from bgat_pyro.models.kernels.neighbours import EXACT_UP_TO, nearest_pairs
 
 COUNT, WIDTH, QUERIES = 5, 64, 200
 NO_EDGES = np.empty((0, 2), int)

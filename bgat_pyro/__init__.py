@@ -13,16 +13,16 @@ if (_root / "setup.cfg").is_file() and (_root / "models" / "protocols.py").is_fi
 
 # Names load on first use, so that the command line starts without importing torch.
 _HOMES = {
-    "Averaging": "inference.equation_11",
+    "Averaging": "inference.settings",
     "BGAT": "bgat",
     "DiffusedGAT": "models.networks.architectures",
-    "EdgeNoise": "models.edges.noise",
+    "EdgeNoise": "models.measurements.noise",
     "Fit": "fit",
     "GAT": "models.networks.architectures",
-    "Guidance": "inference.classifier.settings",
-    "Redraw": "models.edges.unconditioned",
+    "Guidance": "inference.settings",
+    "Redraw": "models.measurements.unconditioned",
     "ResidualGAT": "models.networks.residual",
-    "Training": "inference.classifier.settings",
+    "Training": "inference.settings",
     "cross_validate": "checks.validation",
     "DegreeCorrected": "models.priors.degree_corrected",
     "Gibbs": "inference.engines.gibbs",
@@ -37,14 +37,14 @@ _HOMES = {
     "SVI": "inference.engines.svi",
     "TriadicClosure": "models.priors.closure",
     "check_prior": "checks.contract",
-    "compare_priors": "checks.comparison",
+    "compare_priors": "comparison",
     "fit_prior": "posterior",
-    "load": "output.saved.archive",
+    "load": "loading",
     "load_dataset": "readers.datasets",
     "plots": "plots",
     "pyro_model": "posterior",
     "read_graph": "readers.reading",
-    "simulate_graph": "inference.engines.simulation",
+    "simulate_graph": "simulation",
 }
 
 __all__ = sorted(_HOMES)

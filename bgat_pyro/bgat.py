@@ -5,31 +5,25 @@ import re
 from dataclasses import dataclass
 
 import joblib
-import torch
 
 from bgat_pyro import __version__
 from bgat_pyro.fit import Fit
-from bgat_pyro.given_shares import check_shares, with_shares
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.checkpoint import Checkpoint
-from bgat_pyro.inference.classifier.settings import Guidance, Training
+from bgat_pyro.inference.config import Config
 from bgat_pyro.inference.engines.map import MAP
-from bgat_pyro.inference.equation_11 import Averaging
-from bgat_pyro.inference.footprint import check_memory
-from bgat_pyro.inference.isolation import usual_torch
+from bgat_pyro.inference.fitting import fit_model
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
-from bgat_pyro.inference.pipeline import Pipeline
-from bgat_pyro.inference.recipe import Recipe, drawing_of, priors_of
+from bgat_pyro.inference.settings import Averaging, Guidance, Training
+from bgat_pyro.inference.stacking.given_shares import check_shares
 from bgat_pyro.inference.state import Start
-from bgat_pyro.inference.survey import Survey
-from bgat_pyro.models.edges.noise import EdgeNoise
-from bgat_pyro.models.edges.unconditioned import Redraw
-from bgat_pyro.models.experts.roster import check_experts
+from bgat_pyro.models.experts.registry import check_experts
+from bgat_pyro.models.measurements.noise import EdgeNoise
+from bgat_pyro.models.measurements.unconditioned import Redraw
 from bgat_pyro.models.networks.architectures import GAT, Architecture
 from bgat_pyro.models.networks.residual import ResidualGAT
 from bgat_pyro.models.priors.mmsbm import MMSBM
-from bgat_pyro.models.priors.pairs import as_modelled
-from bgat_pyro.models.settings import check_count, describe
+from bgat_pyro.models.settings import check_graph, describe
+from bgat_pyro.storage.checkpoint import FolderCheckpoint
 
 _SETTINGS = {
     "sampler": (EdgeNoise, Redraw),
@@ -41,7 +35,7 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True, repr=False)
-class BGAT(Recipe):
+class BGAT(Config):
     """A Bayesian graph attention network: Eq. 10, with each factor replaceable.
 
     Parameters
@@ -142,55 +136,16 @@ class BGAT(Recipe):
         progress
             Whether to show a progress bar.
         """
-        return fit_model(self, graph, seed, start, checkpoint, progress)
-
-
-@usual_torch()
-def fit_model(
-    model: BGAT,
-    graph: Graph,
-    seed: int,
-    start: Fit | None = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    progress: bool = False,
-    survey: Survey | None = None,
-) -> Fit:
-    """Run `BGAT.fit`, on a `survey` of the same nodes and edges if one has been taken."""
-    if not isinstance(graph, Graph):
-        raise TypeError(f"graph must be a Graph, not {type(graph).__name__}: use Graph(...)")
-    check_count("seed", seed, least=0)
-    graph, taught, shares = with_shares(graph, model.class_shares, seed)
-    check_fittable(model, taught)
-    begin = None if start is None else _carried(start, model, graph)
-
-    def fingerprint() -> str:
-        parts = graph.edges, graph.unobserved, graph.features, graph.labels, graph.directed
-        marks = graph.weights, graph.edge_types, graph.node_types
-        weights = None if begin is None else begin.weights
-        return str(joblib.hash((__version__, parts, marks, _stable(model), seed, weights)))
-
-    pipeline = Pipeline(model, taught, seed, shares, begin, Checkpoint(checkpoint, fingerprint))
-    earlier = None if start is None else start.to_frame()[["id", "label", "confidence"]]
-    return Fit(model, graph, int(seed), pipeline.run(progress, survey), earlier)
-
-
-def check_fittable(model: BGAT, graph: Graph) -> None:
-    """Refuse, before any work, a graph that `model` cannot fit."""
-    if graph.num_classes == 0:
-        raise ValueError("the graph has no labels: label at least one node of each class")
-    if graph.num_classes == 1:
-        raise ValueError(
-            f"every label is {graph.classes.tolist()[0]!r}: with one class there is nothing to "
-            "decide, so label a node of another class, or give this one's share of all nodes"
-        )
-    try:
-        torch.empty(1, device=model.device)
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"device {model.device!r} cannot be used: {error}") from None
-    for _, prior in priors_of(model):
-        as_modelled(prior, graph)
-        drawing_of(model).check(prior, graph)
-    check_memory(model, graph)
+        check_graph(graph)
+        if not isinstance(start, Fit | None):
+            raise TypeError(f"start must be an earlier Fit, not {type(start).__name__}")
+        carried = None if start is None else _carried(start, self, graph)
+        kept = None
+        if checkpoint is not None:
+            kept = FolderCheckpoint(checkpoint, _fingerprint(self, graph, seed, carried))
+        made = fit_model(self, graph, seed, carried, kept, progress)
+        earlier = None if start is None else start.to_frame()[["id", "label", "confidence"]]
+        return Fit(self, made.graph, made.seed, made.state, earlier)
 
 
 def _carried(start: Fit, model: BGAT, graph: Graph) -> Start:
@@ -205,6 +160,11 @@ def _carried(start: Fit, model: BGAT, graph: Graph) -> Start:
     return Start(weights, start.state.priors[0].draws if alike else None)
 
 
-def _stable(model: BGAT) -> str:
-    """Describe a model without the memory addresses that differ from one run to the next."""
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(model))
+def _fingerprint(model: BGAT, graph: Graph, seed: int, start: Start | None) -> str:
+    parts = graph.edges, graph.unobserved, graph.features, graph.labels, graph.directed
+    attributes = graph.weights, graph.edge_types, graph.node_types
+    # Memory addresses differ from one run to the next.
+    settings = re.sub(r" at 0x[0-9a-fA-F]+", "", repr(model))
+    return str(
+        joblib.hash((__version__, parts, attributes, settings, seed, start and start.weights))
+    )

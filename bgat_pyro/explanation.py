@@ -6,7 +6,7 @@ Every effect is a change in the log odds of the node's label over its runner-up.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,10 @@ import scipy.sparse as sp
 from bgat_pyro.frames import row_frame
 from bgat_pyro.graph import rows_of
 from bgat_pyro.inference.isolation import usual_torch
-from bgat_pyro.inference.occlusion import Surroundings
-from bgat_pyro.models.experts.nodes import classified_nodes
+from bgat_pyro.inference.state import FitRecord
+from bgat_pyro.inference.summaries.occlusion import Surroundings
+from bgat_pyro.models.inputs.nodes import classified_nodes
 from bgat_pyro.models.settings import check_count
-
-if TYPE_CHECKING:
-    from bgat_pyro.fit import Fit
 
 # At most this many neighbours, and this many columns, are taken out one at a time.
 _TRIED = 20
@@ -68,7 +66,7 @@ class Explanation:
 
 
 @usual_torch()
-def explain(fit: Fit, node: Any, top: int) -> Explanation:
+def explain(fit: FitRecord, node: Any, top: int) -> Explanation:
     """See `Fit.explain`."""
     check_count("top", top)
     graph, rows = fit.graph, rows_of(fit.graph.ids, [node])
@@ -93,20 +91,20 @@ def explain(fit: Fit, node: Any, top: int) -> Explanation:
     )
 
 
-def contested(fit: Fit, rows: np.ndarray) -> np.ndarray:
+def contested(fit: FitRecord, rows: np.ndarray) -> np.ndarray:
     """Return each row's best class and its runner-up, (M, 2)."""
     return np.argsort(-fit.state.probabilities[rows], axis=1, kind="stable")[:, :2]
 
 
-def expert_terms(fit: Fit, rows: np.ndarray) -> pd.DataFrame:
+def expert_terms(fit: FitRecord, rows: np.ndarray) -> pd.DataFrame:
     """Return a column for each term of these rows' log odds."""
-    testimony = fit.state.testimony
-    assert testimony is not None
-    names = [*(each.name for each in testimony.experts if each.share), "class shares", "network"]
-    return pd.DataFrame(testimony.margins[rows].astype(float), columns=names)
+    attribution = fit.state.attribution
+    assert attribution is not None
+    names = [*(each.name for each in attribution.experts if each.share), "class shares", "network"]
+    return pd.DataFrame(attribution.margins[rows].astype(float), columns=names)
 
 
-def influential_labels(fit: Fit, rows: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
+def influential_labels(fit: FitRecord, rows: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
     """Return, for each row, the `top` other labels that pull it to its label, and how hard."""
     points, known = fit.state.points, np.flatnonzero(fit.graph.labels >= 0)
     gram = points[known].T @ points[known] + _RIDGE * np.eye(points.shape[1], dtype=points.dtype)
@@ -124,7 +122,7 @@ def influential_labels(fit: Fit, rows: np.ndarray, top: int) -> tuple[np.ndarray
     return np.vstack([each[0] for each in found]), np.vstack([each[1] for each in found])
 
 
-def column_profiles(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+def column_profiles(fit: FitRecord) -> tuple[np.ndarray, np.ndarray]:
     """Return each column's blank value, and (K, F) what a unit above it says for each class."""
     assert fit.graph.features is not None
     step = 1 + fit.graph.num_nodes // _PROFILED_NODES
@@ -141,13 +139,13 @@ def column_profiles(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def column_names(fit: Fit) -> np.ndarray:
+def column_names(fit: FitRecord) -> np.ndarray:
     """Return the features' names, or their positions if they have none."""
     names = fit.graph.feature_names
     return np.arange(fit.graph.num_features) if names is None else names.to_numpy()
 
 
-def _neighbour_effects(fit: Fit, around: Surroundings) -> pd.DataFrame:
+def _neighbour_effects(fit: FitRecord, around: Surroundings) -> pd.DataFrame:
     chances, (label, runner_up) = fit.state.probabilities[around.neighbours], around.contest
     tried = around.neighbours[np.argsort(-abs(chances[:, label] - chances[:, runner_up]))[:_TRIED]]
     guesses = fit.graph.classes[fit.state.probabilities[tried].argmax(axis=1)].astype(object)
@@ -156,7 +154,7 @@ def _neighbour_effects(fit: Fit, around: Surroundings) -> pd.DataFrame:
     return row_frame(fit.graph, tried, {"label": labels, "effect": np.array(effects, float)})
 
 
-def _column_effects(fit: Fit, around: Surroundings) -> pd.DataFrame:
+def _column_effects(fit: FitRecord, around: Surroundings) -> pd.DataFrame:
     if fit.graph.features is None:
         return pd.DataFrame({"column": [], "value": [], "effect": []})
     blanks, profiles = column_profiles(fit)

@@ -7,46 +7,43 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bgat_pyro import estimates, frames
+from bgat_pyro import frames
 from bgat_pyro.checks.answer_checks import diagnose
+from bgat_pyro.checks.conformal import prediction_sets
 from bgat_pyro.checks.diagnosis import Diagnosis
+from bgat_pyro.explanation import Explanation, explain
 from bgat_pyro.graph import Graph, rows_of
 from bgat_pyro.inference.engines.draws import count, params_at
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.inference.state import State
-from bgat_pyro.inference.suggestion import most_informative
-from bgat_pyro.inference.trust import Trust
-from bgat_pyro.models.edges.undirected import undirected
-from bgat_pyro.models.experts.nodes import classified_nodes
+from bgat_pyro.inference.stacking.trust import Trust
+from bgat_pyro.inference.state import FitRecord
+from bgat_pyro.inference.summaries import estimates
+from bgat_pyro.inference.summaries.suggestion import most_informative
+from bgat_pyro.models.inputs.nodes import classified_nodes
+from bgat_pyro.models.inputs.undirected import undirected
 from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.settings import check_count
 from bgat_pyro.posterior import Posterior
 from bgat_pyro.predicting import predict
-
-if TYPE_CHECKING:
-    from bgat_pyro.bgat import BGAT
-    from bgat_pyro.explanation import Explanation
+from bgat_pyro.storage.archive import save
 
 # Joint draws of the classes that go to ArviZ, and the most nodes × draws.
 _EXPORTED_DRAWS, _EXPORTED_CELLS = 200, 4_000_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit:
+class Fit(FitRecord):
     """The result of `BGAT.fit`: the `model`, `graph` and `seed` that made it, and its answers.
 
     `state` and `earlier` are internal, and may change between releases.
     """
 
-    model: BGAT
-    graph: Graph
-    seed: int
-    state: State
+    model: Any
     earlier: pd.DataFrame | None = None
 
     @property
@@ -69,9 +66,9 @@ class Fit:
         ``weight`` is its share of the pool. ``log_score`` is its mean log probability of the
         held-out labels, and ``over_chance`` that less a guess's. Both are NaN if no class has two.
         """
-        if self.state.testimony is None:
+        if self.state.attribution is None:
             raise ValueError("a fit saved by 0.1.0 had no experts: see its trust, or refit({})")
-        return frames.expert_frame(self.state.testimony)
+        return frames.expert_frame(self.state.attribution)
 
     @property
     def trust(self) -> Trust:
@@ -112,8 +109,6 @@ class Fit:
 
     def explain(self, node: Any, top: int = 5) -> Explanation:
         """Return the experts, labelled nodes, neighbours and columns behind this node's label."""
-        from bgat_pyro.explanation import explain
-
         return explain(self, node, top)
 
     def sample_labels(self, n: int, seed: int = 0) -> np.ndarray:
@@ -217,8 +212,6 @@ class Fit:
             Whether coverage holds for every class, and not merely overall. Overall coverage needs
             labels drawn uniformly from all nodes.
         """
-        from bgat_pyro.checks.conformal import prediction_sets
-
         return prediction_sets(self, coverage, held_out, by_class)
 
     def attention(self, node: Any) -> pd.DataFrame:
@@ -245,7 +238,7 @@ class Fit:
 
     def diagnose(self) -> Diagnosis:
         """Check the labels, the edges, the posterior over ζ and Eq. 11, and say what to change."""
-        return diagnose(self)
+        return diagnose(self, self.posterior.diagnose(), self.posterior.engine)
 
     def to_arviz(self) -> Any:
         """Return `Posterior.to_arviz`, with a group for each further kind of draw.
@@ -254,7 +247,10 @@ class Fit:
         larger. They are nested, not a chain. ``spurious_rate`` holds the noise model's. ``labels``
         holds up to 200 of `sample_labels`, and ``class_shares`` each class's share in those.
         """
-        from bgat_pyro.output.arviz_groups import Variable, export  # ArviZ takes seconds to import
+        from bgat_pyro.inference.summaries.arviz_groups import (
+            Variable,
+            export,
+        )  # ArviZ takes seconds to import
 
         extra = {}
         if len(kept := self.state.marginals.kept):
@@ -272,9 +268,7 @@ class Fit:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this fit to one file, which `load` opens."""
-        from bgat_pyro.output.saved.archive import save
-
-        save(self, path)
+        save(self, self.earlier, path)
 
     def __repr__(self) -> str:
         return f"Fit({self.model!r}, {self.graph!r}, seed={self.seed})"

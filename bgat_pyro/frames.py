@@ -8,7 +8,7 @@ from scipy.special import entr, softmax
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.equation_11 import Marginals
-from bgat_pyro.inference.state import Testimony
+from bgat_pyro.inference.state import Attribution
 
 _SOURCES = ("from_parameters", "from_graph", "from_weights", "ambiguity")
 
@@ -84,11 +84,11 @@ def label_doubts(graph: Graph, held_out: np.ndarray) -> pd.DataFrame:
     return frame.sort_values("doubt", ascending=False, kind="stable", ignore_index=True)
 
 
-def expert_frame(testimony: Testimony) -> pd.DataFrame:
+def expert_frame(attribution: Attribution) -> pd.DataFrame:
     """See `Fit.experts`."""
     rows = {
-        each.name: (each.share, each.log_score, each.log_score - testimony.chance)
-        for each in testimony.experts
+        each.name: (each.share, each.log_score, each.log_score - attribution.chance)
+        for each in attribution.experts
     }
     frame = pd.DataFrame.from_dict(rows, "index", columns=["weight", "log_score", "over_chance"])
     return frame.rename_axis("expert").sort_values(["weight", "log_score"], ascending=False)

@@ -24,13 +24,13 @@ from bgat_pyro.inference.engines.draws import count, infer, over_draws, params_a
 from bgat_pyro.inference.engines.simulation import simulate
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
-from bgat_pyro.models.edges.redraw import is_cheap_to_draw, pair_probabilities, redraw_edges
 from bgat_pyro.models.priors.communities import count_occupied
 from bgat_pyro.models.priors.generative import generative_model
 from bgat_pyro.models.priors.observations import NAMING
 from bgat_pyro.models.priors.pairs import as_modelled
+from bgat_pyro.models.priors.redraw import is_cheap_to_draw, pair_probabilities, redraw_edges
 from bgat_pyro.models.protocols import Draws, Engine, HasMemberships, Params, Prior, has_likelihood
-from bgat_pyro.models.settings import check_count, label
+from bgat_pyro.models.settings import check_count, check_graph, label
 
 MAJORITY = 0.5
 """A community takes the name of a class that it names more often than this."""
@@ -67,7 +67,7 @@ def fit_prior(
     (6, 2)
     """
     prior, engine = resolve_prior(prior), resolve_engine(inference)
-    _check_graph(graph)
+    check_graph(graph)
     draws = infer(prior, graph, engine, seed, device=device, align=align)
     return Posterior(prior, graph, draws, engine)
 
@@ -89,15 +89,10 @@ def pyro_model(prior: str | Prior, graph: Graph) -> Callable[..., Any]:
     torch.Size([5, 561])
     """
     prior = resolve_prior(prior)
-    _check_graph(graph)
+    check_graph(graph)
     if not has_likelihood(prior):
         raise ValueError(f"{label(prior)} gives the edges no probability, so it has no such model")
     return generative_model(prior, as_modelled(prior, graph))
-
-
-def _check_graph(graph: Any) -> None:
-    if not isinstance(graph, Graph):
-        raise TypeError(f"graph must be a Graph, not {type(graph).__name__}: wrap it in Graph(...)")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -232,7 +227,9 @@ class Posterior:
 
     def to_arviz(self) -> Any:
         """Return the draws as an ``InferenceData`` on ArviZ 0.23, or a ``DataTree`` on 1.x."""
-        from bgat_pyro.output.arviz_groups import export  # ArviZ takes seconds to import
+        from bgat_pyro.inference.summaries.arviz_groups import (
+            export,
+        )  # ArviZ takes seconds to import
 
         return export(self, {})
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,17 +12,16 @@ import torch
 from bgat_pyro.frames import node_frame
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.equation_11 import equation_11
-from bgat_pyro.inference.forecaster import is_certain, zetas
+from bgat_pyro.inference.fitting import fit_model
 from bgat_pyro.inference.isolation import child_seed, isolated, usual_torch
-from bgat_pyro.inference.novelty import novelty
 from bgat_pyro.inference.pipeline import AVERAGING
-from bgat_pyro.inference.prediction import forecaster_for, labels_on
+from bgat_pyro.inference.prediction import labels_on, predictor_for
+from bgat_pyro.inference.predictor import is_certain, zetas
+from bgat_pyro.inference.state import FitRecord
+from bgat_pyro.inference.summaries.novelty import novelty
 from bgat_pyro.models.experts.labels import LabelSet
-from bgat_pyro.models.experts.nodes import Nodes
+from bgat_pyro.models.inputs.nodes import Nodes
 from bgat_pyro.readers.matching import features_like
-
-if TYPE_CHECKING:
-    from bgat_pyro.fit import Fit
 
 # A refit is advised once this share of the nodes is new, or once enough new nodes are this many of
 # the old nodes' deviations more novel, or less sure, than those.
@@ -34,7 +32,7 @@ _FEATURES_APART = 3.0
 
 
 @usual_torch()
-def predict(fit: Fit, graph: Graph) -> pd.DataFrame:
+def predict(fit: FitRecord, graph: Graph) -> pd.DataFrame:
     """See `Fit.predict`."""
     if not isinstance(graph, Graph):
         raise TypeError(f"graph must be a Graph, not {type(graph).__name__}: use Graph(...)")
@@ -44,19 +42,22 @@ def predict(fit: Fit, graph: Graph) -> pd.DataFrame:
             notes,
             "This fit was saved by 0.1.0, which kept no transforms, so its graph was fitted again.",
         )
-        fit = fit.model.fit(fit.graph, fit.seed)
+        fit = fit_model(fit.model, fit.graph, fit.seed)
     graph, fitted, state = _with_direction_of(graph, fit.graph), fit.graph, fit.state
     assert state.learnt is not None
     features, unseen = features_like(graph, fitted)
     with isolated(0), torch.no_grad():
-        model = forecaster_for(graph, features, fitted, state, fit.model)
-        scene, labels = (
-            model.source.scene,
-            torch.tensor(labels_on(model.source.scene, state.learnt)),
+        model = predictor_for(graph, features, fitted, state, fit.model)
+        sample, labels = (
+            model.source.sample,
+            torch.tensor(labels_on(model.source.sample, state.learnt)),
         )
         known = LabelSet((labels >= 0).nonzero()[:, 0], labels[labels >= 0], fitted.num_classes)
         novel = novelty(
-            state.learnt.lens.points(scene), known, scene.adjacency, state.learnt.task.restart
+            state.learnt.embedding.points(sample),
+            known,
+            sample.adjacency,
+            state.learnt.task.restart,
         )
     sizes, seed = fit.model.averaging, child_seed(fit.seed, AVERAGING)
     draws = zetas(state.priors, sizes.parameters)
@@ -64,15 +65,15 @@ def predict(fit: Fit, graph: Graph) -> pd.DataFrame:
     calibrate = state.learnt.calibration
     probabilities = marginals.mean if calibrate is None else calibrate(marginals.mean)
     frame = node_frame(
-        graph, fitted.classes, probabilities, marginals, novel.numpy(), scene.nodes.classified
+        graph, fitted.classes, probabilities, marginals, novel.numpy(), sample.nodes.classified
     )
-    new = scene.nodes.fitted_rows < 0
+    new = sample.nodes.fitted_rows < 0
     notes += [f"{new.sum():,} of {len(new):,} nodes are new.", *unseen]
     if added := int(((graph.labels >= 0) & (labels.numpy() < 0)).sum()):
         notes.append(
             f"{added:,} labels that the fit did not have are not used. A refit would use them."
         )
-    if cause := _drift(frame, new, scene.nodes):
+    if cause := _drift(frame, new, sample.nodes):
         _warn(notes, f"{cause}, so these predictions may be poor: fit the grown graph again.")
     frame.attrs["account"] = "\n".join(notes)
     return frame

@@ -8,38 +8,12 @@ import torch
 from joblib import Parallel, delayed
 from torch import Tensor
 
-from bgat_pyro.inference.forecaster import Forecaster, Zeta
 from bgat_pyro.inference.isolation import child_seed, isolated
-from bgat_pyro.models.settings import check_count, describe
+from bgat_pyro.inference.predictor import Predictor, Zeta
+from bgat_pyro.inference.settings import Averaging
 
 KEPT_BYTES = 32 * 2**20
 """Draws of the class probabilities are thinned to fit in this."""
-
-
-@dataclass(frozen=True, repr=False)
-class Averaging:
-    """The numbers of draws in Eq. 11.
-
-    Parameters
-    ----------
-    parameters
-        V, draws of ζ. No more are used than the engine gave, so MAP uses one.
-    graphs
-        N_G, graphs for each ζ.
-    weights
-        S, draws of W: the experts' weights, the pool, the class shares and the network's dropout.
-        Every graph meets the same S draws.
-    """
-
-    parameters: int = 2
-    graphs: int = 2
-    weights: int = 8
-
-    __repr__ = describe
-
-    def __post_init__(self) -> None:
-        for name in ("parameters", "graphs", "weights"):
-            check_count(name, getattr(self, name))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +63,7 @@ class _Moments:
 
 
 def _given_zeta(
-    model: Forecaster, zeta: Zeta, sizes: Averaging, seed: int, keep: set[int]
+    model: Predictor, zeta: Zeta, sizes: Averaging, seed: int, keep: set[int]
 ) -> tuple[Tensor, Tensor, Tensor, list[np.ndarray]]:
     """Run Eq. 11's two inner sums for one ζ.
 
@@ -97,12 +71,12 @@ def _given_zeta(
     gives the very same probabilities, and has a variance of exactly 0.
     """
     over_graphs, kept, passes = _Moments(), [], sizes.graphs * sizes.weights
-    within, entropy, mean_logs = (torch.zeros((), device=model.stage.device) for _ in range(3))
+    within, entropy, mean_logs = (torch.zeros((), device=model.inputs.device) for _ in range(3))
     for a in range(sizes.graphs):
         over_weights = _Moments()
         with isolated(child_seed(seed, 0, a)), torch.no_grad():
-            scene = model.source.draw(zeta, np.random.default_rng(child_seed(seed, 0, a)))
-            logits = model.on(scene, zeta)
+            sample = model.source.draw(zeta, np.random.default_rng(child_seed(seed, 0, a)))
+            logits = model.on(sample, zeta)
         for s in range(sizes.weights):
             with isolated(child_seed(seed, 1, s)), torch.no_grad():
                 logs = logits(s).T.contiguous().log_softmax(0)
@@ -118,14 +92,14 @@ def _given_zeta(
 
 
 def equation_11(
-    model: Forecaster, draws: Sequence[Zeta], sizes: Averaging, seed: int, certain: bool = False
+    model: Predictor, draws: Sequence[Zeta], sizes: Averaging, seed: int, certain: bool = False
 ) -> tuple[Marginals, np.ndarray]:
     """Average p(Z | W_s, G_a, X) over the V `draws` of ζ, N_G graphs and S draws of W.
 
     Also return the (N, K) mean logits. Each ζ is one joblib task. If ζ is `certain`, its one draw
     shows its whole variance, which is 0.
     """
-    each, shape = sizes.graphs * sizes.weights, (model.source.scene.size, model.classes)
+    each, shape = sizes.graphs * sizes.weights, (model.source.sample.size, model.classes)
     kept_count = min(len(draws) * each, KEPT_BYTES // (4 * shape[0] * shape[1]))
     keep = np.arange(kept_count) * len(draws) * each // max(kept_count, 1)
     tasks = (
@@ -143,7 +117,7 @@ def equation_11(
     probabilities = overall.mean.T.cpu().numpy().astype(np.float64, order="C")
     probabilities /= probabilities.sum(axis=1, keepdims=True)
     counts = np.array([np.inf if certain else len(draws), sizes.graphs, sizes.weights])
-    variances, error = _split(levels, counts, probabilities, centred=model.pool is not None)
+    variances, error = _split(levels, counts, probabilities, centred=model.stack is not None)
     single = np.array([draw for some in kept for draw in some], np.float32).reshape(-1, *shape)
     return Marginals(probabilities, variances, entropy, error, single), logits
 

@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.recipe import Recipe
+from bgat_pyro.inference.config import Config
 
 # Bytes at the peak, from the measurements of `benchmarks/speed.py shapes` with a margin.
 _FIXED = 150 * 2**20
@@ -26,9 +26,9 @@ _CGROUP_FILES = (
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
-def peak_bytes(recipe: Recipe, graph: Graph) -> int:
+def peak_bytes(config: Config, graph: Graph) -> int:
     """Estimate a fit's peak memory beyond the graph itself, from the sizes of its main arrays."""
-    features, classifier = graph.features, recipe.classifier
+    features, classifier = graph.features, config.classifier
     heads = getattr(classifier, "heads", 1)
     if features is None:
         stored = 0
@@ -36,13 +36,13 @@ def peak_bytes(recipe: Recipe, graph: Graph) -> int:
         stored = _PER_DENSE_VALUE * graph.num_nodes * graph.num_features
     else:
         stored = _PER_SPARSE_VALUE * features.nnz
-    by_class = _PER_NODE_AND_CLASS + _PER_NODE_CLASS_AND_DRAW * recipe.averaging.weights
+    by_class = _PER_NODE_AND_CLASS + _PER_NODE_CLASS_AND_DRAW * config.averaging.weights
     by_node = _PER_NODE + by_class * graph.num_classes
     by_node += _PER_NODE_AND_UNIT * (getattr(classifier, "hidden", 0) or 0) * heads
-    marked = graph.directed or graph.weights is not None or graph.edge_types is not None
-    by_edge = (_PER_EDGE + _PER_EDGE_AND_HEAD * heads) * (1 + marked)
+    attributed = graph.directed or graph.weights is not None or graph.edge_types is not None
+    by_edge = (_PER_EDGE + _PER_EDGE_AND_HEAD * heads) * (1 + attributed)
     small = _PER_SMALL_NODE * min(graph.num_nodes, _SMALL_NODES)
-    sized = by_node * graph.num_nodes * (1 + marked) + by_edge * graph.num_edges
+    sized = by_node * graph.num_nodes * (1 + attributed) + by_edge * graph.num_edges
     return _FIXED + stored + _PER_FEATURE * graph.num_features + small + sized
 
 
@@ -59,9 +59,9 @@ def free_bytes() -> int:
     return max(min(free), 0)
 
 
-def check_memory(recipe: Recipe, graph: Graph) -> None:
+def check_memory(config: Config, graph: Graph) -> None:
     """Refuse a fit that would run out of memory."""
-    if (needed := peak_bytes(recipe, graph)) > (free := free_bytes()):
+    if (needed := peak_bytes(config, graph)) > (free := free_bytes()):
         raise MemoryError(
             f"fitting {graph} needs about {needed / 2**30:.1f} GiB, and {free / 2**30:.1f} GiB "
             "is free: use fewer classes, features or nodes, or a larger machine"

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.inference.engines.svi import SVI
-from bgat_pyro.models.edges.conditioned import real_probability
-from bgat_pyro.models.edges.noise import EdgeNoise, Measurement, rate_prior
+from bgat_pyro.models.measurements.conditioned import real_probability
+from bgat_pyro.models.measurements.noise import EdgeNoise, Measurement, rate_prior
 from bgat_pyro.models.protocols import Draws
 
 _SWEEPS = 25

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.classifier.assembly import assemble
-from bgat_pyro.inference.forecaster import Forecaster, SceneSource
-from bgat_pyro.inference.recipe import Recipe
+from bgat_pyro.inference.config import Config
+from bgat_pyro.inference.predictor import Predictor, SampleSource
 from bgat_pyro.inference.state import Learnt, State
-from bgat_pyro.models.edges.drawn_links import places_among
-from bgat_pyro.models.edges.marks import Links
-from bgat_pyro.models.experts.nodes import Nodes, classified_nodes
-from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.inference.training.assembly import assemble
+from bgat_pyro.models.inputs.edge_attributes import WeightedEdges
+from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.inputs.nodes import Nodes, classified_nodes
+from bgat_pyro.models.measurements.edge_weighting import places_among
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +40,9 @@ class EdgeMove:
         return np.vstack([ends[places_among(ends, self.new, self.size) < 0], self.new])
 
 
-def forecaster_for(
-    graph: Graph, features: Any, fitted: Graph, state: State, recipe: Recipe
-) -> Forecaster:
+def predictor_for(
+    graph: Graph, features: Any, fitted: Graph, state: State, config: Config
+) -> Predictor:
     """Set the fitted parts on `graph`, whose `features` are in the columns of `fitted`."""
     learnt = state.learnt
     assert learnt is not None
@@ -61,11 +61,13 @@ def forecaster_for(
         -1,
         places_among(ends.clip(0), fitted.edges, fitted.num_nodes),
     )
-    marked = learnt.links.reading.links(graph)
-    scene = Scene(nodes, _with_doubts(marked, learnt.links, known), spectra=learnt.spectra)
-    dressing = replace(
-        learnt.dressing,
-        links=_with_doubts(marked, learnt.dressing.links, known),
+    attributed = learnt.links.reading.links(graph)
+    sample = GraphSample(
+        nodes, _with_doubts(attributed, learnt.links, known), spectra=learnt.spectra
+    )
+    weighting = replace(
+        learnt.weighting,
+        links=_with_doubts(attributed, learnt.weighting.links, known),
         size=graph.num_nodes,
     )
     move = None
@@ -73,27 +75,27 @@ def forecaster_for(
         removed = np.delete(fitted.edges, known[known >= 0], axis=0)
         places = nodes.rows_of(np.arange(fitted.num_nodes))
         move = EdgeMove(places, removed, graph.edges[known < 0], graph.num_nodes, graph.directed)
-    source = SceneSource(scene, fitted, state.sampler, dressing, move)
-    offset = recipe.guidance.offset if recipe.guidance else 0.0
-    return Forecaster(
+    source = SampleSource(sample, fitted, state.sampler, weighting, move)
+    offset = config.guidance.offset if config.guidance else 0.0
+    return Predictor(
         source,
-        learnt.pool,
+        learnt.stack,
         offset,
-        *_network(scene, fitted, state, learnt, recipe.device),
+        *_network(sample, fitted, state, learnt, config.device),
         learnt.task.classes,
     )
 
 
-def labels_on(scene: Scene, learnt: Learnt) -> np.ndarray:
-    """Return the fit's own labels on the nodes of `scene`."""
-    return np.append(learnt.labels, -1)[scene.nodes.fitted_rows]
+def labels_on(sample: GraphSample, learnt: Learnt) -> np.ndarray:
+    """Return the fit's own labels on the nodes of `sample`."""
+    return np.append(learnt.labels, -1)[sample.nodes.fitted_rows]
 
 
 def _network(
-    scene: Scene, fitted: Graph, state: State, learnt: Learnt, device: str
+    sample: GraphSample, fitted: Graph, state: State, learnt: Learnt, device: str
 ) -> tuple[Any, Any, Any]:
     parts = assemble(
-        learnt.architecture, scene, fitted.features, labels_on(scene, learnt), learnt.task, device
+        learnt.architecture, sample, fitted.features, labels_on(sample, learnt), learnt.task, device
     )
     parts[1].learnt.load_state_dict(
         {name: torch.tensor(value) for name, value in state.weights.items()}
@@ -101,14 +103,16 @@ def _network(
     return parts
 
 
-def _with_doubts(marked: Links, fitted: Links, known: np.ndarray) -> Links:
+def _with_doubts(
+    attributed: WeightedEdges, fitted: WeightedEdges, known: np.ndarray
+) -> WeightedEdges:
     """Give each edge what was inferred of it, and a new one the mean of the fitted edges."""
 
     def taken(values: np.ndarray, usual: float) -> np.ndarray:
         return np.append(values, values.mean() if len(values) else np.float32(usual))[known]
 
     return replace(
-        marked,
+        attributed,
         trust=taken(fitted.trust, 1),
         affinity=taken(fitted.affinity, 1),
         evidence=taken(fitted.evidence, 0),

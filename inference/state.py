@@ -5,17 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bgat_pyro.graph import Graph
+from bgat_pyro.inference.config import Config
 from bgat_pyro.inference.equation_11 import Marginals
-from bgat_pyro.inference.pooling.calibration import Calibration
-from bgat_pyro.inference.pooling.pool import Pool
-from bgat_pyro.inference.trust import Trust
-from bgat_pyro.models.edges.drawn_links import Dressing
-from bgat_pyro.models.edges.marks import Links
-from bgat_pyro.models.experts.nodes import FeatureTransforms
-from bgat_pyro.models.experts.position import Spectrum
+from bgat_pyro.inference.stacking.calibration import Calibration
+from bgat_pyro.inference.stacking.stack import Stack
+from bgat_pyro.inference.stacking.trust import Trust
 from bgat_pyro.models.experts.self_trained import FittedViews
+from bgat_pyro.models.inputs.edge_attributes import WeightedEdges
+from bgat_pyro.models.inputs.nodes import FeatureTransforms
+from bgat_pyro.models.inputs.position import Spectrum
+from bgat_pyro.models.measurements.edge_weighting import EdgeWeighting
+from bgat_pyro.models.measurements.samplers import BoundSampler
 from bgat_pyro.models.networks.architectures import Task
-from bgat_pyro.models.protocols import BoundSampler, Draws, Engine, Prior
+from bgat_pyro.models.protocols import Draws, Engine, Prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ class ExpertRecord:
 
 
 @dataclass(frozen=True, eq=False)
-class Testimony:
+class Attribution:
     """What the experts and the pool said.
 
     Attributes
@@ -85,19 +88,19 @@ class EdgeAnswers:
 class Learnt:
     """The fitted transforms and weights, from which `Fit.predict` scores any graph.
 
-    `lens` is the view in which novelty is measured, and `labels` are those that the network reads.
+    `embedding` is the view in which novelty is measured. `labels` are those that the network reads.
     """
 
     transforms: FeatureTransforms | None
     spectra: dict[bool, Spectrum]
-    links: Links
-    dressing: Dressing
-    pool: Pool | None
+    links: WeightedEdges
+    weighting: EdgeWeighting
+    stack: Stack | None
     architecture: Any
     task: Task
     labels: np.ndarray
     calibration: Calibration | None
-    lens: FittedViews
+    embedding: FittedViews
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +119,7 @@ class State:
         (N, D) unit-length coordinates in the view of most weight.
     attention
         A weight for each arc of the observed graph's `Adjacency`, if the classifier reports any.
-    testimony, learnt
+    attribution, learnt
         None in a fit that was saved in format 1.
     """
 
@@ -131,7 +134,7 @@ class State:
     trust: Trust
     edges: EdgeAnswers
     attention: np.ndarray | None
-    testimony: Testimony | None
+    attribution: Attribution | None
     learnt: Learnt | None
 
 
@@ -140,3 +143,13 @@ class Start(NamedTuple):
 
     weights: dict[str, np.ndarray]
     draws: Draws | None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FitRecord:
+    """A `state`, with the `model`, `graph` and `seed` that made it."""
+
+    model: Config
+    graph: Graph
+    seed: int
+    state: State

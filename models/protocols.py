@@ -22,19 +22,15 @@ A prior may also have three plain attributes:
     ``True`` needs a directed graph, ``False`` drops direction, and ``None`` follows the graph.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-
-if TYPE_CHECKING:
-    from bgat_pyro.models.experts.labels import Labels, LabelSet
-    from bgat_pyro.models.experts.scene import Scene
-    from bgat_pyro.models.priors.likelihood import ObservedPairs
+from bgat_pyro.models.inputs.graph_sample import GraphSample
 
 Params = dict[str, Tensor]
 """One value of ζ: a tensor for each latent or deterministic site of a model, by its name."""
@@ -102,7 +98,7 @@ class HasStart(Protocol):
 class FastLikelihood(Protocol):
     """A prior whose likelihood needs no visit to every pair."""
 
-    def log_likelihood(self, params: Params, pairs: "ObservedPairs") -> Tensor:
+    def log_likelihood(self, params: Params, pairs: Any) -> Tensor:
         """Return log p(G_obs | ζ), or an unbiased estimate if ``pairs.may_sample``."""
 
 
@@ -160,19 +156,6 @@ class GraphSampler(Protocol):
         """Return the (E, 2) distinct edges of one graph."""
 
 
-class BoundSampler(GraphSampler, Protocol):
-    """A `GraphSampler` as a fit holds it."""
-
-    @property
-    def judges_edges(self) -> bool:
-        """Whether it leaves an edge out because the edge is likely to be false."""
-
-    def chances(
-        self, params: Params, graph: Graph, generator: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the probability that a draw holds each observed edge, and each candidate."""
-
-
 class Classifier(Protocol):
     """A ``torch.nn.Module`` whose dropout, left on, draws from q(W)."""
 
@@ -184,56 +167,9 @@ class Classifier(Protocol):
 class Expert(Protocol):
     """One account of how classes arise. A ``name`` attribute, if it has one, heads its row."""
 
-    def fit(self, scene: "Scene", labels: np.ndarray) -> Callable[["Scene"], Any]:
+    def fit(self, scene: GraphSample, labels: np.ndarray) -> Callable[[GraphSample], Any]:
         """Learn from N `labels` (-1 unknown). Return a function that scores any scene.
 
         Its (N, classes) scores are logits on any scale. The library calls `fit` once for each fold
         and each draw of W, and the function once for each drawn graph.
-        """
-
-
-class Scorer(Protocol):
-    """A fitted expert, which Eq. 11 calls on every draw."""
-
-    def scores(self, scene: "Scene", params: Params) -> Tensor:
-        """Return (N, sets, classes): by the given labels, then by each redrawn set, if any."""
-
-
-@dataclass(frozen=True, eq=False)
-class Opinion:
-    """What an expert makes of the observed graph, before the pool has weighed it.
-
-    Attributes
-    ----------
-    scores
-        (N, classes), from all labels.
-    held_out
-        (labels, classes), each from a fit that did not see that label.
-    keep
-        Given the labels and then each redrawn set of them, returns the expert fitted to those.
-    parts
-        The weights of any parts within the expert, by name.
-    """
-
-    scores: Tensor
-    held_out: Tensor
-    keep: Callable[[Sequence["LabelSet"]], Scorer]
-    parts: dict[str, float] = field(default_factory=dict)
-
-
-@runtime_checkable
-class Adviser(Protocol):
-    """An expert that fits all its folds at once, as ours do."""
-
-    def opinion(self, scene: "Scene", labels: "Labels") -> Opinion:
-        """Fit the labels, and each fold of them."""
-
-
-class Pooling(Protocol):
-    """A rule that weighs the experts by their held-out scores."""
-
-    def __call__(self, held_out: Tensor, labels: "Labels", leanings: Tensor, worth: float) -> Any:
-        """From (labels, classes, experts) scores and prior log weights, return the posterior.
-
-        `worth` is how far the labelled nodes' scores can speak for the other nodes', from 0 to 1.
         """

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from bgat_pyro.graph import Graph
+
 
 def check_count(name: str, value: Any, least: int = 1) -> None:
     """Refuse anything but a whole number from `least` up."""
@@ -36,3 +38,9 @@ def describe(settings: Any) -> str:
 def label(part: Any) -> str:
     """Return a prior's or engine's repr, or its class's name if the repr is only an address."""
     return type(part).__name__ if type(part).__repr__ is object.__repr__ else repr(part)
+
+
+def check_graph(graph: Any) -> None:
+    """Refuse anything but a `Graph`."""
+    if not isinstance(graph, Graph):
+        raise TypeError(f"graph must be a Graph, not {type(graph).__name__}: wrap it in Graph(...)")

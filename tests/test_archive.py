@@ -14,7 +14,7 @@ import torch
 
 import bgat_pyro as bp
 from bgat_pyro.inference.names import ENGINES, PRIORS
-from bgat_pyro.output.saved import archive
+from bgat_pyro.storage import archive
 
 FIXTURE = Path(__file__).parent / "fixtures" / "fit-v1.bgat"
 

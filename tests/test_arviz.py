@@ -16,8 +16,8 @@ import numpy as np
 import pytest
 
 import bgat_pyro as bp
-from bgat_pyro.output.arviz_versions import PairDraws, Variable, build, named_axes
-from bgat_pyro.output.arviz_versions import arviz as az
+from bgat_pyro.inference.summaries.arviz_versions import PairDraws, Variable, build, named_axes
+from bgat_pyro.inference.summaries.arviz_versions import arviz as az
 
 matplotlib.use("Agg")
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="fitting needs torch")
@@ -32,7 +32,7 @@ GRAPH = bp.Graph(
 
 def fitted_arrays():
     from bgat_pyro.inference.engines.simulation import prior_draws
-    from bgat_pyro.output.arviz_groups import pair_draws
+    from bgat_pyro.inference.summaries.arviz_groups import pair_draws
 
     arrays = {}
     for size in (1, 2):

@@ -11,17 +11,17 @@ from planted import problem, quick
 import bgat_pyro as bp
 from bgat_pyro.inference.equation_11 import equation_11
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.edges.redraw import redraw_edges
 from bgat_pyro.models.networks.architectures import Task
-from bgat_pyro.models.networks.network import Stage
+from bgat_pyro.models.networks.network import NetworkInput
+from bgat_pyro.models.priors.redraw import redraw_edges
 
 
 def averaged(draw_graph, logits, shape, draws, sizes):
-    """Run Eq. 11 on a stand-in for a `Forecaster`, whose scenes are bare edges."""
+    """Run Eq. 11 on a stand-in for a `Predictor`, whose scenes are bare edges."""
     model = SimpleNamespace(
-        source=SimpleNamespace(draw=draw_graph, scene=SimpleNamespace(size=shape[0])),
+        source=SimpleNamespace(draw=draw_graph, sample=SimpleNamespace(size=shape[0])),
         on=lambda edges, zeta: lambda draw: logits(edges),
-        stage=SimpleNamespace(device="cpu"),
+        inputs=SimpleNamespace(device="cpu"),
         classes=shape[1],
         pool=None,
     )
@@ -31,11 +31,11 @@ def averaged(draw_graph, logits, shape, draws, sizes):
 def test_equation_11_equals_the_sum_over_all_graphs():
     graph, prior = bp.Graph([[0, 1], [2, 3]]), bp.MMSBM(communities=2, assortative=False)
 
-    def staged(edges):
-        return Stage(np.eye(4, dtype=np.float32), edges, torch.full((4,), -1))
+    def inputs_of(edges):
+        return NetworkInput(np.eye(4, dtype=np.float32), edges, torch.full((4,), -1))
 
     with isolated(1):
-        module = bp.GAT(hidden=4, heads=2, dropout=0).build(staged(graph.edges), Task(3, 0))
+        module = bp.GAT(hidden=4, heads=2, dropout=0).build(inputs_of(graph.edges), Task(3, 0))
         for parameter in module.parameters():
             torch.nn.init.normal_(parameter)
         draws = [
@@ -44,7 +44,7 @@ def test_equation_11_equals_the_sum_over_all_graphs():
         ]
 
     def logits(edges):
-        return module(staged(edges)).detach()
+        return module(inputs_of(edges)).detach()
 
     pairs, exact = np.array(list(combinations(range(4), 2))), np.zeros((4, 3))
     for params, present in product(draws, product([False, True], repeat=6)):

@@ -15,7 +15,7 @@ import bgat_pyro as bp
 from bgat_pyro.benchmark.baselines import BASELINES
 from bgat_pyro.benchmark.simulation import corrupted
 from bgat_pyro.benchmark.splits import split
-from bgat_pyro.models.experts.features import balanced
+from bgat_pyro.models.inputs.features import balanced
 
 GRAPH, ACCURACY = problem()
 PAPER = replace(bp.BGAT.paper(), training=bp.Training(20, 0.01, warm_up=40, refit_every=10))
@@ -60,7 +60,7 @@ def test_every_prior_runs_end_to_end(prior):
 
 
 def test_the_network_alone_fails_when_it_does_not_learn(monkeypatch):
-    monkeypatch.setattr("bgat_pyro.inference.classifier.learner.Learner.step", lambda *_: None)
+    monkeypatch.setattr("bgat_pyro.inference.training.learner.Learner.step", lambda *_: None)
     assert ACCURACY(alone().fit(GRAPH)) < 0.5
 
 
@@ -262,8 +262,8 @@ def test_hundreds_of_classes_with_single_members():
 
 def test_large_graphs_train_on_neighbourhood_batches(monkeypatch):
     for module in ("learner", "batches"):
-        monkeypatch.setattr(f"bgat_pyro.inference.classifier.{module}.BATCH_NODES", 300)
-    monkeypatch.setattr("bgat_pyro.inference.classifier.batches._ROOTS", 20)
+        monkeypatch.setattr(f"bgat_pyro.inference.training.{module}.BATCH_NODES", 300)
+    monkeypatch.setattr("bgat_pyro.inference.training.batches._ROOTS", 20)
     graph, accuracy = problem(1200)
     model = quick(
         guidance=bp.Guidance(offset=0), classifier=bp.GAT(8, heads=2), training=bp.Training(30)
@@ -343,7 +343,7 @@ def test_graphs_of_low_rank_or_repeated_eigenvalues(shape):
 def test_the_rules_for_large_graphs_drop_experts_and_keep_the_accuracy(monkeypatch):
     graph, accuracy = problem(900, labels=20, classes=4)
     usual = bp.BGAT().fit(graph)
-    monkeypatch.setattr("bgat_pyro.models.experts.scene._LARGE_NODES", 300)
+    monkeypatch.setattr("bgat_pyro.models.inputs.graph_sample._LARGE_NODES", 300)
     large = bp.BGAT().fit(graph)
     assert (usual.experts["weight"] > 0).sum() > 3 >= (large.experts["weight"] > 0).sum()
     assert accuracy(large) > accuracy(usual) - 0.02

@@ -15,7 +15,7 @@ from bgat_pyro.checks import validation
 from bgat_pyro.cli import main, parser
 from bgat_pyro.inference.names import ENGINES, PRIORS
 from bgat_pyro.models import kernels
-from bgat_pyro.models.experts.roster import NAMES
+from bgat_pyro.models.experts.registry import NAMES
 from bgat_pyro.output.files import FILES
 
 METHODS = ["BGAT", "features only", "label propagation"]

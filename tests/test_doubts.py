@@ -16,9 +16,9 @@ import bgat_pyro as bp
 from bgat_pyro.benchmark.scores import scores
 from bgat_pyro.benchmark.simulation import corrupted, planted_graph
 from bgat_pyro.checks.conformal import threshold
-from bgat_pyro.models.edges.conditioned import real_probability
-from bgat_pyro.models.edges.doubts import signs_of_noise
-from bgat_pyro.models.edges.noise import Measurement
+from bgat_pyro.models.measurements.conditioned import real_probability
+from bgat_pyro.models.measurements.doubts import signs_of_noise
+from bgat_pyro.models.measurements.noise import Measurement
 
 GRAPH, ACCURACY = problem(600, labels=12, classes=5, homophily=1.0, signal=3)
 TRUTH = ACCURACY.truth

@@ -6,7 +6,7 @@ from planted import problem, quick
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import planted_graph
-from bgat_pyro.checks.validation import validate_pool
+from bgat_pyro.checks.validation import validate_stack
 
 HARD = {"homophily": 0.6, "degree": 5, "signal": 1.3}
 RARE = planted_graph(1500, classes=2, imbalance=12, homophily=0.6, degree=4, signal=2)
@@ -66,7 +66,7 @@ def test_a_given_share_sets_the_total_and_the_ranking_finds_the_class(negatives)
 
 
 def test_validation_ranks_a_rare_class():
-    classes = validate_pool(quick().fit(first_labels(RARE, 95, 8))).classes
+    classes = validate_stack(quick().fit(first_labels(RARE, 95, 8))).classes
     assert classes["labels"].tolist() == [95, 8]
     assert classes["roc_auc"][1] > 0.8
     assert classes["average_precision"][1] > 0.4

@@ -14,13 +14,13 @@ import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import planted_graph, true_propagation
 from bgat_pyro.inference.checkpoint import Checkpoint
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.inference.pipeline import survey_for
-from bgat_pyro.inference.pooling.seating import prior_fitters, seating
+from bgat_pyro.inference.pipeline import preprocess_for
+from bgat_pyro.inference.stacking.candidates import candidates_for, prior_fitters
 from bgat_pyro.models.experts.dual_ridge import DualRidge
-from bgat_pyro.models.experts.features import Scales
 from bgat_pyro.models.experts.labels import Labels
 from bgat_pyro.models.experts.linear import applied, discriminant, ridge
-from bgat_pyro.models.experts.roster import NAMES
+from bgat_pyro.models.experts.registry import NAMES
+from bgat_pyro.models.inputs.features import Scales
 
 ROWS = np.arange(600)
 
@@ -77,12 +77,12 @@ def test_an_expert_alone_solves_the_problem_that_it_is_meant_for(name):
     assert fit.experts["over_chance"].max() > 0.2
 
 
-def opinions(graph, scene, labels):
+def cross_fits(graph, sample, labels):
     model = bp.BGAT()
-    seats = seating(model, prior_fitters(model, graph, scene), scene, labels, 0)
-    for seat in seats:
+    candidates = candidates_for(model, prior_fitters(model, graph, sample), sample, labels, 0)
+    for candidate in candidates:
         with isolated(0), torch.no_grad():
-            yield seat.name, seat.adviser.opinion(scene, labels)
+            yield candidate.name, candidate.expert.cross_fit(sample, labels)
 
 
 def test_no_held_out_score_has_seen_its_own_label():
@@ -90,12 +90,12 @@ def test_no_held_out_score_has_seen_its_own_label():
     graph = words(generator := np.random.default_rng(0))
     shuffled = np.where(ROWS < 300, generator.permutation(graph.labels), -1)
     graph = bp.Graph(graph.edges, graph.features, shuffled)
-    scene, seen, hidden = survey_for(bp.BGAT(), graph, 0, Checkpoint()).scene, {}, {}
+    sample, seen, hidden = preprocess_for(bp.BGAT(), graph, 0, Checkpoint()).sample, {}, {}
     with isolated(0):
         labels = Labels.deal(graph.labels, 3)
-    for name, opinion in list(opinions(graph, scene, labels)):
-        hidden[name] = (opinion.held_out.argmax(1) == labels.classes).float().mean()
-        seen[name] = (opinion.scores[labels.rows].argmax(1) == labels.classes).float().mean()
+    for name, cross_fit in list(cross_fits(graph, sample, labels)):
+        hidden[name] = (cross_fit.held_out.argmax(1) == labels.classes).float().mean()
+        seen[name] = (cross_fit.scores[labels.rows].argmax(1) == labels.classes).float().mean()
     assert len(hidden) == len(NAMES) + 1
     assert max(hidden.values()) < 1 / 3 + 3.5 * (2 / 9 / 300) ** 0.5
     assert min(seen[name] for name in ("trees", "neighbours", "propagation")) > 0.8
@@ -103,12 +103,12 @@ def test_no_held_out_score_has_seen_its_own_label():
 
 def test_changing_one_label_leaves_its_own_held_out_scores_alone():
     graph = words(np.random.default_rng(0)).keep_labels(ROWS[:60])
-    scene = survey_for(bp.BGAT(), graph, 0, Checkpoint()).scene
+    sample = preprocess_for(bp.BGAT(), graph, 0, Checkpoint()).sample
     with isolated(0):
         labels = Labels.deal(graph.labels, 3)
     changed = replace(labels, classes=labels.classes.clone())
     changed.classes[0] = (labels.classes[0] + 1) % 3
-    before, after = (dict(list(opinions(graph, scene, each))) for each in (labels, changed))
+    before, after = (dict(list(cross_fits(graph, sample, each))) for each in (labels, changed))
     # Trees deal the labels by class, and self-training weighs its views by the other folds.
     for name in set(before) - {"trees", "self-trained"}:
         torch.testing.assert_close(before[name].held_out[0], after[name].held_out[0], msg=name)
@@ -176,13 +176,13 @@ class Parity:
 
     name = "parity"
 
-    def fit(self, scene, labels):
-        def odd(scene):
-            return np.bincount(scene.edges.ravel(), minlength=scene.size) % 2
+    def fit(self, sample, labels):
+        def odd(sample):
+            return np.bincount(sample.edges.ravel(), minlength=sample.size) % 2
 
         counts = np.ones((2, labels.max() + 1))
-        np.add.at(counts, (odd(scene)[labels >= 0], labels[labels >= 0]), 1)
-        return lambda scene: np.log(counts)[odd(scene)]
+        np.add.at(counts, (odd(sample)[labels >= 0], labels[labels >= 0]), 1)
+        return lambda sample: np.log(counts)[odd(sample)]
 
 
 def test_a_users_expert_joins_the_pool_and_is_passed_again_on_loading(tmp_path):
@@ -201,8 +201,8 @@ class Giving:
     def __init__(self, scores):
         self.scores = scores
 
-    def fit(self, scene, labels):
-        return lambda scene: self.scores
+    def fit(self, sample, labels):
+        return lambda sample: self.scores
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from scipy.stats import iqr
 
 import bgat_pyro as bp
 from bgat_pyro.inference.engines.draws import infer, varying
-from bgat_pyro.models.priors.observations import ObservedLabels, ObservedMarks
+from bgat_pyro.models.priors.observations import ObservedAttributes, ObservedLabels
 from bgat_pyro.models.priors.sweeps import chain, terms
 from bgat_pyro.models.priors.wedges import _turns
 
@@ -191,7 +191,7 @@ def errors_from_importance_sampling(case, sweeps=1500, size=60_000):
     if observed:
         naming = NAMING[: prior.num_communities(graph)]
         labels = ObservedLabels(np.array([0, 4]), np.array([0, 1]), naming, np.array([1.0, 2.5]))
-        marks = ObservedMarks((graph.edges.max(1) > 2).astype(int), 2)
+        marks = ObservedAttributes((graph.edges.max(1) > 2).astype(int), 2)
     sampled = run(prior, graph, sweeps, labels=labels, marks=marks)
     found = summaries(prior, graph, sampled, labels, marks)[0]
     wanted, weights = summaries(

@@ -20,7 +20,7 @@ from bgat_pyro.models.kernels.sparse_features import as_features
 from bgat_pyro.models.networks.architectures import Task
 from bgat_pyro.models.networks.attention import Attention, AttentionLayer
 from bgat_pyro.models.networks.layers import Convolution
-from bgat_pyro.models.networks.network import Stage
+from bgat_pyro.models.networks.network import NetworkInput
 
 RANDOM = np.random.default_rng(0)
 # The last five nodes are isolated, and node 0 is a hub.
@@ -133,10 +133,10 @@ def test_label_propagation_equals_pyg():
 
 
 def test_uniform_attention_makes_the_diffused_network_appnp(path):
-    stage = Stage(X, GRAPH.edges, torch.tensor(GRAPH.labels))
-    network = bp.DiffusedGAT(hops=6).build(stage, Task(3, 3, restart=0.2)).eval()
+    inputs = NetworkInput(X, GRAPH.edges, torch.tensor(GRAPH.labels))
+    network = bp.DiffusedGAT(hops=6).build(inputs, Task(3, 3, restart=0.2)).eval()
     expected = pyg.APPNP(6, 0.2)((DATA.x @ network.hidden).relu() @ network.scores, DATA.edge_index)
-    assert_close(network(stage), expected)
+    assert_close(network(inputs), expected)
 
 
 def test_dropout_is_unbiased_independent_and_reused_backwards():

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.edges import neighbours
-from bgat_pyro.models.edges.neighbours import EXACT_UP_TO, nearest_pairs
+from bgat_pyro.models.kernels import neighbours
+from bgat_pyro.models.kernels.neighbours import EXACT_UP_TO, nearest_pairs
 
 NONE = np.empty((0, 2), int)
 

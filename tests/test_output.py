@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 
 from bgat_pyro import Graph
-from bgat_pyro.inference.atomic import check_output, output_folder, staged_files
 from bgat_pyro.output import tables
 from bgat_pyro.output.drawing import colours, layout
 from bgat_pyro.output.gexf import write_gexf
 from bgat_pyro.output.tables import write_csv
+from bgat_pyro.storage.atomic import check_output, output_folder, staged_files
 
 NAMES = ("a", "b", "c")
 
@@ -79,7 +79,7 @@ def test_an_interruption_at_any_rename_changes_nothing(earlier, monkeypatch, ste
 def test_a_killed_runs_folder_is_cleared_and_a_live_runs_is_not(tmp_path):
     script = f"""
 from pathlib import Path
-from bgat_pyro.inference.atomic import staged_files
+from bgat_pyro.storage.atomic import staged_files
 with staged_files(Path({str(tmp_path)!r}), ["a"]) as staging:
     (staging / "a").write_text("half")
     print(flush=True)

@@ -62,7 +62,7 @@ assert "torch" not in sys.modules
 declared = [kernel for kernel, _ in DECLARED]
 
 import numpy as np, scipy.sparse as sp, torch
-from bgat_pyro.models.edges.neighbours import nearest_pairs
+from bgat_pyro.models.kernels.neighbours import nearest_pairs
 from bgat_pyro.models.kernels import arc_softmax, dropout, pair_dots, patterns, products, row_dots
 
 edges = np.array([[0, 1], [1, 2]])
@@ -183,10 +183,10 @@ def test_a_block_that_ends_first_leaves_another_threads_dtype_alone():
 def three_threads(monkeypatch):
     monkeypatch.setattr(threads, "GRAIN", 8)
     monkeypatch.setattr(threads, "thread_count", lambda: 3)
-    threads._pool.cache_clear()
+    threads._stack.cache_clear()
     yield
-    threads._pool()[0].shutdown()
-    threads._pool.cache_clear()
+    threads._stack()[0].shutdown()
+    threads._stack.cache_clear()
 
 
 def test_threads_do_not_change_a_fit(usual_result, three_threads):

@@ -9,9 +9,9 @@ from own_prior import Coin, planted
 from sklearn.metrics import roc_auc_score
 
 import bgat_pyro as bp
-from bgat_pyro.checks.comparison import HeldOut
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
 from bgat_pyro.checks.predictive import statistics
+from bgat_pyro.comparison import HeldOut
 from bgat_pyro.models.priors.pairs import among
 from bgat_pyro.models.protocols import Draws
 from bgat_pyro.readers.datasets import load_dataset

@@ -13,10 +13,10 @@ import bgat_pyro as bp
 from bgat_pyro.inference.engines.draws import count, infer, params_at
 from bgat_pyro.inference.engines.simulation import simulate
 from bgat_pyro.inference.names import PRIORS
-from bgat_pyro.models.edges.redraw import pair_probabilities, redraw_edges
 from bgat_pyro.models.priors.communities import regroup
 from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.priors.pairs import all_pairs, among, as_modelled
+from bgat_pyro.models.priors.redraw import pair_probabilities, redraw_edges
 from bgat_pyro.models.protocols import has_likelihood
 
 AUTO = {"auto": bp.MMSBM("auto", most_communities=3)}

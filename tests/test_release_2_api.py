@@ -55,10 +55,10 @@ FLAGS = {
 
 
 class ByFirstColumn:
-    def fit(self, scene, labels):
-        assert (scene.size, scene.edges.shape, scene.trust.shape) == (16, (57, 2), (57,))
-        means = [scene.features[labels == k, 0].mean() for k in range(labels.max() + 1)]
-        return lambda scene: -((scene.features[:, :1] - means) ** 2)
+    def fit(self, sample, labels):
+        assert (sample.size, sample.edges.shape, sample.trust.shape) == (16, (57, 2), (57,))
+        means = [sample.features[labels == k, 0].mean() for k in range(labels.max() + 1)]
+        return lambda sample: -((sample.features[:, :1] - means) ** 2)
 
 
 @pytest.fixture(scope="module")

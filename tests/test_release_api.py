@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 import bgat_pyro as bp
 from bgat_pyro.cli import main
 from bgat_pyro.models import protocols
-from bgat_pyro.models.mmsbm import equation_9
+from bgat_pyro.models.priors.mmsbm import equation_9
 
 # Each callable's arguments in order. Those after a star are given by name only.
 ARGUMENTS = {

@@ -13,7 +13,7 @@ import pytest
 from planted import problem, quick
 
 import bgat_pyro as bp
-from bgat_pyro.inference.classifier.learner import Learner
+from bgat_pyro.inference.training.learner import Learner
 
 GRAPH, _ = problem()
 
@@ -78,11 +78,11 @@ def test_an_interrupted_fit_resumes_to_the_same_result(tmp_path, monkeypatch, re
     model = quick(training=bp.Training(epochs=25, refit_every=refit_every))
     whole, step, steps = model.fit(GRAPH), Learner.step, []
 
-    def counted(self, stage, generator):
+    def counted(self, inputs, generator):
         steps.append(None)
         if len(steps) == 15:
             raise KeyboardInterrupt
-        step(self, stage, generator)
+        step(self, inputs, generator)
 
     monkeypatch.setattr(Learner, "step", counted)
     with pytest.raises(KeyboardInterrupt):

@@ -13,7 +13,7 @@ from graphs import real_graph
 from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
 
 import bgat_pyro as bp
-from bgat_pyro.checks.comparison import HeldOut
+from bgat_pyro.comparison import HeldOut
 
 PEER = Path(__file__).with_name("graph_tool_fit.py")
 SCORED = 1000

@@ -19,15 +19,15 @@ from bgat_pyro.checks.simple_models import (
 )
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.experts.embedding import Principal, Reduction, unit_rows
-from bgat_pyro.models.experts.features import balanced
+from bgat_pyro.models.inputs.embedding import Principal, Reduction, unit_rows
+from bgat_pyro.models.inputs.features import balanced
 from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.kernels.products import aggregate, diffuse
 from bgat_pyro.models.kernels.sparse_features import Features, as_features
 from bgat_pyro.models.networks.architectures import GCN, Task
 from bgat_pyro.models.networks.attention import glorot
 from bgat_pyro.models.networks.layers import TwoLayers
-from bgat_pyro.models.networks.network import Network, Stage
+from bgat_pyro.models.networks.network import Network, NetworkInput
 from bgat_pyro.models.networks.usual_inputs import column_scaled, row_normalised
 
 
@@ -68,14 +68,14 @@ class Dense(nn.Module):
         )
 
 
-def _chebnet(stage: Stage, task: Task) -> Network:
-    inputs, classes = stage.matrix.shape[1], task.classes
-    return TwoLayers(Chebyshev(inputs, 16), Chebyshev(16, classes), 0.5, torch.relu)
+def _chebnet(inputs: NetworkInput, task: Task) -> Network:
+    columns, classes = inputs.matrix.shape[1], task.classes
+    return TwoLayers(Chebyshev(columns, 16), Chebyshev(16, classes), 0.5, torch.relu)
 
 
-def _appnp(stage: Stage, task: Task) -> Network:
-    inputs, classes = stage.matrix.shape[1], task.classes
-    return TwoLayers(Dense(inputs, 64), Dense(64, classes, hops=10), 0.5, torch.relu)
+def _appnp(inputs: NetworkInput, task: Task) -> Network:
+    columns, classes = inputs.matrix.shape[1], task.classes
+    return TwoLayers(Dense(columns, 64), Dense(64, classes, hops=10), 0.5, torch.relu)
 
 
 def _linear_q(graph: Graph, seed: int) -> np.ndarray:

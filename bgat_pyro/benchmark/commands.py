@@ -10,10 +10,10 @@ from bgat_pyro.bgat import BGAT
 from bgat_pyro.cli.commands import point_to, validated
 from bgat_pyro.cli.printing import say
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.atomic import check_output, output_folder
 from bgat_pyro.output.files import FILES, write_results
 from bgat_pyro.output.results import collect
 from bgat_pyro.readers.datasets import load_dataset
+from bgat_pyro.storage.atomic import check_output, output_folder
 
 
 def demo(arguments: Namespace) -> None:

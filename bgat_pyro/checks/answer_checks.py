@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import textwrap
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
 from bgat_pyro.checks.label_checks import check_labels
-from bgat_pyro.models.experts.nodes import classified_nodes
-
-if TYPE_CHECKING:
-    from bgat_pyro.fit import Fit
+from bgat_pyro.inference.state import FitRecord
+from bgat_pyro.models.inputs.nodes import classified_nodes
 
 ERROR_LIMIT = 0.15
 """The Monte Carlo error that 95% of the nodes should stay under."""
@@ -32,28 +29,28 @@ class FitDiagnosis(Diagnosis):
         return "\n".join([super().__repr__(), *(textwrap.fill(note, 88) for note in self.notes)])
 
 
-def diagnose(fit: Fit) -> FitDiagnosis:
+def diagnose(fit: FitRecord, of_posterior: Diagnosis, engine: object) -> FitDiagnosis:
     """See `Fit.diagnose`."""
-    prior, influence = _prior(fit)
+    prior, influence = _prior(fit, of_posterior, engine)
     edges, noise = _edges(fit)
     whole = check_labels(fit) + edges + prior + _monte_carlo(fit) + _reproduction(fit)
     return FitDiagnosis(whole.findings, whole.measures, (*influence, *noise))
 
 
-def _prior(fit: Fit) -> tuple[Diagnosis, list[str]]:
+def _prior(fit: FitRecord, found: Diagnosis, engine: object) -> tuple[Diagnosis, list[str]]:
     """Say how much the prior influenced the answer, and pass on its faults only if it did."""
-    testimony, found = fit.state.testimony, fit.posterior.diagnose()
+    attribution = fit.state.attribution
     if fit.model.guidance is None:
         return found, ["The prior draws every graph that the classifier sees."]
-    if fit.model.inference == "svi" and fit.posterior.engine != type(fit.posterior.engine)():
+    if fit.model.inference == "svi" and engine != type(engine)():
         # This run is short by design: it only refines a start that has seen the labels.
         found = replace(found, findings=tuple(f for f in found if f.name != "not_converged"))
-    if testimony is None:
+    if attribution is None:
         return found, []
     rows = classified_nodes(fit.graph)
-    weight = sum(each.share for each in testimony.experts if each.is_prior)
+    weight = sum(each.share for each in attribution.experts if each.is_prior)
     changed = float(
-        (testimony.without_prior != fit.state.probabilities.argmax(axis=1))[rows].mean()
+        (attribution.without_prior != fit.state.probabilities.argmax(axis=1))[rows].mean()
         * (weight > 0)
     )
     note = (
@@ -64,9 +61,9 @@ def _prior(fit: Fit) -> tuple[Diagnosis, list[str]]:
     return Diagnosis(found.findings * (changed >= _LEAST_INFLUENCE), measures), [note]
 
 
-def _edges(fit: Fit) -> tuple[Diagnosis, list[str]]:
+def _edges(fit: FitRecord) -> tuple[Diagnosis, list[str]]:
     edges, findings = fit.state.edges, []
-    if edges.rates is None or fit.state.testimony is None:
+    if edges.rates is None or fit.state.attribution is None:
         return Diagnosis(), []
     if edges.undecidable:
         message = (
@@ -92,7 +89,7 @@ def _edges(fit: Fit) -> tuple[Diagnosis, list[str]]:
     return Diagnosis(tuple(findings), {"noise_probability": edges.noisy}), [note]
 
 
-def _monte_carlo(fit: Fit) -> Diagnosis:
+def _monte_carlo(fit: FitRecord) -> Diagnosis:
     error = float(np.quantile(fit.state.marginals.error, 0.95))
     size = "unknown after one draw" if np.isnan(error) else f"{error:.2f} or more for 5% of nodes"
     finding = Finding(
@@ -103,7 +100,7 @@ def _monte_carlo(fit: Fit) -> Diagnosis:
     return Diagnosis((finding,) * (not error <= ERROR_LIMIT), {"monte_carlo_error": error})
 
 
-def _reproduction(fit: Fit) -> Diagnosis:
+def _reproduction(fit: FitRecord) -> Diagnosis:
     labels = fit.graph.labels
     fitted = float((fit.state.probabilities.argmax(axis=1) == labels)[labels >= 0].mean())
     finding = Finding(

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bgat_pyro.checks.validation import out_of_fold, refitting
 from bgat_pyro.graph import rows_of
+from bgat_pyro.inference.state import FitRecord
 from bgat_pyro.models.experts.labels import FOLDS
+from bgat_pyro.models.inputs.nodes import classified_nodes
 from bgat_pyro.models.settings import check_positive
-
-if TYPE_CHECKING:
-    from bgat_pyro.fit import Fit
 
 # Keeps rounding from moving a product such as 0.9 × 10 past a whole number.
 _SLACK = 1e-9
@@ -28,11 +27,12 @@ def threshold(true_probabilities: np.ndarray, coverage: float) -> float:
 
 
 def prediction_sets(
-    fit: Fit, coverage: float, held_out: Mapping[Any, Any] | None, by_class: bool
+    fit: FitRecord, coverage: float, held_out: Mapping[Any, Any] | None, by_class: bool
 ) -> pd.DataFrame:
     """See `Fit.prediction_sets`."""
     check_positive("coverage", coverage, below=1)
-    graph, probabilities = fit.graph, fit.probabilities
+    graph = fit.graph
+    probabilities = np.where(classified_nodes(graph)[:, None], fit.state.probabilities, np.nan)
     needed = math.ceil(coverage / (1 - coverage) - _SLACK)
     if held_out is None:
         classes = graph.labels[graph.labels >= 0]
@@ -53,7 +53,7 @@ def prediction_sets(
     return pd.DataFrame(probabilities >= levels, index=graph.ids, columns=graph.classes)
 
 
-def _read_held_out(fit: Fit, held_out: dict[Any, Any]) -> tuple[np.ndarray, np.ndarray]:
+def _read_held_out(fit: FitRecord, held_out: dict[Any, Any]) -> tuple[np.ndarray, np.ndarray]:
     ids, names = list(held_out), list(held_out.values())
     rows = rows_of(fit.graph.ids, ids)
     classes = fit.graph.classes.get_indexer(pd.Index(names, tupleize_cols=False))
@@ -68,7 +68,7 @@ def _read_held_out(fit: Fit, held_out: dict[Any, Any]) -> tuple[np.ndarray, np.n
 
 
 def _check_enough(
-    fit: Fit, classes: np.ndarray, coverage: float, needed: int, by_class: bool, kind: str
+    fit: FitRecord, classes: np.ndarray, coverage: float, needed: int, by_class: bool, kind: str
 ) -> None:
     sizes = np.bincount(classes, minlength=fit.graph.num_classes)
     wanted = f"{100 * coverage:g}% coverage needs at least {needed}{kind} labels"

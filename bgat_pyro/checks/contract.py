@@ -16,11 +16,11 @@ from bgat_pyro.inference.engines.target import Target
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.names import resolve_prior
 from bgat_pyro.models import protocols
-from bgat_pyro.models.edges.redraw import pair_probabilities, redraw_edges
 from bgat_pyro.models.priors.abilities import HasSweeps, NoSweeps, Resolvable, has_independent_edges
 from bgat_pyro.models.priors.distributions import base_distribution
 from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs, run_prior
 from bgat_pyro.models.priors.pairs import all_pairs, among, as_modelled, density
+from bgat_pyro.models.priors.redraw import pair_probabilities, redraw_edges
 from bgat_pyro.models.protocols import DrawsGraphs, Params, Prior
 
 CHECKED_NODES = 300

@@ -11,11 +11,11 @@ import numpy as np
 
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
 from bgat_pyro.inference.engines.alignment import align_draws
-from bgat_pyro.inference.engines.chains import Climb, Climbs
+from bgat_pyro.inference.engines.chains import LossTrace, LossTraces
 from bgat_pyro.inference.engines.draws import over_draws, shape, varying
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.edges.redraw import pair_probabilities
 from bgat_pyro.models.priors.pairs import as_modelled, uniform_pairs
+from bgat_pyro.models.priors.redraw import pair_probabilities
 from bgat_pyro.models.protocols import Draws, HasMemberships, has_likelihood
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ def diagnose(posterior: Posterior) -> Diagnosis:
         return result
     if draws.kind == "mcmc":
         result += _mixing(posterior) + _divergences(draws)
-    if isinstance(posterior.engine, Climbs) and draws.history:
-        result += _climb(posterior.engine.climb(draws), type(posterior.engine).__name__)
+    if isinstance(posterior.engine, LossTraces) and draws.history:
+        result += _optimise(posterior.engine.loss_trace(draws), type(posterior.engine).__name__)
     if draws.kind == "variational" and shape(draws)[0] > 1:
         result += _restarts(posterior)
     if isinstance(posterior.prior, HasMemberships):
@@ -50,7 +50,7 @@ def diagnose(posterior: Posterior) -> Diagnosis:
 
 def mixing_statistics(samples: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Return R-hat, bulk ESS and the site's name for up to 300 elements of each site."""
-    from bgat_pyro.output.arviz_versions import arviz
+    from bgat_pyro.inference.summaries.arviz_versions import arviz
 
     r_hats, sizes, names = [], [], []
     for name, array in samples.items():
@@ -136,9 +136,9 @@ def _divergences(draws: Draws) -> Diagnosis:
     return Diagnosis((finding,) * bool(diverging.any()), {"divergences": float(diverging.sum())})
 
 
-def _climb(climb: Climb, engine: str) -> Diagnosis:
+def _optimise(loss_trace: LossTrace, engine: str) -> Diagnosis:
     """Judge each run that used all its steps by the rise from its third quarter to its last."""
-    quantity, traces, stopped = climb
+    quantity, traces, stopped = loss_trace
     steps, advice = traces.shape[1], f"Raise {engine}'s steps."
     if steps < LEAST_STEPS:
         message = f"{steps} steps are too few to show that the {quantity} has settled."

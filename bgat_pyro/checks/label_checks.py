@@ -6,22 +6,18 @@ the fit believes in. Where the fit is right about the other nodes, the given set
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
-from bgat_pyro.estimates import open_rows
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.edges.undirected import undirected
+from bgat_pyro.inference.state import FitRecord
+from bgat_pyro.inference.summaries.estimates import open_rows, sample_labels
 from bgat_pyro.models.experts.labels import Labels
+from bgat_pyro.models.inputs.undirected import undirected
 from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.kernels.products import diffuse
-
-if TYPE_CHECKING:
-    from bgat_pyro.fit import Fit
 
 _SETS = 32
 # Deviations from the drawn sets' mean past which the given labels stand out.
@@ -36,7 +32,7 @@ _HOPS, _RESTART = 3, 0.2
 _NO_CLAIM = "Neither cross-validation nor the estimated accuracy holds for the other nodes."
 
 
-def check_labels(fit: Fit) -> Diagnosis:
+def check_labels(fit: FitRecord) -> Diagnosis:
     """Look for classes that are predicted nowhere, and for labels unlike the other nodes."""
     graph, rows = fit.graph, open_rows(fit)
     if len(rows) < _OPEN_PER_CLASS * graph.num_classes:
@@ -78,7 +74,7 @@ def _findings(measures: dict[str, float]) -> list[Finding]:
     return []
 
 
-def _standing(fit: Fit, rows: np.ndarray) -> dict[str, float]:
+def _standing(fit: FitRecord, rows: np.ndarray) -> dict[str, float]:
     """Return by how many deviations the given labels exceed drawn ones, in each statistic."""
     graph, generator = fit.graph, np.random.default_rng(fit.seed)
     most = min(_COMPARED_LABELS, len(rows) // _OPEN_PER_LABEL)
@@ -86,7 +82,7 @@ def _standing(fit: Fit, rows: np.ndarray) -> dict[str, float]:
     chosen = generator.permutation(np.flatnonzero(graph.labels >= 0))[:most]
     shown[chosen] = graph.labels[chosen]
     given = Labels.deal(shown, graph.num_classes)
-    drawn = [given.redrawn(classes, generator) for classes in fit.sample_labels(_SETS, fit.seed)]
+    drawn = [given.redrawn(classes, generator) for classes in sample_labels(fit, _SETS, fit.seed)]
     sets = torch.stack([each.rows for each in (given, *drawn)])
     adjacency = Adjacency(undirected(graph.edges, graph), graph.num_nodes)
     statistics = {

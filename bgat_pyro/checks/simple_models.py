@@ -11,15 +11,15 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.classifier.learner import Guide, Learner
-from bgat_pyro.inference.classifier.settings import Training
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.edges.undirected import undirected
-from bgat_pyro.models.experts.features import Matrix, balanced
+from bgat_pyro.inference.settings import Training
+from bgat_pyro.inference.training.learner import Guide, Learner
+from bgat_pyro.models.inputs.features import Matrix, balanced
+from bgat_pyro.models.inputs.undirected import undirected
 from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.kernels.products import diffuse
 from bgat_pyro.models.networks.architectures import GAT, Task
-from bgat_pyro.models.networks.network import Network, Stage
+from bgat_pyro.models.networks.network import Network, NetworkInput
 from bgat_pyro.models.networks.usual_inputs import row_normalised
 
 Method = Callable[[Graph, int], np.ndarray]
@@ -32,7 +32,7 @@ _PROPAGATION_STEPS, _PROPAGATION_RESTART = 50, 0.1
 
 
 def plain_network(
-    build: Callable[[Stage, Task], Network],
+    build: Callable[[NetworkInput, Task], Network],
     rate: float,
     graph: Graph,
     seed: int,
@@ -41,15 +41,15 @@ def plain_network(
     """Train for 200 epochs on the observed graph, and predict without dropout."""
     matrix, generator = prepare(graph.features, graph.num_nodes), np.random.default_rng(seed)
     with isolated(seed):
-        stage = Stage(matrix, undirected(graph.edges, graph), torch.tensor(graph.labels))
-        network = build(stage, Task(graph.num_classes, int((graph.labels >= 0).sum())))
+        inputs = NetworkInput(matrix, undirected(graph.edges, graph), torch.tensor(graph.labels))
+        network = build(inputs, Task(graph.num_classes, int((graph.labels >= 0).sum())))
         nothing = torch.zeros(graph.num_nodes, graph.num_classes)
         unguided, training = Guide(nothing, nothing, 0), Training(learning_rate=rate)
         learner = Learner(network, training, graph.labels, unguided, np.empty(0, np.int64))
         for _ in range(_EPOCHS):
-            learner.step(stage, generator)
+            learner.step(inputs, generator)
         network.draw_weights(False)
-        return network(stage).softmax(1).double().numpy(force=True)
+        return network(inputs).softmax(1).double().numpy(force=True)
 
 
 plain_gat = partial(plain_network, GAT(hidden=8, dropout=0.6).build, 0.005)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,20 +13,19 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from bgat_pyro.bgat import BGAT, check_fittable, fit_model
 from bgat_pyro.checks.simple_models import Method, label_propagation, logistic_regression, plain_gat
 from bgat_pyro.frames import row_frame
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.checkpoint import Checkpoint
+from bgat_pyro.inference.config import Config
+from bgat_pyro.inference.fitting import check_fittable, fit_model
 from bgat_pyro.inference.isolation import usual_torch
-from bgat_pyro.inference.pipeline import survey_for
-from bgat_pyro.inference.survey import Survey
+from bgat_pyro.inference.pipeline import preprocess_for
+from bgat_pyro.inference.preprocessing import Preprocessed
+from bgat_pyro.inference.state import FitRecord
 from bgat_pyro.models.experts.labels import FOLDS
 from bgat_pyro.models.networks.usual_inputs import column_scaled
 from bgat_pyro.models.settings import check_count
-
-if TYPE_CHECKING:
-    from bgat_pyro.fit import Fit
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,7 +53,7 @@ class Validation:
 
 
 @usual_torch()
-def cross_validate(model: BGAT, graph: Graph, folds: int = 5, seed: int = 0) -> Validation:
+def cross_validate(model: Config, graph: Graph, folds: int = 5, seed: int = 0) -> Validation:
     """Hide each part of the labels in turn, and score `model` beside three simple methods.
 
     Whatever depends on the labels' classes is refitted in each fold, and the rest is shared. A
@@ -69,7 +67,7 @@ def cross_validate(model: BGAT, graph: Graph, folds: int = 5, seed: int = 0) -> 
 
 
 @usual_torch()
-def validate_pool(fit: Fit) -> Validation:
+def validate_stack(fit: FitRecord) -> Validation:
     """Score the held-out logits that a guided fit already has, beside the cheap simple methods.
 
     That takes no further fit. It leaves out the network, which helps only with many labels.
@@ -86,16 +84,18 @@ def validate_pool(fit: Fit) -> Validation:
     return _scored(graph, rows, {"BGAT": ours[np.searchsorted(labelled, rows)], **others})
 
 
-def refitting(model: BGAT, graph: Graph, seed: int) -> Method:
-    """Return `model` as a method for subsets of this graph's labels, which share one survey."""
+def refitting(model: Config, graph: Graph, seed: int) -> Method:
+    """Return `model` as a method for subsets of this graph's labels, preprocessed once."""
     _check_two_classes(graph)
     check_count("seed", seed, least=0)
     check_fittable(model, graph)
-    return partial(_refitted, model, survey_for(model, graph, seed, Checkpoint()))
+    return partial(_refitted, model, preprocess_for(model, graph, seed, Checkpoint()))
 
 
-def _refitted(model: BGAT, survey: Survey, graph: Graph, seed: int) -> np.ndarray:
-    return fit_model(model, graph, seed, survey=survey).probabilities[:, : graph.num_classes]
+def _refitted(model: Config, preprocessed: Preprocessed, graph: Graph, seed: int) -> np.ndarray:
+    return fit_model(model, graph, seed, preprocessed=preprocessed).state.probabilities[
+        :, : graph.num_classes
+    ]
 
 
 def _check_two_classes(graph: Graph) -> None:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from bgat_pyro.bgat import BGAT
 from bgat_pyro.cli.answers import class_called
-from bgat_pyro.given_shares import check_shares, with_shares
 from bgat_pyro.graph import Graph
+from bgat_pyro.inference.stacking.given_shares import check_shares, with_shares
 from bgat_pyro.readers.options import some
 
 if TYPE_CHECKING:

@@ -17,8 +17,8 @@ from bgat_pyro.cli.answers import keep_unused_answers, with_answers
 from bgat_pyro.cli.inputs import open_fit, read_as_before, read_input, spelt_like
 from bgat_pyro.cli.printing import say
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.atomic import check_output, output_folder
 from bgat_pyro.output.files import FILES, PREDICTION_FILES, write_predictions, write_results
+from bgat_pyro.storage.atomic import check_output, output_folder
 
 if TYPE_CHECKING:
     from bgat_pyro.fit import Fit
@@ -83,14 +83,14 @@ def _labelled_graph(arguments: Namespace, start: Fit | None) -> tuple[Graph, dic
 
 def validated(results: Results, folds: int | None) -> Results:
     """Add held-out scores: the pool's own, or those of full refits if `folds` asks for them."""
-    from bgat_pyro.checks.validation import cross_validate, validate_pool
+    from bgat_pyro.checks.validation import cross_validate, validate_stack
 
     fitted = results.fit
     if folds == 0:
         return replace(results, unscored="--folds 0 skips that")
     try:
         if folds is None and fitted.model.guidance is not None:
-            return replace(results, validation=validate_pool(fitted))
+            return replace(results, validation=validate_stack(fitted))
         folds = folds or _UNGUIDED_FOLDS
         say(f"Fitted. Cross-validating with {folds} more fits; --folds 0 skips this.\n")
         checked = cross_validate(fitted.model, fitted.graph, folds, fitted.seed)

@@ -50,7 +50,7 @@ def _options(arguments: Namespace) -> dict[str, Any]:
 
 def open_fit(path: Path) -> Fit:
     """Open a saved fit, or the one in a folder of results."""
-    from bgat_pyro.output.saved.archive import load
+    from bgat_pyro.loading import load
 
     return load(path / "fit.bgat" if path.is_dir() else path)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.graph import marks, node_values
+from bgat_pyro.graph import edge_attributes, node_values
 from bgat_pyro.graph.arrays import as_array, as_column
 from bgat_pyro.graph.node_values import code_labels, rows_of
 from bgat_pyro.graph.parts import Parts
@@ -99,8 +99,8 @@ class Graph:
         node_types: Any = None,
         names: Any = None,
     ) -> None:
-        marked = weights, edge_types, node_types, names
-        parts = unpack(Parts(edges, features, labels, ids, classes, *marked))
+        attributed = weights, edge_types, node_types, names
+        parts = unpack(Parts(edges, features, labels, ids, classes, *attributed))
         pairs = _read_pairs(parts.edges, "edges")
         self.directed = bool(directed)
         self.features = node_values.checked_features(parts.features)
@@ -119,7 +119,7 @@ class Graph:
         self.roles: dict[str, Any] = {}
         self._name_nodes(parts)
         self._set_pairs(pairs, unobserved)
-        self._mark_edges(pairs, parts.weights, parts.edge_types)
+        self._attribute_edges(pairs, parts.weights, parts.edge_types)
         self.linked_kinds = self._link_kinds(None)
 
     @property
@@ -171,7 +171,7 @@ class Graph:
         changed._set_pairs(_read_pairs(edges, "edges"), unobserved)
         changed.linked_kinds = changed._link_kinds(self.linked_kinds)
         if self.weights is not None or self.edge_types is not None:
-            changed._inherit_marks(self)
+            changed._inherit_attributes(self)
         return changed
 
     def possible(self, pairs: Any) -> np.ndarray:
@@ -247,7 +247,7 @@ class Graph:
             self.feature_names = pd.Index(parts.feature_names, dtype=object)
         if parts.node_types is not None:
             kinds = node_values.one_each(parts.node_types, self.ids, "node_types", "type")
-            codes, names = marks.code_types(kinds, "node types")
+            codes, names = edge_attributes.code_types(kinds, "node types")
             if len(names) > 1:
                 self.node_types, self.node_type_names = codes, names
 
@@ -258,7 +258,7 @@ class Graph:
         found = np.append(keys, -1)[at] == wanted
         return found, at[found]
 
-    def _mark_edges(self, pairs: np.ndarray, weights: Any, types: Any) -> None:
+    def _attribute_edges(self, pairs: np.ndarray, weights: Any, types: Any) -> None:
         self.weights: np.ndarray | None = None
         self.edge_types: np.ndarray | None = None
         self.edge_type_names: pd.Index | None = None
@@ -267,29 +267,33 @@ class Graph:
         found, at = self._locate(pairs)
         if weights is not None:
             rows = _read_weights(weights, pairs)[found]
-            merged = marks.merge_weights(at, rows, self._backward(pairs[found]), self.num_edges)
+            merged = edge_attributes.merge_weights(
+                at, rows, self._backward(pairs[found]), self.num_edges
+            )
             self.weights = merged if (merged != merged[:1]).any() else None
         if types is not None:
             rows = _per_row(types, pairs, "edge_types")[found]
-            codes, names = marks.code_types(rows, "edge types")
+            codes, names = edge_attributes.code_types(rows, "edge types")
             if len(names) > 1:
-                codes, names = marks.merge_types(at, codes, names, self.num_edges)
+                codes, names = edge_attributes.merge_types(at, codes, names, self.num_edges)
             if len(names) > 1:
                 self.edge_types, self.edge_type_names = codes, names
 
-    def _inherit_marks(self, old: Graph) -> None:
+    def _inherit_attributes(self, old: Graph) -> None:
         """Take the marks of `old`, whose edges may have a direction that this graph has not."""
         found, at = self._locate(old.edges)
         new = np.bincount(at, minlength=self.num_edges) == 0
         if old.weights is not None:
             backward = self._backward(old.edges[found])
-            self.weights = marks.merge_weights(at, old.weights[found], backward, self.num_edges)
+            self.weights = edge_attributes.merge_weights(
+                at, old.weights[found], backward, self.num_edges
+            )
             self.weights[new] = np.median(old.weights) if old.num_edges else 1
         if old.edge_types is not None:
             self.edge_types = np.zeros(self.num_edges, np.int64)
             self.edge_types[at] = old.edge_types[found]
             kinds = self._kind_keys(old.edges), self._kind_keys(self.edges[new])
-            self.edge_types[new] = marks.usual_types(old.edge_types, *kinds)
+            self.edge_types[new] = edge_attributes.usual_types(old.edge_types, *kinds)
 
     def _backward(self, pairs: np.ndarray) -> np.ndarray:
         return (pairs[:, 0] > pairs[:, 1]) & (not self.directed)
@@ -357,7 +361,7 @@ def _per_row(values: Any, pairs: np.ndarray, name: str) -> np.ndarray:
 
 def _read_weights(weights: Any, pairs: np.ndarray) -> np.ndarray:
     array = pd.Series(_per_row(weights, pairs, "weights")).infer_objects().to_numpy()
-    if len(array) and (fault := marks.weight_fault(array)):
+    if len(array) and (fault := edge_attributes.weight_fault(array)):
         raise ValueError(f"weights {fault}")
     return array.astype(np.float64)
 

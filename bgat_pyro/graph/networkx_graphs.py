@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bgat_pyro.graph.arrays import as_column
-from bgat_pyro.graph.marks import separates_ends
+from bgat_pyro.graph.edge_attributes import separates_ends
 from bgat_pyro.graph.parts import Parts, aligned, filled_in, lists_each, usable_weights
 from bgat_pyro.limits import LIMITS
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bgat_pyro.graph.arrays import as_array
-from bgat_pyro.graph.marks import weight_fault
+from bgat_pyro.graph.edge_attributes import weight_fault
 
 PER_NODE = ("features", "labels", "node_types", "names")
 

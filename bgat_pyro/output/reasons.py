@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from bgat_pyro import explanation
-from bgat_pyro.models.edges.undirected import pair_of_edge, undirected
+from bgat_pyro.models.inputs.undirected import pair_of_edge, undirected
 from bgat_pyro.models.kernels.patterns import Adjacency
 
 if TYPE_CHECKING:
@@ -44,9 +44,9 @@ def pulling_labels(fit: Fit, rows: np.ndarray, priority: np.ndarray) -> np.ndarr
 
 def telling_columns(fit: Fit, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
     """Return phrases such as "price: high", and those most typical of each row's label, or -1."""
-    features, testimony = fit.graph.features, fit.state.testimony
-    assert testimony is not None
-    if features is None or all(each.edges_only for each in testimony.experts if each.share):
+    features, attribution = fit.graph.features, fit.state.attribution
+    assert attribution is not None
+    if features is None or all(each.edges_only for each in attribution.experts if each.share):
         return [], np.empty((len(rows), 0), int)
     blanks, profiles = explanation.column_profiles(fit)
     cells = len(rows) * (features.size // fit.graph.num_nodes)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.checks.answer_checks import FitDiagnosis, diagnose
-from bgat_pyro.estimates import open_rows
+from bgat_pyro.checks.answer_checks import FitDiagnosis
 from bgat_pyro.frames import pair_frame
 from bgat_pyro.graph import rows_of
+from bgat_pyro.inference.summaries.estimates import open_rows
 from bgat_pyro.output.advice import for_the_command_line
 from bgat_pyro.readers.account import account_text
 
@@ -102,7 +102,7 @@ def collect(
         predictions=predictions,
         lists=lists,
         doubted=doubted,
-        diagnosis=for_the_command_line(diagnose(fit)),
+        diagnosis=for_the_command_line(fit.diagnose()),
         estimate=fit.estimated_accuracy() if guided and len(open_rows(fit)) else None,
         shares=fit.class_shares(),
         experts=fit.experts if guided else None,

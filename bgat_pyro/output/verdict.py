@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from bgat_pyro.estimates import open_rows
+from bgat_pyro.inference.summaries.estimates import open_rows
 from bgat_pyro.readers.options import count, some
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ import scipy.io
 import scipy.sparse as sp
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.graph.marks import weight_fault
+from bgat_pyro.graph.edge_attributes import weight_fault
 from bgat_pyro.limits import check_limit, check_zip
 from bgat_pyro.readers.files import check_size, open_file
 from bgat_pyro.readers.layouts import not_square

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.graph.marks import separates_ends
+from bgat_pyro.graph.edge_attributes import separates_ends
 from bgat_pyro.limits import LIMITS
 from bgat_pyro.readers import columns, nodes
 from bgat_pyro.readers.cells import SAMPLE_VALUES, Column

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.edges.redraw import pair_probabilities
 from bgat_pyro.models.priors.communities import matching_order
 from bgat_pyro.models.priors.pairs import uniform_pairs
+from bgat_pyro.models.priors.redraw import pair_probabilities
 from bgat_pyro.models.protocols import Alignable, Draws, HasMemberships, Params, Prior
 
 PROBED_PAIRS = 200

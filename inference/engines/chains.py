@@ -25,7 +25,7 @@ WORKER_SECONDS = 3.0
 """About what a worker process takes to import torch and Pyro."""
 
 
-class Climb(NamedTuple):
+class LossTrace(NamedTuple):
     """An optimiser's (runs, steps) values of its `quantity`, and which runs chose to stop."""
 
     quantity: str
@@ -34,10 +34,10 @@ class Climb(NamedTuple):
 
 
 @runtime_checkable
-class Climbs(Protocol):
+class LossTraces(Protocol):
     """An engine that optimises, and can show whether it got to the top."""
 
-    def climb(self, draws: Draws) -> Climb:
+    def loss_trace(self, draws: Draws) -> LossTrace:
         """Return the course of the run that gave `draws`."""
 
 

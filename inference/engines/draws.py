@@ -11,7 +11,7 @@ from bgat_pyro.inference.engines.alignment import align_draws
 from bgat_pyro.inference.engines.starting import clustered_start
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs, run_prior
-from bgat_pyro.models.priors.observations import NAMING, ObservedLabels, ObservedMarks
+from bgat_pyro.models.priors.observations import NAMING, ObservedAttributes, ObservedLabels
 from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.protocols import (
     Draws,
@@ -34,7 +34,7 @@ def infer(
     memberships: np.ndarray | None = None,
     previous: Draws | None = None,
     labels: ObservedLabels | None = None,
-    marks: ObservedMarks | None = None,
+    attributes: ObservedAttributes | None = None,
     device: str = "cpu",
     align: bool = True,
 ) -> Draws:
@@ -60,11 +60,13 @@ def infer(
             return Draws({name: v.numpy(force=True)[None, None] for name, v in values}, "point")
         if previous is None or memberships is not None:
             start |= _start(prior, graph, np.random.default_rng(child_seed(seed, 1)), memberships)
-        if marks is not None and "memberships" in start:
-            start = marks.start(start["memberships"], graph) | start
+        if attributes is not None and "memberships" in start:
+            start = attributes.start(start["memberships"], graph) | start
     pairs = ObservedPairs(graph, getattr(engine, "stochastic", False), str(device))
     placed = {name: value.to(device) for name, value in start.items()}
-    draws = engine.run(JointModel(prior, pairs, labels, marks), graph, placed, child_seed(seed, 2))
+    draws = engine.run(
+        JointModel(prior, pairs, labels, attributes), graph, placed, child_seed(seed, 2)
+    )
     if labels is not None:  # They already say which community is which.
         draws.samples[NAMING] = labels.naming[None, None]
     elif align:

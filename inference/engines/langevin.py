@@ -15,7 +15,7 @@ from bgat_pyro.inference.engines.chains import (
     progress,
     run_chains,
 )
-from bgat_pyro.inference.engines.setbacks import Setbacks, finite_gradients
+from bgat_pyro.inference.engines.retry import NonFiniteRetry, finite_gradients
 from bgat_pyro.inference.engines.target import FlatTarget, Model, Target
 from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
@@ -101,10 +101,10 @@ class Langevin:
         flat = FlatTarget(target)
         position = flat.displaced_start()
         velocity, mass = torch.zeros_like(position), torch.ones_like(position)
-        sound, setbacks = position, Setbacks("log-density")
+        sound, retry = position, NonFiniteRetry("log-density")
         for step in progress(self.warmup + self.steps, f"Langevin chain {number}"):
             log_density, gradient = _evaluate(flat, position)
-            while setbacks.spoil(log_density):
+            while retry.spoil(log_density):
                 # The chain bounces off a region without density.
                 position, velocity = sound, -velocity
                 log_density, gradient = _evaluate(flat, position)

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.distributions import Beta
 
 from bgat_pyro.inference.adam import Ascent
-from bgat_pyro.inference.engines.chains import Chain, Climb, progress, run_chains
-from bgat_pyro.inference.engines.setbacks import Setbacks, finite_gradients
+from bgat_pyro.inference.engines.chains import Chain, LossTrace, progress, run_chains
+from bgat_pyro.inference.engines.retry import NonFiniteRetry, finite_gradients
 from bgat_pyro.inference.engines.target import (
     Model,
     Site,
@@ -32,7 +32,7 @@ LARGEST_LOSS = 0.5
 
 @dataclass(frozen=True, repr=False)
 class MAP:
-    """Climb to one most probable ζ, as the paper does (§V-C).
+    """Find one most probable ζ, as the paper does (§V-C).
 
     Each Dirichlet or Beta site is written as normalised weights θ_k ~ Gamma(c_k, ρ), and
 
@@ -80,12 +80,12 @@ class MAP:
                     raise ValueError(f"{name} must be at least 1 for a mode to exist, not {value}")
 
     def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
-        """Return the end of the climb as a single draw. The history holds ``objective``."""
+        """Return the last step as a single draw. The history holds ``objective``."""
         return run_chains(self._ascend, (model, data, start), seed, 1, None, "point")
 
-    def climb(self, draws: Draws) -> Climb:
+    def loss_trace(self, draws: Draws) -> LossTrace:
         """Return the log-density at each step."""
-        return Climb("log-density", draws.history["objective"], np.array([False]))
+        return LossTrace("log-density", draws.history["objective"], np.array([False]))
 
     def _ascend(self, target: Target, number: int) -> Chain:
         shares = {name: as_shares(target.latent[name]) for name in target.sticks}
@@ -93,11 +93,11 @@ class MAP:
         free = {name: value for name, value in target.free_start().items() if name not in weights}
         ascent = Ascent([value.requires_grad_() for value in free.values()])
         objectives = np.empty(self.steps)
-        setbacks = Setbacks("log-density")
+        retry = NonFiniteRetry("log-density")
         for step in progress(self.steps, "MAP"):
             leaves = {name: value.detach().requires_grad_() for name, value in weights.items()}
             objective, sites = _objective(target, leaves, free)
-            while setbacks.spoil(objective.item()):
+            while retry.spoil(objective.item()):
                 objective, sites = _objective(target, leaves, free)
             objectives[step] = objective.item()
             gradients = finite_gradients(objective, [*leaves.values(), *free.values()])

@@ -8,7 +8,7 @@ import torch
 
 from bgat_pyro.inference.engines.chains import Chain, affordable_draws, progress, run_chains
 from bgat_pyro.inference.engines.recording import Gradients
-from bgat_pyro.inference.engines.setbacks import Setbacks
+from bgat_pyro.inference.engines.retry import NonFiniteRetry
 from bgat_pyro.inference.engines.target import FlatTarget, Model, Target
 from bgat_pyro.inference.engines.trajectory import Point, Trajectory
 from bgat_pyro.inference.engines.tuning import Tuning
@@ -82,9 +82,9 @@ class NUTS:
 
 
 def _first_point(flat: FlatTarget, evaluate: Gradients) -> Point:
-    setbacks = Setbacks("log-density, or its gradient,")
+    retry = NonFiniteRetry("log-density, or its gradient,")
     while True:
         position = flat.displaced_start().double().numpy(force=True)
         point = Point(position, *evaluate(position))
-        if not setbacks.spoil(point.log_density + float(point.gradient.sum())):
+        if not retry.spoil(point.log_density + float(point.gradient.sum())):
             return point

@@ -8,12 +8,10 @@ from bgat_pyro.inference.engines.chains import Chain, gather
 from bgat_pyro.inference.engines.draws import params_at
 from bgat_pyro.inference.engines.target import constant_values
 from bgat_pyro.inference.isolation import child_seed, isolated
-from bgat_pyro.inference.names import resolve_prior
-from bgat_pyro.models.edges.redraw import check_drawable, pair_probabilities, redraw_edges
 from bgat_pyro.models.priors.likelihood import LEAST_SAMPLE, prior_sites
 from bgat_pyro.models.priors.pairs import as_modelled, count_pairs, uniform_pairs
+from bgat_pyro.models.priors.redraw import check_drawable, pair_probabilities, redraw_edges
 from bgat_pyro.models.protocols import Draws, Params, Prior
-from bgat_pyro.models.settings import check_count
 
 SIMULATED_EDGES = 5_000_000
 """A vague prior gives dense graphs. Draws expected to have more edges than this are refused."""
@@ -46,25 +44,3 @@ def simulate(prior: Prior, graph: Graph, seed: int) -> tuple[Params, Graph]:
                     f"{SIMULATED_EDGES:,}. Use fewer nodes, or a prior that favours sparse graphs"
                 )
         return params, graph.with_edges(redraw_edges(prior, params, graph, generator))
-
-
-def simulate_graph(prior: str | Prior, nodes: int | Graph, seed: int = 0) -> Graph:
-    """Draw ζ from the prior, and a graph from ζ.
-
-    Parameters
-    ----------
-    nodes
-        The number of nodes, or a graph whose nodes, features and labels the result keeps.
-
-    Examples
-    --------
-    >>> import bgat_pyro as bp
-    >>> bp.simulate_graph(bp.MMSBM(communities=3), 50).num_nodes
-    50
-    """
-    prior = resolve_prior(prior)
-    check_count("seed", seed, least=0)
-    if not isinstance(nodes, Graph):
-        check_count("nodes", nodes)
-        nodes = Graph([], ids=range(nodes), directed=bool(getattr(prior, "directed", False)))
-    return simulate(prior, nodes, seed)[1]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.adam import Ascent
-from bgat_pyro.inference.engines.setbacks import finite_gradients
+from bgat_pyro.inference.engines.retry import finite_gradients
 from bgat_pyro.inference.engines.svi import fading
 from bgat_pyro.inference.engines.target import Target, unvalidated
 from bgat_pyro.models.priors.communities import check_beliefs, regroup, spectral_memberships
@@ -17,7 +17,7 @@ from bgat_pyro.models.priors.pairs import TINY
 from bgat_pyro.models.protocols import Params
 
 STEPS, RATE = 40, 0.25
-"""Of each of the two climbs. They take a coordinate up to 10 from its prior's median."""
+"""Of each of the two ascents. They take a coordinate up to 10 from its prior's median."""
 
 
 def clustered_start(
@@ -39,7 +39,7 @@ def clustered_start(
 
 
 def _start_at(model: JointModel, wanted: Tensor) -> tuple[float, Params]:
-    """Return the log-density at the end of the two climbs, and the sites' values there."""
+    """Return the log-density at the end of the two ascents, and the sites' values there."""
     graph = model.pairs.graph
     target = Target(model, graph, {}, classes=True)
     classes = {name: target.latent[name]["value"] for name in target.classes}
@@ -53,13 +53,13 @@ def _start_at(model: JointModel, wanted: Tensor) -> tuple[float, Params]:
         return (wanted * model.prior.memberships(params).clamp(min=TINY).log()).sum()
 
     with unvalidated():
-        rest = _climb(likeness, list(free.values()))
-        _climb(lambda: target.log_density(free, classes), rest)
+        rest = _optimise(likeness, list(free.values()))
+        _optimise(lambda: target.log_density(free, classes), rest)
         with torch.no_grad():
             return target.log_density(free, classes).item(), target.constrain(free, classes)
 
 
-def _climb(objective: Callable[[], Tensor], tensors: list[Tensor]) -> list[Tensor]:
+def _optimise(objective: Callable[[], Tensor], tensors: list[Tensor]) -> list[Tensor]:
     """Raise `objective`, and return those of `tensors` that have no part in it."""
     if not tensors or not objective().requires_grad:
         return tensors

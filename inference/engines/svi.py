@@ -8,9 +8,15 @@ import numpy as np
 import torch
 
 from bgat_pyro.inference.adam import Ascent
-from bgat_pyro.inference.engines.chains import Chain, Climb, affordable_draws, progress, run_chains
+from bgat_pyro.inference.engines.chains import (
+    Chain,
+    LossTrace,
+    affordable_draws,
+    progress,
+    run_chains,
+)
 from bgat_pyro.inference.engines.guides import MeanField, OwnGuide
-from bgat_pyro.inference.engines.setbacks import Setbacks, finite_gradients
+from bgat_pyro.inference.engines.retry import NonFiniteRetry, finite_gradients
 from bgat_pyro.inference.engines.target import Model, Target
 from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
@@ -89,9 +95,9 @@ class SVI:
             self._restart, problem, seed, self.restarts, self.jobs, "variational", gradients
         )
 
-    def climb(self, draws: Draws) -> Climb:
+    def loss_trace(self, draws: Draws) -> LossTrace:
         """Return the ELBO of each restart at each step."""
-        return Climb("ELBO", draws.history["elbo"], draws.history["converged"])
+        return LossTrace("ELBO", draws.history["elbo"], draws.history["converged"])
 
     def _restart(self, target: Target, number: int) -> Chain:
         draws = affordable_draws(target, self.restarts, self.draws, USUAL_DRAWS)
@@ -116,9 +122,9 @@ class SVI:
     def _ascend(self, guide: MeanField | OwnGuide) -> dict[str, np.ndarray]:
         ascent = Ascent(guide.tensors)
         elbos = np.full(self.steps, np.nan)
-        plateaus, setbacks = 0, Setbacks("ELBO")
+        plateaus, retry = 0, NonFiniteRetry("ELBO")
         for step in progress(self.steps, "SVI"):
-            while setbacks.spoil((elbo := guide.elbo()).item()):
+            while retry.spoil((elbo := guide.elbo()).item()):
                 pass
             elbos[step] = elbo.item()
             rate = self.learning_rate / SLOWING**plateaus * fading(step, self.steps)

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.distributions import Beta, Dirichlet, Distribution, biject_to
 
 from bgat_pyro.inference.engines import simplex
-from bgat_pyro.inference.engines.setbacks import PATIENCE
+from bgat_pyro.inference.engines.retry import PATIENCE
 from bgat_pyro.models.priors.distributions import LOG_FLOOR, base_distribution
 from bgat_pyro.models.protocols import Params
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.models.experts.labels import MANY_CLASSES
-from bgat_pyro.models.experts.scene import Scene
 from bgat_pyro.models.experts.views import SMOOTH
+from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.kernels.belief_kernels import sweep_beliefs
 from bgat_pyro.models.kernels.products import aggregate
 
@@ -36,33 +36,34 @@ _SETTLED = 0.03
 
 
 def propagate(
-    scene: Scene, relations: Tensor, evidence: Tensor, start: Tensor, corrected: bool
+    sample: GraphSample, relations: Tensor, evidence: Tensor, start: Tensor, corrected: bool
 ) -> Tensor:
     """Return the log-likelihood of each node's edges under each block, (N, sets, blocks).
 
     `evidence` is the likelihood of each node's label, and `start` the first beliefs, in that shape.
     """
     arcs, blocks = len(relations), evidence.shape[2]
-    sparse = arcs <= _SPARSE_DEGREE * scene.size and arcs * (blocks + 3) ** 2 <= _CAVITY_WORK
+    sparse = arcs <= _SPARSE_DEGREE * sample.size and arcs * (blocks + 3) ** 2 <= _CAVITY_WORK
     # Where features are smooth across edges, other experts know more than blocks ever will.
-    if not sparse or relations.shape[1] > 1 or scene.smoothness >= SMOOTH or blocks == 1:
-        return _mean_field(scene, relations, evidence, start, corrected)
-    sizes = node_sizes(scene, relations, corrected)[:, 0].double().numpy() + 1e-12
-    found, leanings = [], [0, 1, -1]
+    if not sparse or relations.shape[1] > 1 or sample.smoothness >= SMOOTH or blocks == 1:
+        return _mean_field(sample, relations, evidence, start, corrected)
+    sizes = node_sizes(sample, relations, corrected)[:, 0].double().numpy() + 1e-12
+    found, homophilies = [], [0, 1, -1]
     for known, guess in zip(evidence.unbind(1), start.unbind(1), strict=True):
         tried = [
-            _cavity(scene, relations[:, 0].numpy(), sizes, known, guess, way) for way in leanings
+            _cavity(sample, relations[:, 0].numpy(), sizes, known, guess, way)
+            for way in homophilies
         ]
         best, scores = max(tried, key=itemgetter(0))
-        leanings = [
-            way for way, run in zip(leanings, tried, strict=True) if run[0] > best - _HOPELESS
+        homophilies = [
+            way for way, run in zip(homophilies, tried, strict=True) if run[0] > best - _HOPELESS
         ]
         found.append(torch.from_numpy(scores).float())
     return torch.stack(found, dim=1)
 
 
 def edge_scores(
-    scene: Scene, relations: Tensor, beliefs: Tensor, rates: Tensor, sizes: Tensor
+    sample: GraphSample, relations: Tensor, beliefs: Tensor, rates: Tensor, sizes: Tensor
 ) -> Tensor:
     """Return log p(a node's edges and non-edges | its block, the others' `beliefs`).
 
@@ -70,13 +71,13 @@ def edge_scores(
     """
     expected = torch.einsum("nsl,rskl->nrsk", beliefs, rates)
     field = torch.einsum("nr,nrsk->rsk", sizes / sizes.sum(0).clamp_min(1e-9), expected)
-    heard = aggregate(scene.adjacency, relations, expected.clamp_min_(1e-12).log_().flatten(2))
+    heard = aggregate(sample.adjacency, relations, expected.clamp_min_(1e-12).log_().flatten(2))
     return (heard.sum(1) - sizes @ field.flatten(1)).unflatten(1, beliefs.shape[1:])
 
 
-def node_sizes(scene: Scene, relations: Tensor, corrected: bool) -> Tensor:
+def node_sizes(sample: GraphSample, relations: Tensor, corrected: bool) -> Tensor:
     """Return the (N, R) number of edges that each node is expected to have in each relation."""
-    degrees = scene.totals(relations)
+    degrees = sample.totals(relations)
     total = degrees.sum(1, keepdim=True)
     shares = degrees.sum(0) / total.sum().clamp_min(1e-9)
     return (total if corrected else total.mean().expand_as(total)) * shares
@@ -89,54 +90,58 @@ def _shrunk(pairs: Tensor, volumes: Tensor) -> Tensor:
 
 
 def _mean_field(
-    scene: Scene, relations: Tensor, evidence: Tensor, start: Tensor, corrected: bool
+    sample: GraphSample, relations: Tensor, evidence: Tensor, start: Tensor, corrected: bool
 ) -> Tensor:
-    sizes, logs, beliefs = node_sizes(scene, relations, corrected), evidence.log(), start
+    sizes, logs, beliefs = node_sizes(sample, relations, corrected), evidence.log(), start
     shares = sizes.sum(1) / sizes.sum().clamp_min(1e-9)
-    rounds, sweeps = _ROUNDS if scene.smoothness < SMOOTH else _ROUNDS // 2, _SWEEPS
+    rounds, sweeps = _ROUNDS if sample.smoothness < SMOOTH else _ROUNDS // 2, _SWEEPS
     if start.shape[2] > MANY_CLASSES:
         rounds = sweeps = 1
     for turn in range(rounds):
-        near = scene.sums(relations, beliefs.flatten(1)).unflatten(2, beliefs.shape[1:])
+        near = sample.sums(relations, beliefs.flatten(1)).unflatten(2, beliefs.shape[1:])
         pairs = torch.einsum("nsk,nrsl->rskl", beliefs, near)
         rates = _shrunk(pairs, torch.einsum("n,nsk->sk", shares, beliefs))
         for sweep in range(sweeps):
-            scores = edge_scores(scene, relations, beliefs, rates, sizes)
+            scores = edge_scores(sample, relations, beliefs, rates, sizes)
             if (turn + 1, sweep + 1) == (rounds, sweeps):
                 break
             # Softmax is several times faster along the long axis of the transpose.
             latest = (logs + scores).permute(2, 0, 1).contiguous().softmax(0).permute(1, 2, 0)
-            if scene.is_large and (latest - beliefs).abs_().sum(2).mean() / 2 < _SETTLED:
+            if sample.is_large and (latest - beliefs).abs_().sum(2).mean() / 2 < _SETTLED:
                 return scores
             beliefs = beliefs.lerp(latest, 1 - _DAMPING)
     return scores
 
 
 def _cavity(
-    scene: Scene,
+    sample: GraphSample,
     trust: np.ndarray,
     sizes: np.ndarray,
     evidence: Tensor,
     guess: Tensor,
-    leaning: int,
+    homophily: int,
 ) -> tuple[float, np.ndarray]:
     """Return Bethe's approximation to the log evidence, and the scores of one label set.
 
-    With `leaning` 0 it starts at `guess`. Else it starts from the labels alone, assuming that
+    With `homophily` 0 it starts at `guess`. Else it starts from the labels alone, assuming that
     blocks link to themselves (1) or to each other (-1), which finds far fainter blocks.
     """
-    graph, count, known = scene.adjacency, evidence.shape[1], evidence.double().contiguous().numpy()
+    graph, count, known = (
+        sample.adjacency,
+        evidence.shape[1],
+        evidence.double().contiguous().numpy(),
+    )
     beliefs = (
-        known / known.sum(1, keepdims=True) if leaning else guess.double().contiguous().numpy()
+        known / known.sum(1, keepdims=True) if homophily else guess.double().contiguous().numpy()
     )
     degrees = np.diff(graph.starts) - 1
     strength = (
-        leaning * _PAST_THRESHOLD / max(degrees @ degrees / max(degrees.sum(), 1) - 1, 1) ** 0.5
+        homophily * _PAST_THRESHOLD / max(degrees @ degrees / max(degrees.sum(), 1) - 1, 1) ** 0.5
     )
     rates = (1 + strength * (count * np.eye(count) - 1)).clip(0.02)
     sent, volumes = beliefs.repeat(degrees + 1, axis=0), sizes @ beliefs / sizes.sum()
     for turn in range(_CAVITY_ROUNDS):
-        if turn >= _FROZEN_ROUNDS * abs(leaning):
+        if turn >= _FROZEN_ROUNDS * abs(homophily):
             back = sent.take(graph.opposite, axis=0)
             weights = trust / np.einsum("ak,ak->a", sent, back @ rates)
             pairs = rates * ((sent.T * weights) @ back)

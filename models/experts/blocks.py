@@ -14,8 +14,8 @@ from bgat_pyro.models.experts.belief_propagation import edge_scores, node_sizes,
 from bgat_pyro.models.experts.labels import WRONG_LABELS, Labels, LabelSet
 from bgat_pyro.models.experts.linear import applied, standardised
 from bgat_pyro.models.experts.plain import TABLES, Linear
-from bgat_pyro.models.experts.scene import Scene
-from bgat_pyro.models.priors.observations import ObservedLabels, mark_matrices
+from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.priors.observations import ObservedLabels, attribute_matrices
 from bgat_pyro.models.protocols import Params
 
 # Turns scores with a spread of 1 into the first beliefs.
@@ -32,23 +32,23 @@ class FittedBlocks:
 
     prior: Any
     naming: Tensor
-    marked: bool
+    attributed: bool
 
-    def scores(self, scene: Scene, params: Params) -> Tensor:
+    def scores(self, sample: GraphSample, params: Params) -> Tensor:
         """See `Scorer`."""
-        scene = scene.seen(self.marked)
-        relations, rates = _relations(scene), self.prior.block_matrix(params)[None]
-        if scene.marked:
+        sample = sample.seen(self.attributed)
+        relations, rates = _relations(sample), self.prior.block_matrix(params)[None]
+        if sample.attributed:
             if "mark_shares" in params:
-                rates = rates * mark_matrices(params["mark_shares"], rates.shape[1])
-            rates = torch.cat([rates, rates.mT]) if scene.links.reading.directed else rates
+                rates = rates * attribute_matrices(params["mark_shares"], rates.shape[1])
+            rates = torch.cat([rates, rates.mT]) if sample.links.reading.directed else rates
         else:
             rates = rates + rates.mT
-        sizes = node_sizes(scene, relations, "log_weights" in params)
-        memberships = scene.carried(self.prior.memberships(params))
+        sizes = node_sizes(sample, relations, "log_weights" in params)
+        memberships = sample.carried(self.prior.memberships(params))
         volumes = sizes.sum(1) @ memberships / sizes.sum().clamp_min(1e-9)
         rates = rates / (rates @ volumes @ volumes).clamp_min(1e-30)[:, None, None]
-        scores = edge_scores(scene, relations, memberships[:, None], rates[:, None], sizes)
+        scores = edge_scores(sample, relations, memberships[:, None], rates[:, None], sizes)
         return class_scores(scores, self.naming)
 
 
@@ -62,28 +62,30 @@ class BlockGuess:
     observed: ObservedLabels
 
 
-def guess_blocks(scene: Scene, labels: Labels, communities: int, corrected: bool) -> BlockGuess:
+def guess_blocks(
+    sample: GraphSample, labels: Labels, communities: int, corrected: bool
+) -> BlockGuess:
     """Fit the block model to the labels, and to each fold of them, by message passing."""
     naming, sets = naming_table(communities, labels.count), labels.sets
-    evidence = torch.ones(scene.size, len(sets), communities)
+    evidence = torch.ones(sample.size, len(sets), communities)
     for index, each in enumerate(sets):
         evidence[each.rows, index] = naming.T[each.classes] + _OTHER_BLOCKS
-    guess = _first_guess(scene, sets, corrected) @ naming.T
+    guess = _first_guess(sample, sets, corrected) @ naming.T
     if communities > labels.count:
         # Communities that share a class would otherwise stay identical.
         guess += (
-            standardised(scene.position @ torch.randn(scene.position.shape[1], communities))[
+            standardised(sample.position @ torch.randn(sample.position.shape[1], communities))[
                 :, None
             ]
             / 2
         )
     start = (_START_SHARPNESS * guess + evidence.log()).softmax(2)
-    found = propagate(scene, _relations(scene), evidence, start, corrected)
+    found = propagate(sample, _relations(sample), evidence, start, corrected)
     scores = class_scores(found, naming)
     held_out = labels.held_out(scores[labels.rows])
     memberships = (found[:, -1] + evidence[:, -1].log()).softmax(1).numpy()
     return BlockGuess(
-        scores[:, -1].clone(), held_out, memberships, observed_labels(scene, labels, naming)
+        scores[:, -1].clone(), held_out, memberships, observed_labels(sample, labels, naming)
     )
 
 
@@ -94,10 +96,10 @@ def naming_table(communities: int, classes: int) -> Tensor:
     return table / table.sum(1, keepdim=True)
 
 
-def observed_labels(scene: Scene, labels: LabelSet, naming: Tensor) -> ObservedLabels:
+def observed_labels(sample: GraphSample, labels: LabelSet, naming: Tensor) -> ObservedLabels:
     """Return the labels as the Pyro model observes them: each as often as its node has edges."""
     table = (1 - WRONG_LABELS) * naming + WRONG_LABELS / labels.count
-    repeats = np.diff(scene.adjacency.starts)[labels.rows.numpy()]
+    repeats = np.diff(sample.adjacency.starts)[labels.rows.numpy()]
     return ObservedLabels(labels.rows.numpy(), labels.classes.numpy(), table.numpy(), repeats)
 
 
@@ -115,17 +117,17 @@ def class_scores(scores: Tensor, naming: Tensor) -> Tensor:
     return standardised(scores).asinh()
 
 
-def _relations(scene: Scene) -> Tensor:
-    if not scene.marked:
-        return scene.relations
-    links = scene.links
-    return scene.by_relation(links.trust, links.codes, links.reading.code_count)
+def _relations(sample: GraphSample) -> Tensor:
+    if not sample.attributed:
+        return sample.relations
+    links = sample.links
+    return sample.by_relation(links.trust, links.codes, links.reading.code_count)
 
 
-def _first_guess(scene: Scene, sets: Sequence[LabelSet], corrected: bool) -> Tensor:
+def _first_guess(sample: GraphSample, sets: Sequence[LabelSet], corrected: bool) -> Tensor:
     def guess(name: str) -> Tensor:
-        table = TABLES[name](scene)
-        return standardised(applied(table, Linear(name).weights(scene, sets, table)))
+        table = TABLES[name](sample)
+        return standardised(applied(table, Linear(name).weights(sample, sets, table)))
 
     by_position = guess("position")
     return (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,9 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
-
-from bgat_pyro.models.experts.scene import Scene
-from bgat_pyro.models.protocols import Opinion, Scorer
 
 FOLDS = 5
 WRONG_LABELS = 0.02
@@ -91,11 +87,6 @@ class Labels(LabelSet):
     def held_out(self, scores: Tensor) -> Tensor:
         """From (L, `sets`, K) scores of the labelled nodes, pick those that did not see each."""
         return scores[torch.arange(len(self.rows)), self.folds.clamp(max=scores.shape[1] - 1)]
-
-    def opinion(self, keep: Callable[[Sequence[LabelSet]], Scorer], scene: Scene) -> Opinion:
-        """Return the opinion of an expert that fits `sets` just as it fits redrawn labels."""
-        scores = keep(self.sets).scores(scene, {})
-        return Opinion(scores[:, -1].clone(), self.held_out(scores[self.rows]), keep)
 
     def redrawn(self, classes: np.ndarray, generator: np.random.Generator) -> LabelSet:
         """Pick as many labels of each class as were given, from nodes of these `classes`.

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from bgat_pyro.models.experts.embedding import unit_rows
 from bgat_pyro.models.experts.labels import MANY_CLASSES, Labels, LabelSet
+from bgat_pyro.models.inputs.embedding import unit_rows
 
 _SELF_TRAINING_RIDGE = 2.0
 # The unlabelled nodes, of which a sample stands for all, weigh as much as this many labels.

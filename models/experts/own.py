@@ -10,27 +10,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores, out_of_fold
 from bgat_pyro.models.experts.labels import Labels, LabelSet
-from bgat_pyro.models.experts.scene import Scene
-from bgat_pyro.models.protocols import Expert, Opinion, Params
+from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.protocols import Expert, Params
 
 
 @dataclass(frozen=True, eq=False)
 class FittedOwn:
     """The `Scorer` that `OwnExpert` leaves: the function that each label set gave."""
 
-    functions: list[Callable[[Scene], Any]]
+    functions: list[Callable[[GraphSample], Any]]
     name: str
     count: int
 
-    def scores(self, scene: Scene, params: Params) -> Tensor:
+    def scores(self, sample: GraphSample, params: Params) -> Tensor:
         """See `Scorer`."""
-        tables = [torch.as_tensor(each(scene)).detach().float() for each in self.functions]
+        tables = [torch.as_tensor(each(sample)).detach().float() for each in self.functions]
         for table in tables:
-            if table.shape != (scene.size, self.count):
+            if table.shape != (sample.size, self.count):
                 raise ValueError(
                     f"the expert {self.name} returned scores of shape {tuple(table.shape)}, but "
-                    f"the graph needs (nodes, classes) = {(scene.size, self.count)}"
+                    f"the graph needs (nodes, classes) = {(sample.size, self.count)}"
                 )
             if not table.isfinite().all():
                 row = int(np.argmin(table.isfinite().all(1).numpy()))
@@ -40,17 +41,17 @@ class FittedOwn:
 
 @dataclass(frozen=True)
 class OwnExpert:
-    """Makes an `Adviser` of an `Expert`."""
+    """Makes an `CrossFittedExpert` of an `Expert`."""
 
     expert: Expert
     name: str
 
-    def opinion(self, scene: Scene, labels: Labels) -> Opinion:
-        """See `Adviser`."""
+    def cross_fit(self, sample: GraphSample, labels: Labels) -> OutOfFoldScores:
+        """See `CrossFittedExpert`."""
 
         def keep(sets: Sequence[LabelSet]) -> FittedOwn:
             with torch.enable_grad():
-                functions = [self.expert.fit(scene, each.by_node(scene.size)) for each in sets]
+                functions = [self.expert.fit(sample, each.by_node(sample.size)) for each in sets]
             return FittedOwn(functions, self.name, labels.count)
 
-        return labels.opinion(keep, scene)
+        return out_of_fold(keep, sample, labels)

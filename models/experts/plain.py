@@ -8,36 +8,37 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from bgat_pyro.models.experts.embedding import unit_rows
+from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores
 from bgat_pyro.models.experts.labels import Labels, LabelSet
 from bgat_pyro.models.experts.linear import applied, discriminant, ridge, scored
-from bgat_pyro.models.experts.scene import Scene
-from bgat_pyro.models.protocols import Opinion, Params
+from bgat_pyro.models.inputs.embedding import unit_rows
+from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.protocols import Params
 
 # The penalty on tables whose rows have a mean square length of 1.
 _RIDGE = 1.0
 
 
-def position_table(scene: Scene) -> Tensor:
+def position_table(sample: GraphSample) -> Tensor:
     """Return unit-length positions, each direction weighted by its singular value."""
-    return unit_rows(scene.position * scene.spectra[scene.marked].variances ** 0.125)
+    return unit_rows(sample.position * sample.spectra[sample.attributed].variances ** 0.125)
 
 
-def hops_blocks(scene: Scene) -> list[Tensor]:
+def hops_blocks(sample: GraphSample) -> list[Tensor]:
     """Return each node's columns, their means over one hop, and over two."""
-    if (blocks := scene.described.get("hops")) is None:
-        own = scene.nodes.columns
-        near = scene.means(own)
+    if (blocks := sample.described.get("hops")) is None:
+        own = sample.nodes.columns
+        near = sample.means(own)
         overall = near[:, 0] if near.shape[1] == 1 else near.mean(1)
-        blocks = [own, near.flatten(1), scene.overall_mean(overall)]
-        scene.remember("hops", blocks)
+        blocks = [own, near.flatten(1), sample.overall_mean(overall)]
+        sample.remember("hops", blocks)
     return blocks
 
 
-TABLES: dict[str, Callable[[Scene], Tensor]] = {
-    "roles": lambda scene: scene.roles,
+TABLES: dict[str, Callable[[GraphSample], Tensor]] = {
+    "roles": lambda sample: sample.roles,
     "position": position_table,
-    "hops": lambda scene: torch.cat(hops_blocks(scene), dim=1),
+    "hops": lambda sample: torch.cat(hops_blocks(sample), dim=1),
 }
 
 
@@ -47,11 +48,11 @@ class FittedLinear:
 
     table: str
     weights: Tensor
-    marked: bool
+    attributed: bool
 
-    def scores(self, scene: Scene, params: Params) -> Tensor:
+    def scores(self, sample: GraphSample, params: Params) -> Tensor:
         """See `Scorer`."""
-        return applied(TABLES[self.table](scene.seen(self.marked)), self.weights)
+        return applied(TABLES[self.table](sample.seen(self.attributed)), self.weights)
 
 
 @dataclass(frozen=True)
@@ -63,23 +64,25 @@ class Linear:
     """
 
     table: str
-    marked: bool = False
+    attributed: bool = False
 
-    def opinion(self, scene: Scene, labels: Labels) -> Opinion:
-        """See `Adviser`."""
-        scene = scene.seen(self.marked)
+    def cross_fit(self, sample: GraphSample, labels: Labels) -> OutOfFoldScores:
+        """See `CrossFittedExpert`."""
+        sample = sample.seen(self.attributed)
 
         def keep(sets: Sequence[LabelSet]) -> FittedLinear:
-            return FittedLinear(self.table, self.weights(scene, sets), self.marked)
+            return FittedLinear(self.table, self.weights(sample, sets), self.attributed)
 
-        table = TABLES[self.table](scene)
-        return Opinion(*scored(table, self.weights(scene, labels.sets, table), labels), keep)
+        table = TABLES[self.table](sample)
+        return OutOfFoldScores(
+            *scored(table, self.weights(sample, labels.sets, table), labels), keep
+        )
 
     def weights(
-        self, scene: Scene, sets: Sequence[LabelSet], table: Tensor | None = None
+        self, sample: GraphSample, sets: Sequence[LabelSet], table: Tensor | None = None
     ) -> Tensor:
         """Return the weights on this expert's `table`, for each of `sets`."""
-        table = TABLES[self.table](scene) if table is None else table
+        table = TABLES[self.table](sample) if table is None else table
         if self.table != "roles":
             return ridge(table, sets, _RIDGE * float(table.var(0, correction=0).sum()) + 1e-6)
         spread, mean = torch.std_mean(table, 0, correction=0)

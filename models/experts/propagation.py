@@ -10,10 +10,11 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores, out_of_fold
 from bgat_pyro.models.experts.labels import Labels, LabelSet
-from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.kernels.products import diffuse
-from bgat_pyro.models.protocols import Opinion, Params
+from bgat_pyro.models.protocols import Params
 
 _HOPS = 10
 _RESTART = 0.1
@@ -30,21 +31,21 @@ class FittedPropagation:
     count: int
     hops: int
     restart: float
-    marked: bool
+    attributed: bool
 
-    def scores(self, scene: Scene, params: Params) -> Tensor:
+    def scores(self, sample: GraphSample, params: Params) -> Tensor:
         """Return each class's share of the mass that reaches a node."""
-        scene = scene.seen(self.marked)
-        seeds = torch.zeros(scene.size, len(self.rows), self.count)
+        sample = sample.seen(self.attributed)
+        seeds = torch.zeros(sample.size, len(self.rows), self.count)
         for index, (rows, classes) in enumerate(zip(self.rows, self.classes, strict=True)):
-            here = torch.from_numpy(scene.nodes.rows_of(rows.numpy()))
+            here = torch.from_numpy(sample.nodes.rows_of(rows.numpy()))
             seeds[here[here >= 0], index, classes[here >= 0]] = 1
-        graph, start = scene.adjacency, (seeds / seeds.sum(0).clamp_min(1)).flatten(1)
-        mass = diffuse(graph, graph.normalised(scene.affinity), start, self.hops, self.restart)
+        graph, start = sample.adjacency, (seeds / seeds.sum(0).clamp_min(1)).flatten(1)
+        mass = diffuse(graph, graph.normalised(sample.affinity), start, self.hops, self.restart)
         mass = mass.reshape(seeds.shape)
         for index, unreached in enumerate((mass.sum(2) == 0).T):
             if unreached.float().mean() > _UNREACHED:
-                mass[unreached, index] = _nearest_seed(scene, seeds[:, index])[unreached]
+                mass[unreached, index] = _nearest_seed(sample, seeds[:, index])[unreached]
         return (mass := mass + 1e-30) / mass.sum(2, keepdim=True)
 
 
@@ -52,21 +53,21 @@ class FittedPropagation:
 class Propagation:
     """Label propagation, with classes weighing alike, and to any distance."""
 
-    marked: bool = False
+    attributed: bool = False
 
-    def opinion(self, scene: Scene, labels: Labels) -> Opinion:
-        """See `Adviser`."""
-        return labels.opinion(self.keep, scene)
+    def cross_fit(self, sample: GraphSample, labels: Labels) -> OutOfFoldScores:
+        """See `CrossFittedExpert`."""
+        return out_of_fold(self.keep, sample, labels)
 
     def keep(self, sets: Sequence[LabelSet]) -> FittedPropagation:
         """There is nothing to learn but the labels themselves."""
         rows, classes = [each.rows for each in sets], [each.classes for each in sets]
-        return FittedPropagation(rows, classes, sets[0].count, _HOPS, _RESTART, self.marked)
+        return FittedPropagation(rows, classes, sets[0].count, _HOPS, _RESTART, self.attributed)
 
 
-def _nearest_seed(scene: Scene, seeds: Tensor) -> Tensor:
+def _nearest_seed(sample: GraphSample, seeds: Tensor) -> Tensor:
     """Return the row of `seeds` of each node's nearest labelled node, or zeros if none connects."""
-    graph, sources = scene.adjacency, seeds.any(1).nonzero()[:, 0].numpy()
+    graph, sources = sample.adjacency, seeds.any(1).nonzero()[:, 0].numpy()
     if not len(sources):
         return seeds
     ones = np.ones(len(graph.columns))

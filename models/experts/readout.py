@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bgat_pyro.models.edges.redraw import pair_probabilities
-from bgat_pyro.models.experts.embedding import unit_rows
 from bgat_pyro.models.experts.linear import applied, standardised
-from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.inputs.embedding import unit_rows
+from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.priors.redraw import pair_probabilities
 from bgat_pyro.models.protocols import HasMemberships, Params, Prior
 
 ANCHORS = 48
@@ -43,7 +43,7 @@ class FittedReadout:
     anchors: np.ndarray
     weights: Tensor
 
-    def scores(self, scene: Scene, params: Params) -> Tensor:
+    def scores(self, sample: GraphSample, params: Params) -> Tensor:
         """See `Scorer`."""
-        table = node_table(self.prior, params, self.anchors, scene.nodes.fitted_count)
-        return standardised(applied(scene.carried(table), self.weights))
+        table = node_table(self.prior, params, self.anchors, sample.nodes.fitted_count)
+        return standardised(applied(sample.carried(table), self.weights))

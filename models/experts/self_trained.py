@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from bgat_pyro.models.experts.embedding import Principal, emphasis, unit_rows
+from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores
 from bgat_pyro.models.experts.labels import FOLDS, WRONG_LABELS, Labels, LabelSet
 from bgat_pyro.models.experts.linear import applied, ridge, scored, self_trained
-from bgat_pyro.models.experts.scene import Scene
-from bgat_pyro.models.experts.views import POSITION, VIEWS, View, leaning, view_tables
-from bgat_pyro.models.protocols import Opinion, Params
+from bgat_pyro.models.experts.views import POSITION, VIEWS, View, log_prior_weight, view_tables
+from bgat_pyro.models.inputs.embedding import Principal, emphasis, unit_rows
+from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.protocols import Params
 
 # (components kept whole per class, steepness after them): a broad and a narrow spectrum.
 _SPECTRA = ((2.0, 3.0), (0.75, 5.0))
@@ -54,30 +55,30 @@ class FittedViews:
 
     views: list[FittedView]
     bridges: np.ndarray
-    marked: bool
+    attributed: bool
 
-    def scores(self, scene: Scene, params: Params) -> Tensor:
+    def scores(self, sample: GraphSample, params: Params) -> Tensor:
         """See `Scorer`."""
         total = None
-        for view, components in zip(self.views, self.components(scene), strict=True):
+        for view, components in zip(self.views, self.components(sample), strict=True):
             for scale, weights in zip(view.emphases, view.weights, strict=True):
                 total = applied(unit_rows(components * scale), weights, total)
         assert total is not None
         return total
 
-    def points(self, scene: Scene) -> Tensor:
+    def points(self, sample: GraphSample) -> Tensor:
         """Return the nodes as unit vectors in the first view's first spectrum."""
-        return unit_rows(next(self.components(scene)) * self.views[0].emphases[0])
+        return unit_rows(next(self.components(sample)) * self.views[0].emphases[0])
 
-    def components(self, scene: Scene) -> Iterator[Tensor]:
+    def components(self, sample: GraphSample) -> Iterator[Tensor]:
         """Yield each view's whitened components."""
-        scene = scene.seen(self.marked)
-        known = {view.name: scene.described.get(view.name) for view in self.views}
+        sample = sample.seen(self.attributed)
+        known = {view.name: sample.described.get(view.name) for view in self.views}
         wanted = [view for view in self.views if view.principal and not known[view.name]]
-        tables = view_tables(scene, self.bridges, wanted)
+        tables = view_tables(sample, self.bridges, wanted)
         for view in self.views:
             if view.principal is None:
-                yield scene.position
+                yield sample.position
             elif found := known[view.name]:
                 yield found[1]
             else:
@@ -92,18 +93,18 @@ class SelfTrained:
     fold has no say in the weights that pool its own held-out scores, which would flatter them.
     """
 
-    marked: bool = False
+    attributed: bool = False
 
-    def opinion(self, scene: Scene, labels: Labels) -> Opinion:
-        """See `Adviser`."""
-        scene = scene.seen(self.marked)
-        rows = torch.from_numpy(np.flatnonzero(scene.nodes.classified))
+    def cross_fit(self, sample: GraphSample, labels: Labels) -> OutOfFoldScores:
+        """See `CrossFittedExpert`."""
+        sample = sample.seen(self.attributed)
+        rows = torch.from_numpy(np.flatnonzero(sample.nodes.classified))
         crowd = rows[torch.randperm(len(rows))[:_CROWD]]
-        lean = leaning(scene)
+        lean = log_prior_weight(sample)
         tried, held_outs, log_weights = [], [], []
-        total, pooled = torch.tensor(-np.inf).double(), torch.zeros(scene.size, labels.count)
+        total, pooled = torch.tensor(-np.inf).double(), torch.zeros(sample.size, labels.count)
         for view, principal, components, variances in described(
-            scene, VIEWS.values() if scene.nodes.transforms else [POSITION]
+            sample, VIEWS.values() if sample.nodes.transforms else [POSITION]
         ):
             scales = [emphasis(variances, kept * labels.count, fall) for kept, fall in _SPECTRA]
             tried.append(
@@ -130,42 +131,42 @@ class SelfTrained:
 
         def keep(sets: Sequence[LabelSet]) -> FittedViews:
             return _refitted(
-                FittedViews(tried, scene.bridges, self.marked), final, scene, crowd, sets
+                FittedViews(tried, sample.bridges, self.attributed), final, sample, crowd, sets
             )
 
         parts = {view.name: float(share.sum()) for view, share in zip(tried, final, strict=True)}
-        return Opinion(pooled, held_out, keep, parts)
+        return OutOfFoldScores(pooled, held_out, keep, parts)
 
 
 def described(
-    scene: Scene, views: Collection[View]
+    sample: GraphSample, views: Collection[View]
 ) -> Iterator[tuple[View, Principal | None, Tensor, Tensor]]:
     """Yield each view with its principal axes, its whitened components and their variances."""
-    wanted = [view for view in views if view is not POSITION and view.name not in scene.described]
-    joined = view_tables(scene, scene.bridges, wanted)
+    wanted = [view for view in views if view is not POSITION and view.name not in sample.described]
+    joined = view_tables(sample, sample.bridges, wanted)
     for view in views:
         if view is POSITION:
-            yield view, None, scene.position, scene.spectra[scene.marked].variances
+            yield view, None, sample.position, sample.spectra[sample.attributed].variances
             continue
-        if (found := scene.described.get(view.name)) is None:
+        if (found := sample.described.get(view.name)) is None:
             tables = next(joined)
             found = (principal := Principal.learn(tables)), principal(tables)
-            scene.remember(view.name, found)
+            sample.remember(view.name, found)
         yield view, found[0], found[1], found[0].variances
 
 
 def _refitted(
-    tried: FittedViews, shares: Tensor, scene: Scene, crowd: Tensor, sets: Sequence[LabelSet]
+    tried: FittedViews, shares: Tensor, sample: GraphSample, crowd: Tensor, sets: Sequence[LabelSet]
 ) -> FittedViews:
     """Keep the views and spectra that have weight, and fit them to each of `sets`."""
     shares = shares * (shares >= min(_LEAST_SHARE, float(shares.max())))
-    if scene.is_large:
+    if sample.is_large:
         shares.view(-1)[shares.flatten().argsort(descending=True)[_KEPT_IF_LARGE:]] = 0
     used = replace(
         tried, views=[view for view, row in zip(tried.views, shares, strict=True) if row.any()]
     )
     shares, views = shares[shares.any(1)] / shares.sum(), []
-    for view, share, components in zip(used.views, shares, used.components(scene), strict=True):
+    for view, share, components in zip(used.views, shares, used.components(sample), strict=True):
         scales = view.emphases[share > 0]
         weights = [self_trained(unit_rows(components * scale), crowd, sets) for scale in scales]
         scaled = torch.stack(weights) * share[share > 0].view(-1, 1, 1, 1)

@@ -12,17 +12,18 @@ import torch
 from sklearn.tree import ExtraTreeClassifier
 from torch import Tensor
 
+from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores
 from bgat_pyro.models.experts.labels import MANY_CLASSES, Labels, LabelSet
 from bgat_pyro.models.experts.plain import hops_blocks, position_table
-from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.kernels.patterns import Pattern
 from bgat_pyro.models.kernels.products import aggregate
 from bgat_pyro.models.kernels.threads import spread
 from bgat_pyro.models.kernels.tree_kernels import find_leaves
-from bgat_pyro.models.protocols import Opinion, Params
+from bgat_pyro.models.protocols import Params
 
-# The labels are dealt into several parts, more than once. A grove never sees one part.
-_PARTS, _DEALS, _GROVE = 6, 2, 10
+# The labels are dealt into several parts, more than once. A forest never sees one part.
+_PARTS, _DEALS, _FOREST = 6, 2, 10
 # A tree's time is bounded by the labels that it sees, and the columns that it tries at a split.
 _MOST_LABELS = 2500
 _TRIED_SHARE, _MOST_TRIED = 0.2, 64
@@ -30,7 +31,7 @@ _SMOOTHED_FROM = 500
 _POSITIONS = 32
 # Rows that pass through every tree while the cache still holds them.
 _ROWS = 8192
-# Groves that vote in one draw of W.
+# Forests that vote in one draw of W.
 _IN_A_DRAW = 3
 # Added to each class's share of the votes, as a part of an even share.
 _SMOOTHING = 0.2
@@ -38,7 +39,7 @@ _STEP_COST = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Grove:
+class Forest:
     """Trees as arrays. See `find_leaves`. `votes` has a row of class shares for each leaf."""
 
     roots: np.ndarray
@@ -47,14 +48,14 @@ class Grove:
     votes: sp.csr_array
 
     @classmethod
-    def grow(cls, table: np.ndarray, labels: LabelSet, generator: np.random.Generator) -> Grove:
+    def grow(cls, table: np.ndarray, labels: LabelSet, generator: np.random.Generator) -> Forest:
         """Grow trees on `table`, which has a row for each of `labels`."""
         tried = int(np.clip(_TRIED_SHARE * table.shape[1], 1, _MOST_TRIED))
         state = np.random.RandomState(generator.integers(2**31))
         leaf = 1 + int(len(table) > _SMOOTHED_FROM)
         classes, weights = labels.classes.numpy(), labels.weights.double().numpy()
         roots, splits, thresholds, votes = [0], [], [], []
-        for _ in range(_GROVE):
+        for _ in range(_FOREST):
             rows = generator.permutation(len(table))[:_MOST_LABELS]
             model = ExtraTreeClassifier(
                 max_features=tried, min_samples_leaf=leaf, random_state=state
@@ -89,27 +90,27 @@ class Grove:
 
 @dataclass(frozen=True, eq=False)
 class FittedTrees:
-    """The `Scorer` that `Trees` leaves. Each of its `draws` of W is the vote of a few groves."""
+    """The `Scorer` that `Trees` leaves. Each of its `draws` of W is the vote of a few forests."""
 
-    groves: list[Grove]
+    forests: list[Forest]
     rows: Tensor
     classes: Tensor
     draws: int
-    marked: bool
+    attributed: bool
 
-    def scores(self, scene: Scene, params: Params) -> Tensor:
+    def scores(self, sample: GraphSample, params: Params) -> Tensor:
         """See `Scorer`."""
-        scene, count = scene.seen(self.marked), self.groves[0].votes.shape[1]
-        rows = torch.from_numpy(scene.nodes.rows_of(self.rows.numpy()))
+        sample, count = sample.seen(self.attributed), self.forests[0].votes.shape[1]
+        rows = torch.from_numpy(sample.nodes.rows_of(self.rows.numpy()))
         labels = LabelSet(rows[rows >= 0], self.classes[rows >= 0], count)
-        blocks = [*_label_free(scene), _label_shares(scene, labels)]
+        blocks = [*_label_free(sample), _label_shares(sample, labels)]
         chunks = zip(*(block.split(_ROWS) for block in blocks), strict=True)
         return torch.cat([self._voted(torch.cat(chunk, dim=1).numpy()) for chunk in chunks])
 
     def _voted(self, table: np.ndarray) -> Tensor:
-        votes = torch.stack([grove(table) for grove in self.groves], dim=1)
+        votes = torch.stack([forest(table) for forest in self.forests], dim=1)
         turns = torch.arange(self.draws)[:, None] * _IN_A_DRAW + torch.arange(_IN_A_DRAW)
-        drawn = votes[:, turns % len(self.groves)].mean(2)
+        drawn = votes[:, turns % len(self.forests)].mean(2)
         return _logits(torch.cat([votes.mean(1, keepdim=True), drawn], dim=1))
 
 
@@ -117,16 +118,16 @@ class FittedTrees:
 class Trees:
     """Trees on roles, position, features with their neighbour means, and neighbours' labels."""
 
-    marked: bool = False
+    attributed: bool = False
 
-    def opinion(self, scene: Scene, labels: Labels) -> Opinion:
-        """See `Adviser`. A held-out label reaches a grove neither as target nor as neighbour."""
-        scene, generator = (
-            scene.seen(self.marked),
+    def cross_fit(self, sample: GraphSample, labels: Labels) -> OutOfFoldScores:
+        """A held-out label reaches a forest neither as target nor as neighbour."""
+        sample, generator = (
+            sample.seen(self.attributed),
             np.random.default_rng(int(torch.randint(2**62, ()))),
         )
-        fixed = torch.cat([table[labels.rows] for table in _label_free(scene)], dim=1)
-        groves, held_out = [], torch.zeros(len(labels.rows), labels.count)
+        fixed = torch.cat([table[labels.rows] for table in _label_free(sample)], dim=1)
+        forests, held_out = [], torch.zeros(len(labels.rows), labels.count)
         deals = _DEALS if labels.count <= MANY_CLASSES else 1
         for _ in range(deals):
             order = np.lexsort([generator.random(len(labels.rows)), labels.classes.numpy()])
@@ -134,25 +135,25 @@ class Trees:
             for part in range(_PARTS):
                 out = (parts == part) & labels.checkable
                 seen = LabelSet(labels.rows[~out], labels.classes[~out], labels.count)
-                table = torch.cat([fixed, _label_shares(scene, seen)[labels.rows]], dim=1)
-                groves.append(Grove.grow(table[~out].numpy(), seen, generator))
-                held_out[out] += groves[-1](table[out].numpy()) / deals
+                table = torch.cat([fixed, _label_shares(sample, seen)[labels.rows]], dim=1)
+                forests.append(Forest.grow(table[~out].numpy(), seen, generator))
+                held_out[out] += forests[-1](table[out].numpy()) / deals
 
         def keep(sets: Sequence[LabelSet]) -> FittedTrees:
-            return FittedTrees(groves, labels.rows, labels.classes, len(sets) - 1, self.marked)
+            return FittedTrees(forests, labels.rows, labels.classes, len(sets) - 1, self.attributed)
 
-        return Opinion(keep([labels]).scores(scene, {})[:, 0], _logits(held_out), keep)
-
-
-def _label_free(scene: Scene) -> list[Tensor]:
-    return [scene.roles, position_table(scene)[:, :_POSITIONS], *hops_blocks(scene)]
+        return OutOfFoldScores(keep([labels]).scores(sample, {})[:, 0], _logits(held_out), keep)
 
 
-def _label_shares(scene: Scene, labels: LabelSet) -> Tensor:
+def _label_free(sample: GraphSample) -> list[Tensor]:
+    return [sample.roles, position_table(sample)[:, :_POSITIONS], *hops_blocks(sample)]
+
+
+def _label_shares(sample: GraphSample, labels: LabelSet) -> Tensor:
     """Return each class's share of a node's labelled neighbours, in each relation."""
-    seeds = torch.zeros(scene.size, labels.count)
+    seeds = torch.zeros(sample.size, labels.count)
     seeds[labels.rows] = labels.indicators
-    counts = scene.sums(scene.relations, seeds)
+    counts = sample.sums(sample.relations, seeds)
     return (counts / (counts.sum(2, keepdim=True) + 0.5)).flatten(1)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import scipy.sparse as sp
 from torch import Tensor
 
-from bgat_pyro.models.edges.neighbours import nearest_pairs
-from bgat_pyro.models.experts.embedding import broad, unit_rows
-from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.inputs.embedding import broad, unit_rows
+from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.kernels.neighbours import nearest_pairs
 from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.kernels.products import aggregate, pad_lanes
 
@@ -57,23 +57,25 @@ BESIDE = View("own beside neighbours' features", 0.33, 0, (-0.5, -0.7))
 VIEWS = {view.name: view for view in (POSITION, OWN, PLACED, NEAR, MIDDLE, FAR, BESIDE)}
 
 
-def view_tables(scene: Scene, bridges: np.ndarray, views: Sequence[Any]) -> Iterator[list[Tensor]]:
+def view_tables(
+    sample: GraphSample, bridges: np.ndarray, views: Sequence[Any]
+) -> Iterator[list[Tensor]]:
     """Yield the tables that each of `views` joins. A view needs a name, a restart and hops."""
-    own, spread = scene.nodes.coordinates, None
+    own, spread = sample.nodes.coordinates, None
     for view in views:
         if view.name == OWN.name:
             yield [own]
         elif view.name == PLACED.name:
-            yield [own, scene.position * scene.spectra[scene.marked].variances.sqrt()]
+            yield [own, sample.position * sample.spectra[sample.attributed].variances.sqrt()]
         elif view.name == BESIDE.name:
-            others = scene.adjacency.normalised(scene.affinity, loop=0.0)
-            near = aggregate(scene.adjacency, others, own)
-            apart = scene.means(own).unbind(1) if scene.relations.shape[1] > 1 else [near]
-            yield [own, *apart, aggregate(scene.adjacency, others, near)]
+            others = sample.adjacency.normalised(sample.affinity, loop=0.0)
+            near = aggregate(sample.adjacency, others, own)
+            apart = sample.means(own).unbind(1) if sample.relations.shape[1] > 1 else [near]
+            yield [own, *apart, aggregate(sample.adjacency, others, near)]
         else:
             if spread is None:
                 spread = _diffusions(
-                    *_bridged(scene, bridges), own, [each for each in views if each.hops]
+                    *_bridged(sample, bridges), own, [each for each in views if each.hops]
                 )
             yield [spread.pop(view.name)]
 
@@ -93,42 +95,42 @@ def _diffusions(
     return {name: total[:, : values.shape[1]] for name, total in sums.items()}
 
 
-def smoothness(scene: Scene, classes: int) -> float:
+def smoothness(sample: GraphSample, classes: int) -> float:
     """Return the correlation of the features' leading components between linked nodes."""
-    if scene.nodes.transforms is None:
+    if sample.nodes.transforms is None:
         return 0.0
-    components = scene.nodes.components[:, :classes]
+    components = sample.nodes.components[:, :classes]
     across = aggregate(
-        scene.adjacency, scene.adjacency.normalised(scene.trust, loop=0.0), components
+        sample.adjacency, sample.adjacency.normalised(sample.trust, loop=0.0), components
     )
     return float((components * across).sum() / components.square().sum().clamp_min(1e-12))
 
 
-def leaning(scene: Scene) -> float:
+def log_prior_weight(sample: GraphSample) -> float:
     """Return how far priors should lean on propagating features, from 0 to 1."""
-    return float(np.interp(scene.smoothness, [ROUGH, SMOOTH], [0, 1]))
+    return float(np.interp(sample.smoothness, [ROUGH, SMOOTH], [0, 1]))
 
 
-def island_bridges(scene: Scene, classes: int) -> np.ndarray:
+def island_bridges(sample: GraphSample, classes: int) -> np.ndarray:
     """Return pairs that tie the nodes of small components to their nearest by features.
 
     Propagation cannot reach a component that holds no label, and has little to average there.
     """
-    edges, transforms = scene.edges, scene.nodes.transforms
-    linked = sp.coo_array((np.ones(len(edges), bool), edges.T), (scene.size,) * 2)
+    edges, transforms = sample.edges, sample.nodes.transforms
+    linked = sp.coo_array((np.ones(len(edges), bool), edges.T), (sample.size,) * 2)
     component = sp.csgraph.connected_components(linked, directed=False)[1]
-    stranded = np.bincount(component)[component] < _ISLAND * scene.size
+    stranded = np.bincount(component)[component] < _ISLAND * sample.size
     if transforms is None or stranded.mean() <= _FEW_STRANDED:
         return np.empty((0, 2), np.int64)
-    points = unit_rows(scene.nodes.components * broad(transforms.principal.variances, classes))
+    points = unit_rows(sample.nodes.components * broad(transforms.principal.variances, classes))
     bridges = nearest_pairs(points, _BRIDGES, edges)
     return bridges[stranded[bridges].any(axis=1)]
 
 
-def _bridged(scene: Scene, bridges: np.ndarray) -> tuple[Adjacency, Tensor]:
+def _bridged(sample: GraphSample, bridges: np.ndarray) -> tuple[Adjacency, Tensor]:
     if not len(bridges):
-        return scene.adjacency, scene.adjacency.normalised(scene.affinity)
-    ends = scene.nodes.rows_of(bridges)
+        return sample.adjacency, sample.adjacency.normalised(sample.affinity)
+    ends = sample.nodes.rows_of(bridges)
     ends = ends[(ends >= 0).all(axis=1)]
-    graph = Adjacency(np.vstack([scene.edges, ends]), scene.size)
-    return graph, graph.normalised(np.append(scene.affinity, [_BRIDGE_WEIGHT] * len(ends)))
+    graph = Adjacency(np.vstack([sample.edges, ends]), sample.size)
+    return graph, graph.normalised(np.append(sample.affinity, [_BRIDGE_WEIGHT] * len(ends)))

@@ -8,13 +8,13 @@ import scipy.sparse as sp
 import torch
 from torch.nn.functional import elu
 
-from bgat_pyro.models.experts.embedding import broad, unit_rows
-from bgat_pyro.models.experts.features import Matrix
 from bgat_pyro.models.experts.labels import MANY_CLASSES
-from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.inputs.embedding import broad, unit_rows
+from bgat_pyro.models.inputs.features import Matrix
+from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.networks.attention import AttentionLayer
 from bgat_pyro.models.networks.layers import Convolution, Diffusion, TwoAttentionLayers, TwoLayers
-from bgat_pyro.models.networks.network import Context, Network, Stage
+from bgat_pyro.models.networks.network import Context, Network, NetworkInput
 from bgat_pyro.models.networks.usual_inputs import row_normalised
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
@@ -29,7 +29,7 @@ class Task(NamedTuple):
     restart: float = 0.1
 
     @property
-    def lessons(self) -> int:
+    def effective_labels(self) -> int:
         """The labels, counted for less where many classes share them out."""
         return self.labels * MANY_CLASSES // max(self.classes, MANY_CLASSES)
 
@@ -42,9 +42,9 @@ class Schedule(NamedTuple):
     pace: float = 1.0
 
 
-def placed(scene: Scene, classes: int) -> np.ndarray:
+def placed(sample: GraphSample, classes: int) -> np.ndarray:
     """Return the nodes' positions, which stand in for features where there are none."""
-    return unit_rows(scene.position * broad(scene.spectra[False].variances, classes)).numpy()
+    return unit_rows(sample.position * broad(sample.spectra[False].variances, classes)).numpy()
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,15 +64,15 @@ class Architecture:
         if (scale := getattr(self, "attention_scale", None)) is not None:
             check_positive("attention_scale", scale)
 
-    def matrix(self, scene: Scene, classes: int, fitted: Any) -> Matrix:
+    def matrix(self, sample: GraphSample, classes: int, fitted: Any) -> Matrix:
         """Return the features as this network takes them. `fitted` are the fitted graph's."""
-        nodes = scene.nodes
+        nodes = sample.nodes
         if nodes.given is not None:
-            return row_normalised(nodes.given, scene.size, fitted)
+            return row_normalised(nodes.given, sample.size, fitted)
         shape = nodes.fitted_count + 1, nodes.fitted_count
         return sp.eye_array(*shape, dtype=np.float32, format="csr")[nodes.fitted_rows]
 
-    def context(self, scene: Scene) -> Context | None:
+    def context(self, sample: GraphSample) -> Context | None:
         """Return what else this network reads of a graph."""
         return None
 
@@ -80,11 +80,11 @@ class Architecture:
         """Return how it is trained, unless `Training` says otherwise."""
         return Schedule(USUAL_EPOCHS)
 
-    def sized(self, stage: Stage, task: Task) -> "Architecture":
+    def sized(self, inputs: NetworkInput, task: Task) -> "Architecture":
         """Return these settings with any that depend on the task filled in."""
         return self
 
-    def build(self, stage: Stage, task: Task) -> Network:
+    def build(self, inputs: NetworkInput, task: Task) -> Network:
         """Return a fresh module."""
         raise NotImplementedError
 
@@ -108,21 +108,21 @@ class GAT(Architecture):
     heads: int = 8
     attention_scale: float | None = None
 
-    def build(self, stage: Stage, task: Task) -> Network:
-        inputs, classes = stage.matrix.shape[1], task.classes
+    def build(self, inputs: NetworkInput, task: Task) -> Network:
+        columns, classes = inputs.matrix.shape[1], task.classes
         shared = self.dropout, self.attention_scale
-        first = AttentionLayer(inputs, self.heads, self.hidden, *shared)
+        first = AttentionLayer(columns, self.heads, self.hidden, *shared)
         second = AttentionLayer(self.heads * self.hidden, 1, classes, *shared)
         return TwoAttentionLayers(first, second, self.dropout, elu)
 
 
 @dataclass(frozen=True, repr=False)
 class GCN(Architecture):
-    """Two graph convolutions. In the paper's recipe, this gives BGCN."""
+    """Two graph convolutions. In the paper's method, this gives BGCN."""
 
-    def build(self, stage: Stage, task: Task) -> Network:
-        inputs, classes = stage.matrix.shape[1], task.classes
-        layers = Convolution(inputs, self.hidden), Convolution(self.hidden, classes)
+    def build(self, inputs: NetworkInput, task: Task) -> Network:
+        columns, classes = inputs.matrix.shape[1], task.classes
+        layers = Convolution(columns, self.hidden), Convolution(self.hidden, classes)
         return TwoLayers(*layers, self.dropout, torch.relu)
 
 
@@ -147,9 +147,9 @@ class DiffusedGAT(Architecture):
     hops: int = 8
     attention_scale: float | None = 0.1
 
-    def matrix(self, scene: Scene, classes: int, fitted: Any) -> Matrix:
-        return placed(scene, classes) if scene.nodes.transforms is None else scene.nodes.balanced
+    def matrix(self, sample: GraphSample, classes: int, fitted: Any) -> Matrix:
+        return placed(sample, classes) if sample.nodes.transforms is None else sample.nodes.balanced
 
-    def build(self, stage: Stage, task: Task) -> Network:
+    def build(self, inputs: NetworkInput, task: Task) -> Network:
         settings = self.hidden, self.dropout, self.hops, self.attention_scale
-        return Diffusion(stage.matrix.shape[1], task.classes, *settings, task.restart)
+        return Diffusion(inputs.matrix.shape[1], task.classes, *settings, task.restart)

@@ -10,7 +10,7 @@ from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.kernels.products import aggregate, diffuse, pad_lanes
 from bgat_pyro.models.kernels.sparse_features import Features, drop_features
 from bgat_pyro.models.networks.attention import Attention, AttentionLayer, glorot
-from bgat_pyro.models.networks.network import Network, Stage
+from bgat_pyro.models.networks.network import Network, NetworkInput
 
 # Diffusion stops where a further hop would carry less of the signal than this.
 _FAINTEST_HOP = 0.02
@@ -25,8 +25,8 @@ class TwoLayers(Network):
         super().__init__()
         self.first, self.second, self.rate, self.activation = first, second, rate, activation
 
-    def forward(self, stage: Stage) -> Tensor:
-        features, graph = stage.features, stage.graph
+    def forward(self, inputs: NetworkInput) -> Tensor:
+        features, graph = inputs.features, inputs.graph
         hidden = self.first(drop_features(features, self.rate, self.training), graph)
         return self.second(dropout(self.activation(hidden), self.rate, self.training), graph)
 
@@ -36,8 +36,8 @@ class TwoAttentionLayers(TwoLayers):
 
     first: AttentionLayer
 
-    def attention_weights(self, stage: Stage) -> Tensor:
-        return self.first.attention(self.first.values(stage.features), stage.graph).mean(1)
+    def attention_weights(self, inputs: NetworkInput) -> Tensor:
+        return self.first.attention(self.first.values(inputs.features), inputs.graph).mean(1)
 
 
 class Convolution(nn.Module):
@@ -77,8 +77,8 @@ class Diffusion(Network):
         self.bias = nn.Parameter(self.scores.new_zeros(classes))
         self.attention = Attention(1, hidden, scale)
 
-    def forward(self, stage: Stage) -> Tensor:
-        features, graph = stage.features, stage.graph
+    def forward(self, inputs: NetworkInput) -> Tensor:
+        features, graph = inputs.features, inputs.graph
         hidden = (drop_features(features, self.rate, self.training) @ self.hidden).relu()
         weights = self.attention(hidden.unsqueeze(1), graph)
         root = graph.degrees.sqrt()
@@ -88,5 +88,7 @@ class Diffusion(Network):
         spread = root * diffuse(graph, weights, scores, self.hops, self.restart)
         return spread[:, : len(self.bias)] + self.bias
 
-    def attention_weights(self, stage: Stage) -> Tensor:
-        return self.attention((stage.features @ self.hidden).relu().unsqueeze(1), stage.graph)[:, 0]
+    def attention_weights(self, inputs: NetworkInput) -> Tensor:
+        return self.attention((inputs.features @ self.hidden).relu().unsqueeze(1), inputs.graph)[
+            :, 0
+        ]

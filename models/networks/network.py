@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bgat_pyro.models.experts.features import Matrix
+from bgat_pyro.models.inputs.features import Matrix
 from bgat_pyro.models.kernels.arc_softmax import attend
 from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.kernels.sparse_features import Features, as_features
@@ -37,11 +37,11 @@ class Context:
 
     side: Tensor
     trust: np.ndarray
-    marks: np.ndarray
+    attributes: np.ndarray
 
 
 @dataclass(eq=False)
-class Stage:
+class NetworkInput:
     """One graph laid out for a network, on its device. `labels` are those it may see, or -1."""
 
     matrix: Matrix
@@ -85,15 +85,17 @@ class Stage:
         return attend(self.graph, nothing, nothing, self.log_trust)
 
     @cached_property
-    def arc_marks(self) -> Tensor:
+    def arc_attributes(self) -> Tensor:
         """(arcs, M)."""
         assert self.context is not None
-        graph, marks = self.graph, self.context.marks
-        table = np.zeros((len(graph.columns), marks.shape[2]), np.float32)
-        table[graph.first], table[graph.opposite[graph.first]] = marks[:, 0], marks[:, 1]
+        graph, attributes = self.graph, self.context.attributes
+        table = np.zeros((len(graph.columns), attributes.shape[2]), np.float32)
+        table[graph.first], table[graph.opposite[graph.first]] = attributes[:, 0], attributes[:, 1]
         return torch.as_tensor(table, device=self.device)
 
-    def with_edges(self, graph: Adjacency, edges: np.ndarray, context: Context | None) -> Stage:
+    def with_edges(
+        self, graph: Adjacency, edges: np.ndarray, context: Context | None
+    ) -> NetworkInput:
         """Return the same nodes with other `edges`, which `graph` lays out for the CPU."""
         other = replace(self, edges=edges, context=context)
         vars(other)["features"] = self.features
@@ -101,40 +103,40 @@ class Stage:
             vars(other)["graph"] = graph
         return other
 
-    def showing(self, labels: Tensor, gain: float = 1.0) -> Stage:
+    def showing(self, labels: Tensor, gain: float = 1.0) -> NetworkInput:
         """Return this stage, with its layout, showing other labels."""
         for name in (
             "features",
             "graph",
-            *(("side", "log_trust", "arc_marks") if self.context else ()),
+            *(("side", "log_trust", "arc_attributes") if self.context else ()),
         ):
             getattr(self, name)
         other = copy.copy(self)
         other.labels, other.label_gain = labels, gain
         return other
 
-    def restricted(self, rows: np.ndarray) -> Stage:
+    def restricted(self, rows: np.ndarray) -> NetworkInput:
         """Return the graph among `rows`, in that order."""
         place = np.full(len(self.labels), -1, np.int32)
         place[rows] = np.arange(len(rows))
         ends, context = place[self.edges], self.context
         inside = (ends[:, 0] >= 0) & (ends[:, 1] >= 0)
         if context is not None:
-            context = Context(context.side[rows], context.trust[inside], context.marks[inside])
-        return Stage(self.matrix[rows], ends[inside], self.labels[rows], context)
+            context = Context(context.side[rows], context.trust[inside], context.attributes[inside])
+        return NetworkInput(self.matrix[rows], ends[inside], self.labels[rows], context)
 
 
 class Network(nn.Module):
-    """A module that maps a `Stage` to (N, classes) logits."""
+    """A module that maps a `NetworkInput` to (N, classes) logits."""
 
     sees_labels = False
     """Whether it reads ``stage.labels``, so that a label must be hidden while it is a target."""
 
-    def beside(self, pooled: Tensor, stage: Stage) -> Tensor:
+    def beside(self, pooled: Tensor, inputs: NetworkInput) -> Tensor:
         """Return its logits added to the pool's."""
-        return pooled + self(stage)
+        return pooled + self(inputs)
 
-    def attention_weights(self, stage: Stage) -> Tensor | None:
+    def attention_weights(self, inputs: NetworkInput) -> Tensor | None:
         """Return the first attention layer's weight of each arc, averaged over heads."""
         return None
 
@@ -144,7 +146,7 @@ class Network(nn.Module):
         return self
 
     @property
-    def pool_share(self) -> float:
+    def stack_share(self) -> float:
         """What `beside` multiplies the pool's logits by."""
         return 1.0
 

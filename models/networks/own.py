@@ -6,10 +6,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from bgat_pyro.models.experts.features import Matrix, as_dense
-from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.inputs.features import Matrix, as_dense
+from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.networks.architectures import Architecture, Task, placed
-from bgat_pyro.models.networks.network import Network, Stage
+from bgat_pyro.models.networks.network import Network, NetworkInput
 
 
 class OwnNetwork(Network):
@@ -19,10 +19,10 @@ class OwnNetwork(Network):
         super().__init__()
         self.module, self.classes = module, classes
 
-    def forward(self, stage: Stage) -> Tensor:
-        columns, rows = stage.graph.index
-        logits = self.module(stage.features, stage.graph.index[:, columns != rows])
-        if logits.shape != (shape := (len(stage.labels), self.classes)):
+    def forward(self, inputs: NetworkInput) -> Tensor:
+        columns, rows = inputs.graph.index
+        logits = self.module(inputs.features, inputs.graph.index[:, columns != rows])
+        if logits.shape != (shape := (len(inputs.labels), self.classes)):
             raise ValueError(
                 f"the classifier returned logits of shape {tuple(logits.shape)}, but the graph "
                 f"needs (nodes, classes) = {shape}"
@@ -40,15 +40,15 @@ class OwnArchitecture(Architecture):
 
     classifier: Any = None
 
-    def matrix(self, scene: Scene, classes: int, fitted: Any) -> Matrix:
-        given = scene.nodes.given
-        return placed(scene, classes) if given is None else as_dense(given)
+    def matrix(self, sample: GraphSample, classes: int, fitted: Any) -> Matrix:
+        given = sample.nodes.given
+        return placed(sample, classes) if given is None else as_dense(given)
 
-    def build(self, stage: Stage, task: Task) -> Network:
+    def build(self, inputs: NetworkInput, task: Task) -> Network:
         """Copy a module, so that fitting leaves the user's as it was."""
         given = self.classifier
         made = isinstance(given, nn.Module)
-        module = copy.deepcopy(given) if made else given(stage.matrix.shape[1], task.classes)
+        module = copy.deepcopy(given) if made else given(inputs.matrix.shape[1], task.classes)
         if not isinstance(module, nn.Module):
             raise TypeError(
                 f"classifier(features, classes) returned {module!r}, not a torch module"

@@ -9,20 +9,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bgat_pyro.models.experts.embedding import FEATURE_DIRECTIONS
-from bgat_pyro.models.experts.features import Matrix
-from bgat_pyro.models.experts.scene import Scene
+from bgat_pyro.models.inputs.embedding import FEATURE_DIRECTIONS
+from bgat_pyro.models.inputs.features import Matrix
+from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.kernels.dropout import dropout
 from bgat_pyro.models.kernels.products import aggregate
 from bgat_pyro.models.kernels.sparse_features import drop_features
 from bgat_pyro.models.networks.architectures import Schedule, Task, placed
 from bgat_pyro.models.networks.attention import Attention, glorot
-from bgat_pyro.models.networks.network import Context, Network, Stage
+from bgat_pyro.models.networks.network import Context, Network, NetworkInput
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
 HEAD_WIDTH = 8
 # Attention starts uniform, and each edge's marks are few numbers that must move far to change it.
-_MARK_GAIN = 8.0
+_ATTRIBUTE_GAIN = 8.0
 # From this many labels a slice of them can tell when to stop, and each doubling adds a layer.
 _MANY_LABELS, _MOST_LAYERS = 200, 5
 # Past this mean degree, two hops already reach much of the graph.
@@ -45,25 +45,27 @@ class ResidualLayer(nn.Module):
     ``α_ij ∝ trust_ij · exp(LeakyReLU(θ · [n_j ‖ n_i]) + φ · marks_ij)``.
     """
 
-    def __init__(self, hidden: int, marks: int, rate: float, scale: float | None) -> None:
+    def __init__(self, hidden: int, attributes: int, rate: float, scale: float | None) -> None:
         super().__init__()
         self.rate, self.heads = rate, hidden // HEAD_WIDTH
         self.norm, self.attention = nn.LayerNorm(hidden), Attention(self.heads, HEAD_WIDTH, scale)
-        self.by_mark = nn.Parameter(torch.zeros(marks, self.heads))
+        self.by_mark = nn.Parameter(torch.zeros(attributes, self.heads))
         self.own, self.near, self.out = (glorot(hidden, hidden) for _ in range(3))
         self.bias = nn.Parameter(torch.zeros(hidden))
 
-    def weights(self, normed: Tensor, stage: Stage, uniform: bool) -> Tensor:
+    def weights(self, normed: Tensor, inputs: NetworkInput, uniform: bool) -> Tensor:
         """Return α, (arcs, heads)."""
         if uniform:
-            return stage.even_weights.expand(-1, self.heads)
-        bias = torch.addmm(stage.log_trust, stage.arc_marks, self.by_mark, alpha=_MARK_GAIN)
-        return self.attention(normed.unflatten(1, (self.heads, -1)), stage.graph, bias)
+            return inputs.even_weights.expand(-1, self.heads)
+        bias = torch.addmm(
+            inputs.log_trust, inputs.arc_attributes, self.by_mark, alpha=_ATTRIBUTE_GAIN
+        )
+        return self.attention(normed.unflatten(1, (self.heads, -1)), inputs.graph, bias)
 
-    def forward(self, state: Tensor, stage: Stage, uniform: bool) -> Tensor:
+    def forward(self, state: Tensor, inputs: NetworkInput, uniform: bool) -> Tensor:
         normed = self.norm(state)
         values = normed.unflatten(1, (self.heads, -1))
-        near = aggregate(stage.graph, self.weights(normed, stage, uniform), values).flatten(1)
+        near = aggregate(inputs.graph, self.weights(normed, inputs, uniform), values).flatten(1)
         mixed = torch.addmm(self.bias, normed, self.own).addmm_(near, self.near).relu_()
         return torch.addmm(state, dropout(mixed, self.rate, self.training), self.out)
 
@@ -75,7 +77,7 @@ class Residual(Network):
 
     def __init__(
         self,
-        stage: Stage,
+        inputs: NetworkInput,
         classes: int,
         hidden: int,
         layers: int,
@@ -85,52 +87,54 @@ class Residual(Network):
     ) -> None:
         super().__init__()
         self.rate, self.uniform = rate, uniform
-        self.from_features = glorot(stage.features.shape[1], hidden)
-        self.from_side = glorot(stage.side.shape[1], hidden)
+        self.from_features = glorot(inputs.features.shape[1], hidden)
+        self.from_side = glorot(inputs.side.shape[1], hidden)
         self.from_label = nn.Parameter(torch.randn(classes, hidden) * _LABEL_SCALE)
         self.pool_gain = nn.Parameter(torch.ones(()))
-        spread, mean = torch.std_mean(stage.side.cpu(), 0, correction=0)
+        spread, mean = torch.std_mean(inputs.side.cpu(), 0, correction=0)
         self.side_mean, self.side_spread = (nn.Parameter(x, False) for x in (mean, spread + 0.1))
-        marks = stage.arc_marks.shape[1]
+        attributes = inputs.arc_attributes.shape[1]
         self.layers = nn.ModuleList(
-            ResidualLayer(hidden, marks, rate, scale) for _ in range(layers)
+            ResidualLayer(hidden, attributes, rate, scale) for _ in range(layers)
         )
         self.norm, self.scores = nn.LayerNorm(hidden), nn.Parameter(torch.zeros(hidden, classes))
 
-    def forward(self, stage: Stage) -> Tensor:
-        state = self._embedded(stage)
+    def forward(self, inputs: NetworkInput) -> Tensor:
+        state = self._embedded(inputs)
         for layer in self.layers:
-            state = layer(state, stage, self.uniform)
+            state = layer(state, inputs, self.uniform)
         return self.norm(state) @ self.scores
 
-    def beside(self, pooled: Tensor, stage: Stage) -> Tensor:
+    def beside(self, pooled: Tensor, inputs: NetworkInput) -> Tensor:
         # Where it relearns what the experts know, they must give way or it is counted twice.
-        return self.pool_gain * pooled + self(stage)
+        return self.pool_gain * pooled + self(inputs)
 
     @property
-    def pool_share(self) -> float:
+    def stack_share(self) -> float:
         return self.pool_gain.item()
 
     @property
     def is_silent(self) -> bool:
-        return not self.scores.any() and self.pool_share == 1
+        return not self.scores.any() and self.stack_share == 1
 
     def take_over(self, weights: dict[str, np.ndarray]) -> bool:
         """Start afresh: earlier weights may have seen the labels that now decide when to stop."""
         return False
 
-    def attention_weights(self, stage: Stage) -> Tensor:
+    def attention_weights(self, inputs: NetworkInput) -> Tensor:
         first = cast(ResidualLayer, self.layers[0])
-        return first.weights(first.norm(self._embedded(stage)), stage, self.uniform).mean(1)
+        return first.weights(first.norm(self._embedded(inputs)), inputs, self.uniform).mean(1)
 
-    def _embedded(self, stage: Stage) -> Tensor:
-        features = stage.features
+    def _embedded(self, inputs: NetworkInput) -> Tensor:
+        features = inputs.features
         if features.shape[1] > FEATURE_DIRECTIONS:
             features = drop_features(features, self.rate, self.training)
-        side = (stage.side - self.side_mean) / self.side_spread
+        side = (inputs.side - self.side_mean) / self.side_spread
         state = torch.addmm(features @ self.from_features, side, self.from_side, alpha=_SIDE_SCALE)
-        rows = (stage.labels >= 0).nonzero()[:, 0]
-        return state.index_add(0, rows, self.from_label[stage.labels[rows]], alpha=stage.label_gain)
+        rows = (inputs.labels >= 0).nonzero()[:, 0]
+        return state.index_add(
+            0, rows, self.from_label[inputs.labels[rows]], alpha=inputs.label_gain
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -172,24 +176,24 @@ class ResidualGAT:
         if self.attention_scale:
             check_positive("attention_scale", self.attention_scale)
 
-    def matrix(self, scene: Scene, classes: int, fitted: Any) -> Matrix:
+    def matrix(self, sample: GraphSample, classes: int, fitted: Any) -> Matrix:
         """See `Architecture`."""
-        if (transforms := scene.nodes.transforms) is None:
-            return placed(scene, classes)
+        if (transforms := sample.nodes.transforms) is None:
+            return placed(sample, classes)
         if transforms.scales is None:
-            return scene.nodes.balanced
-        return scene.nodes.columns.numpy() * scene.nodes.columns.shape[1] ** -0.25
+            return sample.nodes.balanced
+        return sample.nodes.columns.numpy() * sample.nodes.columns.shape[1] ** -0.25
 
-    def context(self, scene: Scene) -> Context:
+    def context(self, sample: GraphSample) -> Context:
         """Return the nodes' roles, and each edge's evidence, weight, type and direction."""
-        links, graph = scene.links, scene.adjacency
-        seen = scene.seen(bool(links.reading.names))
-        both = [scene.by_pair(_EVIDENCE_SCALE * links.evidence), scene.by_pair(links.ranks)]
-        marks = np.stack(both, axis=1)[:, None].repeat(2, axis=1)
+        links, graph = sample.links, sample.adjacency
+        seen = sample.seen(bool(links.reading.names))
+        both = [sample.by_pair(_EVIDENCE_SCALE * links.evidence), sample.by_pair(links.ranks)]
+        attributes = np.stack(both, axis=1)[:, None].repeat(2, axis=1)
         if seen.relations.shape[1] > 1:
             arcs = np.column_stack([graph.first, graph.opposite[graph.first]])
-            marks = np.concatenate([marks, seen.relations.numpy()[arcs] > 0], axis=2)
-        return Context(seen.roles, scene.trust, marks)
+            attributes = np.concatenate([attributes, seen.relations.numpy()[arcs] > 0], axis=2)
+        return Context(seen.roles, sample.trust, attributes)
 
     def schedule(self, labels: int) -> Schedule:
         """Train longer with more labels, and with many stop by a slice of them."""
@@ -197,16 +201,18 @@ class ResidualGAT:
             return Schedule(_FEWEST_EPOCHS, pace=_CAUTIOUS_PACE)
         return Schedule(min(labels // _LABELS_PER_EPOCH, _MOST_EPOCHS), stops_early=True)
 
-    def sized(self, stage: Stage, task: Task) -> ResidualGAT:
+    def sized(self, inputs: NetworkInput, task: Task) -> ResidualGAT:
         """See `Architecture`."""
-        dense = 2 * len(stage.edges) > _DENSE_DEGREE * len(stage.labels)
+        dense = 2 * len(inputs.edges) > _DENSE_DEGREE * len(inputs.labels)
         most = _DENSE_LAYERS if dense else _MOST_LAYERS
-        layers = int(np.clip(1 + np.log2(task.lessons / _MANY_LABELS), 1, most))
-        hidden = _WIDTHS[0 if task.lessons < _MANY_LABELS else 1 + (task.classes > _WIDER_FROM)]
+        layers = int(np.clip(1 + np.log2(task.effective_labels / _MANY_LABELS), 1, most))
+        hidden = _WIDTHS[
+            0 if task.effective_labels < _MANY_LABELS else 1 + (task.classes > _WIDER_FROM)
+        ]
         return replace(self, hidden=self.hidden or hidden, layers=self.layers or layers)
 
-    def build(self, stage: Stage, task: Task) -> Network:
+    def build(self, inputs: NetworkInput, task: Task) -> Network:
         """See `Architecture`."""
         assert self.hidden and self.layers
         settings = self.hidden, self.layers, self.dropout, self.attention_scale or None
-        return Residual(stage, task.classes, *settings, uniform=self.attention_scale == 0)
+        return Residual(inputs, task.classes, *settings, uniform=self.attention_scale == 0)

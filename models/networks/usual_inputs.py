@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from bgat_pyro.models.experts.features import Balance, Matrix, Scales, as_dense, stored
+from bgat_pyro.models.inputs.features import Balance, Matrix, Scales, as_dense, stored
 
 
 def row_normalised(features: Matrix | None, num_nodes: int, like: Matrix | None = None) -> Matrix:

@@ -52,7 +52,7 @@ class HasSweeps(Protocol):
     def sweeper(self, model: Any, start: Params, generator: np.random.Generator) -> Sweeper:
         """Return a chain that begins at `start`, which holds every site.
 
-        `model` is the `JointModel`: the chain must heed its ``labels`` and ``marks`` too.
+        `model` is the `JointModel`: the chain must heed its ``labels`` and ``attributes`` too.
         """
 
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.edges.redraw import redraw_edges
 from bgat_pyro.models.priors.abilities import has_independent_edges
 from bgat_pyro.models.priors.likelihood import EXACT_NODES, ObservedPairs, run_prior
 from bgat_pyro.models.priors.pairs import all_pairs, among
+from bgat_pyro.models.priors.redraw import redraw_edges
 from bgat_pyro.models.protocols import Params, Prior
 
 

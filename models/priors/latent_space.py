@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.experts.features import balanced
+from bgat_pyro.models.inputs.features import balanced
 from bgat_pyro.models.priors.communities import spectral_points
 from bgat_pyro.models.priors.pairs import density, row_dots
 from bgat_pyro.models.protocols import Params

@@ -16,7 +16,7 @@ from torch import Tensor
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.priors.abilities import HasSweeps, NoSweeps, Sweeper
 from bgat_pyro.models.priors.distributions import base_distribution
-from bgat_pyro.models.priors.observations import ObservedLabels, ObservedMarks
+from bgat_pyro.models.priors.observations import ObservedAttributes, ObservedLabels
 from bgat_pyro.models.priors.pairs import CHUNK, SMALL_NODES, TINY, all_pairs, among, count_pairs
 from bgat_pyro.models.protocols import Params, Prior
 from bgat_pyro.models.settings import label
@@ -236,7 +236,7 @@ class JointModel:
     prior: Any
     pairs: ObservedPairs
     labels: ObservedLabels | None = None
-    marks: ObservedMarks | None = None
+    attributes: ObservedAttributes | None = None
 
     def __call__(self, graph: Graph) -> None:
         # The device context slows every operation, so the CPU goes without it.
@@ -245,8 +245,8 @@ class JointModel:
             pyro.factor("observed_edges", self.pairs.log_likelihood(self.prior, params))
             if self.labels is not None:
                 self.labels.observe(self.prior.memberships(params))
-            if self.marks is not None:
-                self.marks.observe(self.prior, params, graph)
+            if self.attributes is not None:
+                self.attributes.observe(self.prior, params, graph)
 
     @property
     def num_nodes(self) -> int:

@@ -59,7 +59,7 @@ class ObservedLabels:
 
 
 @dataclass(frozen=True, eq=False)
-class ObservedMarks:
+class ObservedAttributes:
     """Each edge carries one of `count` marks, by the communities in which its two ends met.
 
     A mark stands for a type and a range of weights. B times one mark's shares is that mark's own
@@ -76,7 +76,7 @@ class ObservedMarks:
         edges = as_entries(rates.detach() * torch.outer(sizes, sizes), graph.directed)[..., None]
         flat = dist.Dirichlet(rates.new_ones((*edges.shape[:-1], self.count))).to_event()
         drawn = pyro.sample("mark_shares", flat, infer=informed_as_by(edges / 2))
-        shares = mark_matrices(drawn, len(rates))
+        shares = attribute_matrices(drawn, len(rates))
         ends = torch.as_tensor(graph.edges.T.copy(), device=rates.device)
         total = -row_dots(memberships @ rates, memberships, *ends).clamp(min=TINY).log().sum()
         for mark in range(self.count):
@@ -97,6 +97,6 @@ class ObservedMarks:
         return {"mark_shares": seen / seen.sum(-1, keepdim=True)}
 
 
-def mark_matrices(shares: Tensor, communities: int) -> Tensor:
+def attribute_matrices(shares: Tensor, communities: int) -> Tensor:
     """Return the site ``mark_shares`` as (marks, K, K). Undirected, it holds an upper triangle."""
     return as_matrix(shares, communities, full=shares.ndim == 3).permute(2, 0, 1)

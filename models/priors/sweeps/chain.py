@@ -13,7 +13,7 @@ import torch
 
 from bgat_pyro.models.priors.communities import as_matrix
 from bgat_pyro.models.priors.distributions import LOG_FLOOR, shapes_about
-from bgat_pyro.models.priors.observations import mark_matrices
+from bgat_pyro.models.priors.observations import attribute_matrices
 from bgat_pyro.models.priors.pairs import count_pairs
 from bgat_pyro.models.priors.sweeps import hyper_moves
 from bgat_pyro.models.priors.sweeps.blocks import FLOOR, RATE_LIMITS, Blocks
@@ -49,7 +49,7 @@ class BlockChain:
 
     def __init__(self, model: Any, start: Params, generator: np.random.Generator) -> None:
         self.prior, self.graph, self.generator = model.prior, model.pairs.graph, generator
-        self.augmentation, self.sweeps = Augmentation(self.graph, model.marks), 0
+        self.augmentation, self.sweeps = Augmentation(self.graph, model.attributes), 0
         self.scalars = {name: value.item() for name, value in start.items() if value.ndim == 0}
         nodes, size = start["memberships"].shape
         self.labels = Labels.of(model.labels, nodes, size)
@@ -62,11 +62,11 @@ class BlockChain:
         )
         self.weights, self.mean_weight = np.ones((nodes, 2)), math.sqrt(self.prior.ceiling)
         self.own, self.shares = self._first_rates(start, size), np.empty((0, size, size))
-        if model.marks is not None:
-            self.shares = mark_matrices(start["mark_shares"], size).double().numpy().copy()
+        if model.attributes is not None:
+            self.shares = attribute_matrices(start["mark_shares"], size).double().numpy().copy()
         self.clusterings = clusterings(self.graph, generator) if nodes > CLUSTERED_NODES else []
         small = 0 < count_pairs(self.graph) * len(self.free[0]) <= PAIRWISE_WORK
-        plain = not self.odds and model.marks is None
+        plain = not self.odds and model.attributes is None
         self.pairwise = PairwiseRates(self.graph) if small and plain else None
         self.informed = None
         if self.prior.beliefs is not None:

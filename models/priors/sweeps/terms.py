@@ -16,7 +16,7 @@ import numpy as np
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.kernels.compiling import kernel
-from bgat_pyro.models.priors.observations import ObservedMarks
+from bgat_pyro.models.priors.observations import ObservedAttributes
 from bgat_pyro.models.priors.sweeps.blocks import Blocks
 
 
@@ -43,7 +43,7 @@ class Terms(NamedTuple):
 class Augmentation:
     """Draws the `Terms` of one graph, given the state of a chain."""
 
-    def __init__(self, graph: Graph, marks: ObservedMarks | None) -> None:
+    def __init__(self, graph: Graph, marks: ObservedAttributes | None) -> None:
         self.nodes, self.edges = graph.num_nodes, graph.num_edges
         self.source, self.target = np.vstack([graph.edges, graph.unobserved]).T.copy()
         self.keys = np.append(np.sort(self.source * self.nodes + self.target), self.nodes**2)

@@ -1,1 +1,0 @@
-"""The saved fit: its schema, the upgrades from earlier formats, and saving and loading."""

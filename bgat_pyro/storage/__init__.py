@@ -1,0 +1,1 @@
+"""Saved fits and checkpoints: the format, its upgrades, and writes that are all or nothing."""

@@ -1,0 +1,51 @@
+"""Checking that a loaded fit's arrays belong to its graph."""
+
+import numpy as np
+
+from bgat_pyro.graph import Graph
+from bgat_pyro.inference.state import State
+from bgat_pyro.models.inputs.undirected import undirected
+
+
+def check_state(state: State, graph: Graph) -> None:
+    """Raise a `ValueError` that names the first array of the wrong shape."""
+    nodes, classes, marginals, edges = (
+        graph.num_nodes,
+        graph.num_classes,
+        state.marginals,
+        state.edges,
+    )
+    taught = graph.labels if state.learnt is None else state.learnt.labels
+    pairs = len(undirected(graph.edges, graph))
+    expected: dict[str, tuple[np.ndarray | None, tuple[int | None, ...]]] = {
+        "probabilities": (state.probabilities, (nodes, classes)),
+        "raw probabilities": (marginals.mean, (nodes, classes)),
+        "variances": (marginals.variances, (4, nodes)),
+        "entropies": (marginals.expected_entropy, (nodes,)),
+        "Monte Carlo errors": (marginals.error, (nodes,)),
+        "single draws": (marginals.kept, (None, nodes, classes)),
+        "held-out scores": (state.held_out, (int((taught >= 0).sum()), classes)),
+        "points": (state.points, (nodes, None)),
+        "novelty scores": (state.novelty, (nodes,)),
+        "attention weights": (state.attention, (nodes + 2 * pairs,)),
+        "p_real": (edges.p_real, (graph.num_edges,)),
+        "candidate edges": (edges.candidates, (len(edges.p_missing), 2)),
+    }
+    if edges.rates is not None:
+        expected["spurious rates"] = edges.rates.samples["spurious_rate"], (None, None, nodes)
+    if (evidence := getattr(state.sampler, "evidence", None)) is not None:
+        expected["likelihood ratios"] = evidence.ratios, (pairs,)
+        expected["candidates' odds"] = evidence.odds, (len(edges.candidates),)
+    for name in ("memberships", "positions"):
+        expected[name] = state.priors[0].draws.samples.get(name), (None, None, nodes, None)
+    for name, (array, shape) in expected.items():
+        if array is not None and not _fits(array.shape, shape):
+            raise ValueError(f"its {name} have shape {array.shape}, which does not fit its graph")
+    if edges.candidates.size and not 0 <= edges.candidates.min() <= edges.candidates.max() < nodes:
+        raise ValueError("its candidate edges name nodes that its graph does not have")
+
+
+def _fits(found: tuple[int, ...], wanted: tuple[int | None, ...]) -> bool:
+    return len(found) == len(wanted) and all(
+        w in (None, f) for f, w in zip(found, wanted, strict=True)
+    )

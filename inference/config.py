@@ -1,0 +1,67 @@
+"""The parts of Eq. 10 as a user chose them, and the objects that they stand for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bgat_pyro.inference.engines.svi import SVI
+from bgat_pyro.inference.names import resolve_engine, resolve_prior
+from bgat_pyro.inference.settings import Averaging, Guidance, Training
+from bgat_pyro.models.experts.labels import MANY_CLASSES
+from bgat_pyro.models.measurements.noise import EdgeNoise
+from bgat_pyro.models.measurements.unconditioned import OwnGraphs, Redraw
+from bgat_pyro.models.networks.own import OwnArchitecture
+from bgat_pyro.models.networks.residual import ResidualGAT
+from bgat_pyro.models.protocols import Engine, Expert, GraphSampler, Prior
+from bgat_pyro.models.settings import label
+
+# From message passing's start, longer runs let mixed memberships drift away from the classes.
+_STARTED_STEPS, _STARTED_RATE, _STARTED_DRAWS = 20, 0.07, 8
+_STARTED_STEPS_IF_MANY = 6
+
+
+@dataclass(frozen=True, repr=False)
+class Config:
+    """The settings of `BGAT`."""
+
+    prior: str | Prior | Sequence[str | Prior] = ("mmsbm", "degree-corrected")
+    inference: str | Engine = "svi"
+    sampler: EdgeNoise | Redraw | GraphSampler = EdgeNoise()
+    classifier: Any = ResidualGAT()
+    guidance: Guidance | None = Guidance()
+    training: Training = Training()
+    averaging: Averaging = Averaging()
+    device: str = "cpu"
+    experts: Sequence[str | Expert] | None = None
+    class_shares: Mapping[Any, float] | None = None
+
+
+def priors_of(config: Config) -> list[tuple[str, Prior]]:
+    """Return each prior with its name. Without guidance nothing weighs them, so only the first."""
+    given: Any = config.prior if isinstance(config.prior, list | tuple) else [config.prior]
+    named = [
+        (each if isinstance(each, str) else label(each), resolve_prior(each)) for each in given
+    ]
+    return named if config.guidance else named[:1]
+
+
+def engine_of(config: Config, started: bool = False, classes: int = 2) -> Engine:
+    """Return the engine. Plain ``"svi"`` is a short run where message passing has `started` it."""
+    if config.inference == "svi" and started:
+        many = classes > MANY_CLASSES
+        draws = max(config.averaging.parameters, 1 if many else _STARTED_DRAWS)
+        steps = _STARTED_STEPS_IF_MANY if many else _STARTED_STEPS
+        return SVI(steps, draws, learning_rate=_STARTED_RATE)
+    return resolve_engine(config.inference)
+
+
+def drawing_of(config: Config) -> Any:
+    """Return the settings of p(G | ζ), with the methods of `EdgeNoise`."""
+    given: Any = config.sampler
+    return OwnGraphs(given) if callable(given) else given
+
+
+def architecture_of(config: Config) -> Any:
+    """Return the classifier's settings, with the methods of `Architecture`."""
+    given = config.classifier
+    return OwnArchitecture(classifier=given) if callable(given) else given

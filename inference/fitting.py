@@ -1,0 +1,52 @@
+"""From a model's settings and a graph to a fit, refusing first what cannot be fitted."""
+
+import torch
+
+from bgat_pyro.graph import Graph
+from bgat_pyro.inference.checkpoint import Checkpoint
+from bgat_pyro.inference.config import Config, drawing_of, priors_of
+from bgat_pyro.inference.footprint import check_memory
+from bgat_pyro.inference.isolation import usual_torch
+from bgat_pyro.inference.pipeline import Pipeline
+from bgat_pyro.inference.preprocessing import Preprocessed
+from bgat_pyro.inference.stacking.given_shares import with_shares
+from bgat_pyro.inference.state import FitRecord, Start
+from bgat_pyro.models.priors.pairs import as_modelled
+from bgat_pyro.models.settings import check_count
+
+
+@usual_torch()
+def fit_model(
+    model: Config,
+    graph: Graph,
+    seed: int,
+    start: Start | None = None,
+    checkpoint: Checkpoint | None = None,
+    progress: bool = False,
+    preprocessed: Preprocessed | None = None,
+) -> FitRecord:
+    """Run `BGAT.fit`, from the same nodes and edges already `preprocessed`, if they have been."""
+    check_count("seed", seed, least=0)
+    graph, taught, shares = with_shares(graph, model.class_shares, seed)
+    check_fittable(model, taught)
+    pipeline = Pipeline(model, taught, seed, shares, start, checkpoint or Checkpoint())
+    return FitRecord(model, graph, int(seed), pipeline.run(progress, preprocessed))
+
+
+def check_fittable(model: Config, graph: Graph) -> None:
+    """Refuse, before any work, a graph that `model` cannot fit."""
+    if graph.num_classes == 0:
+        raise ValueError("the graph has no labels: label at least one node of each class")
+    if graph.num_classes == 1:
+        raise ValueError(
+            f"every label is {graph.classes.tolist()[0]!r}: with one class there is nothing to "
+            "decide, so label a node of another class, or give this one's share of all nodes"
+        )
+    try:
+        torch.empty(1, device=model.device)
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"device {model.device!r} cannot be used: {error}") from None
+    for _, prior in priors_of(model):
+        as_modelled(prior, graph)
+        drawing_of(model).check(prior, graph)
+    check_memory(model, graph)

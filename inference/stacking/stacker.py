@@ -1,0 +1,202 @@
+"""Hearing every expert, weighing them, and fitting those with weight for Eq. 11."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bgat_pyro.inference.isolation import child_seed, isolated
+from bgat_pyro.inference.stacking.shares import infer_shares, matching_intercepts
+from bgat_pyro.inference.stacking.stack import FittedExpert, Stack, centred_draws, spread_of
+from bgat_pyro.inference.stacking.weights import Weighing, held_out_log_score, stack
+from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores, Pooling
+from bgat_pyro.models.experts.labels import MANY_CLASSES, Labels
+from bgat_pyro.models.experts.registry import ABSTENTION_LOG_PRIOR, Candidate, log_prior
+from bgat_pyro.models.inputs.graph_sample import GraphSample
+
+# Experts with less of the weight than this are not evaluated again.
+_LEAST_SHARE = 0.04
+# With many classes or nodes, no more than this many are.
+_KEPT_IF_MANY = 3
+# Below this spread, an expert's scores are rounding error.
+_FAINTEST = 1e-5
+# What an expert's log weight loses for each lone label that it does not reproduce.
+_UNREPRODUCED = 0.5
+# With no label to check against, linked nodes are presumed alike. An expert's log weight gains
+# this much if they always are in its scores, and loses as much if they never are.
+_PRESUMED_ALIKE = 2.0
+# A draw's log shares vary by this, over the root of each class's labels.
+_SHARE_NOISE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Stacker:
+    """The experts' scores on the observed graph, and the pool's posterior.
+
+    Attributes
+    ----------
+    units
+        What brings each expert's scores to a spread of 1.
+    weights
+        Each expert's posterior mean weight on those, or 0 if it is not evaluated again.
+    logits
+        (N, K), pooled, with the classes' shares among all nodes.
+    held_out
+        (L, K), pooled without each label's fold, with the same shares.
+    labelled_shift
+        What turns either into logits for a node that was chosen as the labelled ones were.
+    sampled
+        The probability that the labels are a random sample of the nodes.
+    """
+
+    candidates: Sequence[Candidate]
+    cross_fits: Sequence[OutOfFoldScores]
+    labels: Labels
+    weighing: Weighing
+    units: Tensor
+    weights: Tensor
+    log_scores: list[float]
+    intercepts: Tensor
+    logits: Tensor
+    held_out: Tensor
+    labelled_shift: Tensor
+    sampled: float
+
+    @property
+    def standing(self) -> dict[str, float]:
+        """Each expert's posterior mean weight, however small, by name."""
+        means = self.weighing.without_fold[-1].tolist()
+        return {
+            candidate.name: mean for candidate, mean in zip(self.candidates, means, strict=False)
+        }
+
+    def has_weight(self, name: str) -> bool:
+        """Return whether the expert of this name is evaluated in Eq. 11."""
+        return any(
+            candidate.name == name and w > 0
+            for candidate, w in zip(self.candidates, self.weights, strict=True)
+        )
+
+    def stack(self, sample: GraphSample, draws: int, shares_known: bool, seed: int) -> Stack:
+        """Fit the experts that have weight to `draws` label sets redrawn from the pool's beliefs.
+
+        Across those sets an expert varies about as much as it would across real ones.
+        """
+        generator = np.random.default_rng(seed)
+        with isolated(seed), torch.no_grad():
+            sets = [self.labels.redrawn(self._classes(sample), generator) for _ in range(draws)]
+            particles = self.weighing.weights[
+                generator.integers(len(self.weighing.weights), size=draws)
+            ]
+            weights = centred_draws(self.weights, particles[:, : len(self.candidates)]) * self.units
+            experts = [
+                FittedExpert(
+                    candidate.name,
+                    cross_fit.keep([self.labels, *sets]),
+                    weights[:, index].clone(),
+                    float(1 / self.units[index]),
+                )
+                for index, (candidate, cross_fit) in enumerate(
+                    zip(self.candidates, self.cross_fits, strict=True)
+                )
+                if self.weights[index] > 0
+            ]
+            noise = torch.randn(draws, self.labels.count) * _SHARE_NOISE / self.labels.sizes.sqrt()
+            return Stack(experts, centred_draws(self.intercepts, noise * (not shares_known)))
+
+    def _classes(self, sample: GraphSample) -> np.ndarray:
+        """Draw every classified node's class."""
+        classes = (self.logits - torch.empty_like(self.logits).exponential_().log()).argmax(1)
+        classes[self.labels.rows] = self.labels.classes
+        return np.where(sample.nodes.classified, classes.numpy(), -1)
+
+
+def fit_stacker(
+    candidates: Sequence[Candidate],
+    sample: GraphSample,
+    labels: Labels,
+    shares: Tensor | None,
+    worth: float,
+    seed: int,
+    rule: Pooling = stack,
+) -> Stacker:
+    """Ask each expert, and infer their weights and, unless given, the classes' `shares`."""
+    cross_fits = []
+    for index, candidate in enumerate(candidates):
+        with isolated(child_seed(seed, 0, index)), torch.no_grad():
+            cross_fits.append(candidate.expert.cross_fit(sample, labels))
+    with isolated(child_seed(seed, 1)), torch.no_grad():
+        return _weigh(candidates, cross_fits, sample, labels, shares, partial(rule, worth=worth))
+
+
+def _weigh(
+    candidates: Sequence[Candidate],
+    cross_fits: Sequence[OutOfFoldScores],
+    sample: GraphSample,
+    labels: Labels,
+    shares: Tensor | None,
+    weigh: Callable[[Tensor, Labels, Tensor], Weighing],
+) -> Stacker:
+    classified = torch.from_numpy(sample.nodes.classified)
+    spreads = torch.stack([spread_of(cross_fit.scores[classified]) for cross_fit in cross_fits])
+    units = torch.where(spreads > _FAINTEST, 1 / spreads, 0)
+    # The last expert abstains: it wins where nothing beats chance, and so flattens the answer.
+    scores = [cross_fit.held_out * unit for cross_fit, unit in zip(cross_fits, units, strict=True)]
+    held_out = torch.stack([*scores, torch.zeros(len(labels.rows), labels.count)], dim=2)
+    log_prior_weights = [
+        candidate.log_prior + _by_lone_labels(each, sample, labels)
+        for candidate, each in zip(candidates, cross_fits, strict=True)
+    ]
+    log_prior_weights.append(min(log_prior(ABSTENTION_LOG_PRIOR, sample), max(log_prior_weights)))
+    weighing = weigh(held_out, labels, torch.tensor(log_prior_weights))
+
+    by_fold = weighing.without_fold[:, :-1] * (units > 0)
+    kept = by_fold[-1] >= _LEAST_SHARE * by_fold[-1].sum()
+    if labels.count > MANY_CLASSES or sample.is_large:
+        kept[by_fold[-1].argsort(descending=True)[_KEPT_IF_MANY:]] = False
+    # Those that stay speak for the others, with which they mostly agree.
+    by_fold = (
+        by_fold
+        * kept
+        * by_fold.sum(1, keepdim=True)
+        / (by_fold @ kept.float())[:, None].clamp_min(1e-30)
+    )
+    balanced = weighing.intercepts.expand(sample.size, -1).clone()
+    for cross_fit, weight in zip(cross_fits, by_fold[-1] * units, strict=True):
+        if weight:
+            balanced.add_(cross_fit.scores, alpha=float(weight))
+    unlabelled = classified.index_fill(0, labels.rows, False)
+    found, sampled = infer_shares(balanced[unlabelled], labels.sizes)
+    shift = found.log() if shares is None else matching_intercepts(balanced[classified], shares)
+    pooled = torch.einsum("lke,le->lk", held_out[..., :-1], by_fold[labels.folds])
+    return Stacker(
+        candidates,
+        cross_fits,
+        labels,
+        weighing,
+        units,
+        by_fold[-1],
+        [held_out_log_score(each, labels) for each in scores],
+        weighing.intercepts + shift,
+        balanced + shift,
+        pooled + weighing.intercepts + shift,
+        labels.sizes.log() - shift,
+        sampled,
+    )
+
+
+def _by_lone_labels(cross_fit: OutOfFoldScores, sample: GraphSample, labels: Labels) -> float:
+    """Judge an expert by the labels that cannot be held out: it should at least get those right."""
+    lone = ~labels.checkable
+    missed = float((cross_fit.scores[labels.rows[lone]].argmax(1) != labels.classes[lone]).sum())
+    if not lone.all():
+        return -_UNREPRODUCED * missed
+    scores = cross_fit.scores - cross_fit.scores.mean(1, keepdim=True)
+    scores -= scores.mean(0)
+    alike = (scores * sample.overall_mean(scores)).sum() / scores.square().sum().clamp_min(1e-30)
+    return _PRESUMED_ALIKE * float(alike) - _UNREPRODUCED * missed

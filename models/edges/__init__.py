@@ -1,1 +1,0 @@
-"""Which edges are real, and the graphs drawn given ζ."""
