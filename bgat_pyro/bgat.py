@@ -17,7 +17,7 @@ from bgat_pyro.inference.settings import Averaging, Guidance, Training
 from bgat_pyro.inference.stacking.given_shares import check_shares
 from bgat_pyro.inference.state import Start
 from bgat_pyro.models.experts.registry import check_experts
-from bgat_pyro.models.measurements.noise import EdgeNoise
+from bgat_pyro.models.measurements.edge_noise import EdgeNoise
 from bgat_pyro.models.measurements.unconditioned import Redraw
 from bgat_pyro.models.networks.architectures import GAT, Architecture
 from bgat_pyro.models.networks.residual import ResidualGAT
@@ -83,7 +83,7 @@ class BGAT(Config):
                 raise ValueError("prior is an empty list: name at least one")
             object.__setattr__(self, "prior", tuple(self.prior))
         for prior in self.prior if isinstance(self.prior, tuple) else [self.prior]:
-            resolve_prior(prior)  # type: ignore[arg-type]
+            resolve_prior(prior)
         resolve_engine(self.inference)
         for name, allowed in _SETTINGS.items():
             value = getattr(self, name)

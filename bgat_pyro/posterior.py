@@ -1,6 +1,6 @@
 """Fitting a graph prior on its own, and what can be asked of the result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
@@ -24,12 +24,23 @@ from bgat_pyro.inference.engines.draws import count, infer, over_draws, params_a
 from bgat_pyro.inference.engines.simulation import simulate
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
+from bgat_pyro.inference.parts import resolve_measurement, resolve_observations
+from bgat_pyro.models.joint import JointModel
+from bgat_pyro.models.observations.labels import NAMING
 from bgat_pyro.models.priors.communities import count_occupied
-from bgat_pyro.models.priors.generative import generative_model
-from bgat_pyro.models.priors.observations import NAMING
+from bgat_pyro.models.priors.likelihood import EXACT_NODES, ObservedPairs
 from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.priors.redraw import is_cheap_to_draw, pair_probabilities, redraw_edges
-from bgat_pyro.models.protocols import Draws, Engine, HasMemberships, Params, Prior, has_likelihood
+from bgat_pyro.models.protocols import (
+    Draws,
+    Engine,
+    HasMemberships,
+    Measurement,
+    Observation,
+    Params,
+    Prior,
+    has_likelihood,
+)
 from bgat_pyro.models.settings import check_count, check_graph, label
 
 MAJORITY = 0.5
@@ -44,6 +55,8 @@ def fit_prior(
     *,
     device: str = "cpu",
     align: bool = True,
+    measurement: Measurement | None = None,
+    observations: Sequence[str | Observation] = (),
 ) -> "Posterior":
     """Infer p(ζ | G_obs) from the edges. No labels or features are needed.
 
@@ -58,6 +71,10 @@ def fit_prior(
         ``NUTS(chains=2)``.
     align
         Whether to undo label switching between draws, without which their mean is meaningless.
+    measurement
+        How ties came to be reported, such as ``EdgeNoise()``. Without one the edges are the truth.
+    observations
+        What else ζ explains: ``"labels"``, ``"edge attributes"`` or objects of your own.
 
     Examples
     --------
@@ -66,14 +83,29 @@ def fit_prior(
     >>> bp.fit_prior(bp.MMSBM(communities=2), triangles, "map").memberships.shape
     (6, 2)
     """
-    prior, engine = resolve_prior(prior), resolve_engine(inference)
     check_graph(graph)
-    draws = infer(prior, graph, engine, seed, device=device, align=align)
-    return Posterior(prior, graph, draws, engine)
+    prior, engine = resolve_prior(prior, graph), resolve_engine(inference)
+    parts = _parts(prior, graph, measurement, observations)
+    draws = infer(prior, graph, engine, seed, device=device, align=align, **parts)
+    return Posterior(prior, graph, draws, engine, **parts)
 
 
-def pyro_model(prior: str | Prior, graph: Graph) -> Callable[..., Any]:
-    """Return the whole generative model, for Pyro's own tools.
+def _parts(prior: Prior, graph: Graph, measurement: Any, observations: Any) -> dict[str, Any]:
+    seen = as_modelled(prior, graph)
+    return {
+        "measurement": resolve_measurement(measurement, seen),
+        "observations": resolve_observations(observations, prior, seen),
+    }
+
+
+def pyro_model(
+    prior: str | Prior,
+    graph: Graph,
+    *,
+    measurement: Measurement | None = None,
+    observations: Sequence[str | Observation] = (),
+) -> JointModel:
+    """Return the model that `fit_prior` fits, given the same arguments, for Pyro's own tools.
 
     The model takes one optional argument, ``observed=True``. It draws the prior's sites, and then
     the site ``edges`` in the plate ``pairs``, whose (M, 2) row positions are ``model.pairs``. With
@@ -88,11 +120,15 @@ def pyro_model(prior: str | Prior, graph: Graph) -> Callable[..., Any]:
     >>> Predictive(model, num_samples=5)(observed=False)["edges"].shape
     torch.Size([5, 561])
     """
-    prior = resolve_prior(prior)
     check_graph(graph)
+    prior = resolve_prior(prior, graph)
     if not has_likelihood(prior):
         raise ValueError(f"{label(prior)} gives the edges no probability, so it has no such model")
-    return generative_model(prior, as_modelled(prior, graph))
+    by_pair = graph.num_nodes <= EXACT_NODES
+    pairs = ObservedPairs(as_modelled(prior, graph), may_sample=not by_pair)
+    return JointModel(
+        prior, pairs, **_parts(prior, graph, measurement, observations), by_pair=by_pair
+    )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -107,6 +143,8 @@ class Posterior:
     draws: Draws
     engine: Engine
     community_names: Any = field(default=None, kw_only=True)
+    measurement: Measurement | None = field(default=None, kw_only=True)
+    observations: tuple[Observation, ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
         if self.community_names is None:
@@ -224,6 +262,11 @@ class Posterior:
         if misfit and affordable and has_likelihood(self.prior):
             found += gross_misfit(self.predictive_check(MISFIT_GRAPHS), seen)
         return found
+
+    def pyro_model(self) -> JointModel:
+        """Return the model whose posterior this is, with its measurement and observations."""
+        parts: Any = {"measurement": self.measurement, "observations": self.observations}
+        return pyro_model(self.prior, self.graph, **parts)
 
     def to_arviz(self) -> Any:
         """Return the draws as an ``InferenceData`` on ArviZ 0.23, or a ``DataTree`` on 1.x."""

@@ -26,4 +26,4 @@ def simulate_graph(prior: str | Prior, nodes: int | Graph, seed: int = 0) -> Gra
     if not isinstance(nodes, Graph):
         check_count("nodes", nodes)
         nodes = Graph([], ids=range(nodes), directed=bool(getattr(prior, "directed", False)))
-    return simulate(prior, nodes, seed)[1]
+    return simulate(resolve_prior(prior, nodes), nodes, seed)[1]

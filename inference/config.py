@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.svi import SVI
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
 from bgat_pyro.inference.settings import Averaging, Guidance, Training
 from bgat_pyro.models.experts.labels import MANY_CLASSES
-from bgat_pyro.models.measurements.noise import EdgeNoise
+from bgat_pyro.models.measurements.edge_noise import EdgeNoise
+from bgat_pyro.models.measurements.noise import Conditioning
 from bgat_pyro.models.measurements.unconditioned import OwnGraphs, Redraw
 from bgat_pyro.models.networks.own import OwnArchitecture
 from bgat_pyro.models.networks.residual import ResidualGAT
@@ -36,12 +38,11 @@ class Config:
     class_shares: Mapping[Any, float] | None = None
 
 
-def priors_of(config: Config) -> list[tuple[str, Prior]]:
+def priors_of(config: Config, graph: Graph) -> list[tuple[str, Prior]]:
     """Return each prior with its name. Without guidance nothing weighs them, so only the first."""
     given: Any = config.prior if isinstance(config.prior, list | tuple) else [config.prior]
-    named = [
-        (each if isinstance(each, str) else label(each), resolve_prior(each)) for each in given
-    ]
+    priors = [resolve_prior(each, graph) for each in given]
+    named = [(g if isinstance(g, str) else label(p), p) for g, p in zip(given, priors, strict=True)]
     return named if config.guidance else named[:1]
 
 
@@ -58,6 +59,9 @@ def engine_of(config: Config, started: bool = False, classes: int = 2) -> Engine
 def drawing_of(config: Config) -> Any:
     """Return the settings of p(G | ζ), with the methods of `EdgeNoise`."""
     given: Any = config.sampler
+    if isinstance(given, EdgeNoise):
+        missing = 0.1 if given.missing_rate is None else given.missing_rate
+        return Conditioning(missing, given.spurious_level or 0.01)
     return OwnGraphs(given) if callable(given) else given
 
 

@@ -11,7 +11,6 @@ from bgat_pyro.inference.pipeline import Pipeline
 from bgat_pyro.inference.preprocessing import Preprocessed
 from bgat_pyro.inference.stacking.given_shares import with_shares
 from bgat_pyro.inference.state import FitRecord, Start
-from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.settings import check_count
 
 
@@ -46,7 +45,6 @@ def check_fittable(model: Config, graph: Graph) -> None:
         torch.empty(1, device=model.device)
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"device {model.device!r} cannot be used: {error}") from None
-    for _, prior in priors_of(model):
-        as_modelled(prior, graph)
+    for _, prior in priors_of(model, graph):
         drawing_of(model).check(prior, graph)
     check_memory(model, graph)

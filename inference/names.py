@@ -4,16 +4,20 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from bgat_pyro.inference.engines.gibbs import Gibbs
+from bgat_pyro.graph import Graph
+from bgat_pyro.inference.engines.gibbs.engine import Gibbs
 from bgat_pyro.inference.engines.langevin import Langevin
 from bgat_pyro.inference.engines.map import MAP
 from bgat_pyro.inference.engines.nuts import NUTS
 from bgat_pyro.inference.engines.svi import SVI
+from bgat_pyro.models.priors.abilities import bound
 from bgat_pyro.models.priors.closure import TriadicClosure
 from bgat_pyro.models.priors.copying import NodeCopying, ObservedGraph
 from bgat_pyro.models.priors.degree_corrected import DegreeCorrected
+from bgat_pyro.models.priors.function import FunctionPrior
 from bgat_pyro.models.priors.latent_space import LatentSpace
 from bgat_pyro.models.priors.mmsbm import MMSBM
+from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.protocols import Engine, Prior
 
 PRIORS: dict[str, Prior] = {
@@ -49,9 +53,12 @@ SAVED_KINDS: dict[str, type] = {
 """The classes that a saved fit can name. These names, and the classes' fields, are its format."""
 
 
-def resolve_prior(prior: str | Prior) -> Prior:
-    """Return the prior with this name, or the object itself if it is a prior."""
-    return _resolve(prior, "prior", PRIORS, ("model", "edge_probabilities"))
+def resolve_prior(prior: Any, graph: Graph | None = None) -> Prior:
+    """Return the prior that a name, an object or a Pyro function stands for, ready for `graph`."""
+    if callable(prior) and not isinstance(prior, type) and not hasattr(prior, "edge_probabilities"):
+        prior = FunctionPrior(prior)
+    prior = _resolve(prior, "prior", PRIORS, ("model", "edge_probabilities"))
+    return prior if graph is None else bound(prior, as_modelled(prior, graph))
 
 
 def resolve_engine(engine: str | Engine) -> Engine:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from bgat_pyro.inference.engines.svi import SVI
 from bgat_pyro.models.measurements.conditioned import real_probability
-from bgat_pyro.models.measurements.noise import EdgeNoise, Measurement, rate_prior
+from bgat_pyro.models.measurements.noise import Conditioning, Seen, rate_prior
 from bgat_pyro.models.protocols import Draws
 
 _SWEEPS = 25
@@ -24,14 +24,14 @@ class Estimate(NamedTuple):
     rate: Tensor
     p_real: Tensor
 
-    def guide(self, seen: Measurement) -> None:
+    def guide(self, seen: Seen) -> None:
         """A Pyro guide that starts at this estimate."""
         for name, start in (("spurious_level", self.level), ("spurious_rate", self.rate)):
             shapes = pyro.param(f"{name}_shapes", start.log()).exp().clamp_min(0.1)
             pyro.sample(name, dist.Beta(*shapes).to_event(1))
 
 
-def estimate_rates(noise: EdgeNoise, seen: Measurement) -> Estimate:
+def estimate_rates(noise: Conditioning, seen: Seen) -> Estimate:
     """Alternate between blaming edges and rating nodes.
 
     An edge is judged by its ends' *other* edges, so that it cannot condemn itself.
@@ -56,7 +56,7 @@ def estimate_rates(noise: EdgeNoise, seen: Measurement) -> Estimate:
     return Estimate(level, rate, real_probability(rates[0], rates[1], seen.ratios))
 
 
-def draw_rates(noise: EdgeNoise, seen: Measurement, start: Estimate, seed: int) -> Draws:
+def draw_rates(noise: Conditioning, seen: Seen, start: Estimate, seed: int) -> Draws:
     """Return draws of the levels and rates. From so near a start, SVI needs few steps."""
     engine = SVI(_STEPS, _DRAWS, learning_rate=_LEARNING_RATE, guide=start.guide)
     return engine.run(

@@ -39,7 +39,7 @@ _LEAST_WORTH = 0.05
 def preprocess_for(config: Config, graph: Graph, seed: int, checkpoint: Checkpoint) -> Preprocessed:
     """Run the one stage that needs no node's class."""
     drawing = drawing_of(config)
-    models = [drawing.noise_model(prior) for _, prior in priors_of(config)]
+    models = [drawing.noise_model(prior) for _, prior in priors_of(config, graph)]
     return preprocess(
         graph, next(filter(None, models), None), child_seed(seed, PREPROCESSING), checkpoint
     )

@@ -19,7 +19,7 @@ from bgat_pyro.models.kernels.neighbours import nearest_pairs
 from bgat_pyro.models.measurements.doubts import EdgeDoubts, signs_of_noise
 from bgat_pyro.models.measurements.edge_weighting import EdgeWeighting, doubted
 from bgat_pyro.models.measurements.evidence import PairEvidence, PairJudge
-from bgat_pyro.models.measurements.noise import EdgeNoise, Measurement
+from bgat_pyro.models.measurements.noise import Conditioning, Seen
 
 # Each node proposes this many missing edges. The best few are all that a sparse graph can lack.
 _PROPOSED, _KEPT_PER_NODE, _KEPT_AT_LEAST = 5, 2, 20_000
@@ -40,7 +40,7 @@ class Preprocessed:
 
 
 def preprocess(
-    graph: Graph, noise: EdgeNoise | None, seed: int, checkpoint: Checkpoint
+    graph: Graph, noise: Conditioning | None, seed: int, checkpoint: Checkpoint
 ) -> Preprocessed:
     """Learn the features' transforms, judge the edges, and place the nodes by the sound ones."""
     classes = graph.num_classes
@@ -67,7 +67,7 @@ def preprocess(
 
 
 def _doubt_edges(
-    graph: Graph, sample: GraphSample, noise: EdgeNoise | None, seed: int
+    graph: Graph, sample: GraphSample, noise: Conditioning | None, seed: int
 ) -> EdgeDoubts:
     edges, labelled = sample.edges, graph.labels >= 0
     if not len(edges):
@@ -78,7 +78,7 @@ def _doubt_edges(
     doubts = EdgeDoubts(evidence, np.ones(len(edges), np.float32))
     if noise is None:
         return doubts
-    seen = Measurement(
+    seen = Seen(
         *map(torch.as_tensor, (*edges.T.copy(), evidence.ratios, labelled.astype(np.int64)))
     )
     with isolated(0):

@@ -5,9 +5,10 @@ Factor                  Part            Signature
 ======================  ==============  =====================================
 p(ζ | G_obs)            `Prior`         a Pyro model, and edge probabilities
                         `Engine`        model, data, start, seed → draws
+p(reports | G)          `Measurement`   a Pyro model, and each pair's likelihoods
+p(Y | ζ), p(X | ζ)      `Observation`   prior, ζ, graph → observed sites
 p(G | ζ)                `GraphSampler`  ζ, graph, generator → edges
 p(W | Y, X, G)          `Expert`        scene, labels → (scene → class scores)
-                        `Pooling`       held-out scores → draws of weights
                         `Classifier`    features, edges → logits
 ======================  ==============  =====================================
 
@@ -45,6 +46,27 @@ class Prior(Protocol):
 
     def edge_probabilities(self, params: Params, source: Tensor, target: Tensor) -> Tensor:
         """Return the probability of an edge for each pair of row positions, given ζ."""
+
+
+@runtime_checkable
+class Measurement(Protocol):
+    """p(reports | G): how the ties of the true network came to be reported, or not."""
+
+    def model(self, graph: Graph) -> Any:
+        """Draw its rates with ``pyro.sample``."""
+
+    def log_likelihoods(
+        self, params: Params, source: Tensor, target: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return log p(what was reported of each pair) if there is no tie, and if there is one."""
+
+
+@runtime_checkable
+class Observation(Protocol):
+    """Something that depends on ζ, such as the labels."""
+
+    def observe(self, prior: Any, params: Params, graph: Graph) -> None:
+        """Add its ``pyro.sample(..., obs=...)`` sites."""
 
 
 @runtime_checkable

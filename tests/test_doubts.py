@@ -18,7 +18,7 @@ from bgat_pyro.benchmark.simulation import corrupted, planted_graph
 from bgat_pyro.checks.conformal import threshold
 from bgat_pyro.models.measurements.conditioned import real_probability
 from bgat_pyro.models.measurements.doubts import signs_of_noise
-from bgat_pyro.models.measurements.noise import Measurement
+from bgat_pyro.models.measurements.noise import Seen
 
 GRAPH, ACCURACY = problem(600, labels=12, classes=5, homophily=1.0, signal=3)
 TRUTH = ACCURACY.truth
@@ -40,7 +40,7 @@ def among(edges, others):
 
 def test_the_noise_model_sums_out_which_ends_are_spurious():
     rates, ratios = torch.tensor([0.1, 0.5, 0.3]), torch.tensor([4.0, 0.2])
-    seen = Measurement(torch.tensor([0, 1]), torch.tensor([1, 2]), ratios, torch.tensor([0, 0, 1]))
+    seen = Seen(torch.tensor([0, 1]), torch.tensor([1, 2]), ratios, torch.tensor([0, 0, 1]))
     values = {"spurious_level": torch.tensor([0.1, 0.2]), "spurious_rate": rates}
     trace = poutine.trace(poutine.condition(bp.EdgeNoise().model, values)).get_trace(seen)
     total = first_real = 0.0

@@ -45,7 +45,7 @@ def test_the_block_model_alone_reads_the_marks(mark):
     edges, marks = telling(mark)
     fit = quick(experts=["prior"]).fit(bp.Graph(edges, None, LABELS, **marks))
     assert (fit.probabilities.argmax(1) == CLASSES).mean() > 0.85
-    assert "mark_shares" in fit.posterior.draws.samples
+    assert "attribute_shares" in fit.posterior.draws.samples
 
 
 def test_random_marks_change_no_answer():

@@ -21,7 +21,8 @@ from bgat_pyro.inference.engines.draws import count, infer, params_at
 from bgat_pyro.inference.engines.recording import FIRST_CHECKS, Gradients
 from bgat_pyro.inference.engines.target import FlatTarget, Target, unvalidated
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs
+from bgat_pyro.models.joint import JointModel
+from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.readers.datasets import load_dataset
 
 COUNTS = torch.tensor([6.0, 0.0, 2.0])

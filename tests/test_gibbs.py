@@ -12,8 +12,9 @@ from scipy.stats import iqr
 
 import bgat_pyro as bp
 from bgat_pyro.inference.engines.draws import infer, varying
-from bgat_pyro.models.priors.observations import ObservedAttributes, ObservedLabels
-from bgat_pyro.models.priors.sweeps import chain, terms
+from bgat_pyro.inference.engines.gibbs import chain, terms
+from bgat_pyro.models.observations.edge_attributes import ObservedAttributes
+from bgat_pyro.models.observations.labels import ObservedLabels
 from bgat_pyro.models.priors.wedges import _turns
 
 EDGES = [[0, 1], [0, 2], [1, 2], [2, 3], [3, 4]]
@@ -48,7 +49,7 @@ def enumerated(graph, alpha, labels):
 def errors_from_enumeration():
     graph = bp.Graph([[0, 1], [0, 2], [0, 3]])
     labels = ObservedLabels(np.array([0, 1]), np.array([0, 1]), NAMING[:2], np.ones(2))
-    found = run(bp.MMSBM(2, 0.4, (1, 1), assortative=False), graph, 4000, labels=labels)
+    found = run(bp.MMSBM(2, 0.4, (1, 1), assortative=False), graph, 4000, observations=[labels])
     values = (
         found["memberships"][:, 0, 0],
         found["memberships"][:, 3, 0],
@@ -93,7 +94,7 @@ def prior_sample(prior, graph, size, marks):
     rows, columns = np.indices((k, k)).reshape(2, -1) if graph.directed else np.triu_indices(k)
     means = np.where(rows == columns, sites["within_rate"][:, None], sites["between_rate"][:, None])
     sites["block_rates"] = about(means[:, [0] * k] if prior.assortative else means, None)
-    sites["mark_shares"] = dirichlet(np.ones((size, len(rows), 2))) if marks else None
+    sites["attribute_shares"] = dirichlet(np.ones((size, len(rows), 2))) if marks else None
     if isinstance(prior, bp.DegreeCorrected):
         spread = generator.uniform(*prior.spread_range, (size, 1))
         logs = generator.normal(-(spread**2) / 2, spread, (size, nodes * (1 + graph.directed)))
@@ -136,7 +137,7 @@ def summaries(prior, graph, sites, labels, marks):
         named = (shares[:, labels.rows] * labels.naming.T[labels.classes]).sum(-1)
         likelihood *= (named**labels.repeats).prod(1)
     if marks:
-        first = (chances(rates * sites["mark_shares"].reshape(size, -1, 2)[..., 0]) / plain)[
+        first = (chances(rates * sites["attribute_shares"].reshape(size, -1, 2)[..., 0]) / plain)[
             :, *graph.edges.T
         ]
         likelihood *= np.where(marks.codes, 1 - first, first).prod(1)
@@ -192,7 +193,7 @@ def errors_from_importance_sampling(case, sweeps=1500, size=60_000):
         naming = NAMING[: prior.num_communities(graph)]
         labels = ObservedLabels(np.array([0, 4]), np.array([0, 1]), naming, np.array([1.0, 2.5]))
         marks = ObservedAttributes((graph.edges.max(1) > 2).astype(int), 2)
-    sampled = run(prior, graph, sweeps, labels=labels, marks=marks)
+    sampled = run(prior, graph, sweeps, observations=[each for each in (labels, marks) if each])
     found = summaries(prior, graph, sampled, labels, marks)[0]
     wanted, weights = summaries(
         prior, graph, prior_sample(prior, graph, size, marks), labels, marks

@@ -2,11 +2,14 @@
 
 import ast
 import configparser
+import os
 import re
 import sys
 from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
 from pathlib import Path
+
+import networkx as nx
 
 ROOT = Path(__file__).parents[1]
 
@@ -33,6 +36,7 @@ def imported_by(module, tree):
 TREES = dict(parse_source())
 IMPORTS = {(module, name) for module, tree in TREES.items() for name in imported_by(module, tree)}
 OWN = {(m, name.partition(".")[2]) for m, name in IMPORTS if name.split(".")[0] == "bgat_pyro"}
+OWN -= {(module, "__version__") for module in TREES}
 SETUP = configparser.ConfigParser()
 SETUP.read(ROOT / "setup.cfg")
 
@@ -66,7 +70,23 @@ def test_the_product_does_not_import_the_benchmark():
     assert not {module for module in importers if not within(module, "benchmark")}
 
 
-def test_no_engine_knows_a_particular_prior():
+def test_no_import_circles_between_modules_or_folders():
+    def home(name):
+        return next(
+            n for n in (name, name.rpartition(".")[0]) if {n, f"{n}.__init__"} & TREES.keys()
+        )
+
+    siblings = nx.DiGraph()
+    for module, name in OWN:
+        ends = module.split("."), home(name).split(".")
+        shared = len(os.path.commonprefix(ends))
+        if all(len(end) > shared for end in ends):
+            siblings.add_edge(*(".".join(end[: shared + 1]) for end in ends))
+    assert siblings.has_edge("inference", "models") and siblings.has_edge("bgat", "fit")
+    assert [group for group in nx.strongly_connected_components(siblings) if len(group) > 1] == []
+
+
+def test_only_gibbs_knows_a_particular_prior():
     """That no prior knows an engine follows from the layers."""
     priors = {
         module
@@ -77,7 +97,8 @@ def test_no_engine_knows_a_particular_prior():
         and {"model", "edge_probabilities"} & {getattr(member, "name", "") for member in node.body}
     }
     assert {"models.priors.mmsbm", "models.priors.latent_space"} <= priors
-    assert not {pair for pair in imports_of("inference.engines") if within(pair[1], *priors)}
+    knowing = {module for module, name in imports_of("inference.engines") if within(name, *priors)}
+    assert knowing == {"inference.engines.gibbs.sweepers"}
 
 
 def test_commands_do_not_import_the_parser():

@@ -15,7 +15,7 @@ from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.kernels.pair_dots import pair_dots, plain_pair_dots
 from bgat_pyro.models.priors import likelihood
 from bgat_pyro.models.priors.distributions import draw_shares
-from bgat_pyro.models.priors.likelihood import ObservedPairs, run_prior
+from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.priors.mmsbm import equation_9
 from bgat_pyro.models.priors.pairs import all_pairs, count_pairs, uniform_pairs
 from bgat_pyro.models.priors.series import (
@@ -25,6 +25,7 @@ from bgat_pyro.models.priors.series import (
     plain_series,
     series,
 )
+from bgat_pyro.models.priors.sites import run_model
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +35,7 @@ def seeded():
 
 
 def leaves(prior, graph, scale=1.0):
-    params = run_prior(prior, graph)
+    params = run_model(prior, graph)
     if "block_rates" in params:
         params["block_rates"] = torch.rand_like(params["block_rates"]) * scale
     return {name: value.double().requires_grad_() for name, value in params.items()}
@@ -86,7 +87,7 @@ def test_likelihood_equals_equation_9_summed_over_every_z(assortative, directed)
 
 def test_equation_9_runs_forwards_with_the_same_edge_probability():
     prior, graph = bp.MMSBM(3, concentration=1, assortative=False), bp.Graph([[0, 1]])
-    params = run_prior(prior, graph)
+    params = run_model(prior, graph)
     source = torch.zeros(20_000, dtype=torch.int64)
     linked = poutine.condition(equation_9, params)(prior, graph, source, source + 1)
     chance = prior.edge_probabilities(params, source[:1], source[:1] + 1).item()

@@ -11,6 +11,7 @@ from own_prior import Overlap, Popularity, planted
 
 import bgat_pyro as bp
 from bgat_pyro.inference.engines.draws import count, infer, params_at
+from bgat_pyro.inference.engines.gibbs.chain import BlockChain
 from bgat_pyro.inference.engines.simulation import simulate
 from bgat_pyro.inference.names import PRIORS
 from bgat_pyro.models.priors.communities import regroup
@@ -233,9 +234,9 @@ def test_contract_check_says_what_is_wrong(prior, words):
 def test_contract_check_catches_a_wrong_sampler():
     class Forgetful(bp.MMSBM):
         def sweeper(self, model, start, generator):
-            graph = model.pairs.graph
+            graph = model.graph
             halved = ObservedPairs(graph.with_edges(graph.edges[: graph.num_edges // 2]))
-            return super().sweeper(replace(model, pairs=halved), start, generator)
+            return BlockChain(replace(model, observed=halved), start, generator)
 
     assert bp.check_prior(Forgetful()).names == ["sweeper"]
 

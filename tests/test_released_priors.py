@@ -12,8 +12,8 @@ import bgat_pyro as bp
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.names import ENGINES, PRIORS, SAVED_KINDS
 from bgat_pyro.models.priors import block_settings
-from bgat_pyro.models.priors.likelihood import run_prior
-from bgat_pyro.models.priors.released import as_released
+from bgat_pyro.models.priors.sites import run_model
+from bgat_pyro.storage.released_priors import as_released
 
 FIXTURES = Path(__file__).parent / "fixtures" / "v1"
 GRAPH = planted(30, 0.4 * np.eye(3) + 0.05)
@@ -49,7 +49,7 @@ def test_the_released_default_learns_nothing():
     prior = as_released(bp.MMSBM(), GRAPH)
     assert (prior.concentration, prior.rate_prior, prior.off_diagonal) == (0.2, (1, 1), 1e-4)
     with isolated(0):
-        assert list(run_prior(prior, GRAPH)) == ["memberships", "block_rates"]
+        assert list(run_model(prior, GRAPH)) == ["memberships", "block_rates"]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_the_released_default_learns_nothing():
 )
 def test_a_resolved_prior_is_the_same_and_heeds_no_constant(prior, monkeypatch):
     with isolated(0):
-        params = run_prior(prior, GRAPH)
+        params = run_model(prior, GRAPH)
     before, resolved = log_density(prior, params, GRAPH), prior.resolved(GRAPH)
     rates = prior.block_matrix(params)
     for name in ("BELIEF_WEIGHT", "FIXED_BETWEEN", "USUAL_MOST_COMMUNITIES"):

@@ -15,8 +15,11 @@ from sklearn.metrics import normalized_mutual_info_score
 
 import bgat_pyro as bp
 from bgat_pyro.inference.engines import draws
+from bgat_pyro.inference.engines.discrete import class_scores
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs, run_prior
+from bgat_pyro.models.joint import JointModel
+from bgat_pyro.models.priors.likelihood import ObservedPairs
+from bgat_pyro.models.priors.sites import run_model
 
 GRAPH = planted(120, 0.55 * np.eye(8) + 0.03)
 
@@ -89,8 +92,8 @@ def test_class_scores_are_unbiased():
     graph, prior = planted(8, [[0.7, 0.2], [0.2, 0.7]]), Classes(2)
     model = JointModel(prior, ObservedPairs(graph, may_sample=True))
     with isolated(0):
-        values = run_prior(prior, graph)
-        found = [model.class_scores(values, "z", torch.arange(2)) for _ in range(200)]
+        values = run_model(prior, graph)
+        found = [class_scores(model, values, "z", torch.arange(2)) for _ in range(200)]
     gaps = np.array([scores[0].diff().item() for moved, scores in found if moved[0]])
     trials = (values | {"z": torch.cat([torch.tensor([k]), values["z"][1:]])} for k in range(2))
     exact = [

@@ -12,6 +12,7 @@ from scipy.stats import chisquare
 
 import bgat_pyro as bp
 from bgat_pyro.inference.engines.draws import params_at, spread
+from bgat_pyro.inference.engines.gibbs.chain import BlockChain
 from bgat_pyro.inference.engines.simulation import simulate
 from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.protocols import Params
@@ -33,7 +34,7 @@ class DropsBrightPairs(bp.MMSBM):
     """A plausible mistake: taking the Poisson bound on the non-edges for their likelihood."""
 
     def sweeper(self, *arguments: Any) -> Any:
-        chain = super().sweeper(*arguments)
+        chain = BlockChain(*arguments)
         chain.augmentation._bright = lambda *_: [np.zeros(0, np.int64)] * 3 + [np.zeros(0)]
         chain.pairwise = None
         return chain

@@ -12,15 +12,24 @@ from torch import Tensor
 
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
 from bgat_pyro.graph import Graph
+from bgat_pyro.inference.engines.gibbs.sweepers import sweeper_for
 from bgat_pyro.inference.engines.target import Target
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.names import resolve_prior
 from bgat_pyro.models import protocols
-from bgat_pyro.models.priors.abilities import HasSweeps, NoSweeps, Resolvable, has_independent_edges
+from bgat_pyro.models.joint import JointModel
+from bgat_pyro.models.priors.abilities import (
+    NoSweeps,
+    Resolvable,
+    has_fast_draws,
+    has_fast_likelihood,
+    has_independent_edges,
+)
 from bgat_pyro.models.priors.distributions import base_distribution
-from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs, run_prior
+from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.priors.pairs import all_pairs, among, as_modelled, density
 from bgat_pyro.models.priors.redraw import pair_probabilities, redraw_edges
+from bgat_pyro.models.priors.sites import run_model
 from bgat_pyro.models.protocols import DrawsGraphs, Params, Prior
 
 CHECKED_NODES = 300
@@ -52,6 +61,7 @@ def check_prior(prior: str | Prior, graph: Graph | None = None) -> Diagnosis:
         advice = "Give it model(self, graph) and edge_probabilities(self, params, source, target)."
         return Diagnosis((Finding("methods", f"{error}.", advice),))
     graph = as_modelled(prior, _example(prior) if graph is None else graph)
+    prior = resolve_prior(prior, graph)
     if not 2 <= graph.num_nodes <= CHECKED_NODES:
         raise ValueError(
             f"check_prior visits every pair, so it takes a graph of 2 to {CHECKED_NODES} nodes, "
@@ -110,7 +120,7 @@ def _has_few_values(site: dict[str, Any]) -> bool:
 def _probabilities(prior: Prior, graph: Graph) -> Faults:
     source, target = _all_pairs(graph)
     for _ in range(5):
-        params = run_prior(prior, graph)
+        params = run_model(prior, graph)
         chance = prior.edge_probabilities(params, source, target)
         if not isinstance(chance, Tensor) or chance.shape != source.shape:
             found = tuple(chance.shape) if isinstance(chance, Tensor) else type(chance).__name__
@@ -141,7 +151,7 @@ def _gradients(prior: Prior, graph: Graph) -> Faults:
         return
     classes = {name: target.latent[name]["value"] for name in target.classes}
     sites = target.sites(target.constrain(free, classes))
-    if not sites["observed_edges"]["fn"].log_factor.requires_grad:
+    if not sites["edges"]["fn"].log_factor.requires_grad:
         message = "The edge probabilities have no gradient in any site."
         yield message, "Compute them from params with torch, not with NumPy, .item() or .detach()."
         return
@@ -153,7 +163,7 @@ def _gradients(prior: Prior, graph: Graph) -> Faults:
 
 def _memberships(prior: Prior, graph: Graph) -> Faults:
     if isinstance(prior, protocols.HasMemberships):
-        rows = prior.memberships(run_prior(prior, graph))
+        rows = prior.memberships(run_model(prior, graph))
         shaped = rows.ndim == 2 and len(rows) == graph.num_nodes
         if not shaped or rows.min() < 0 or not _close(rows.sum(1), torch.ones(len(rows))):
             yield "They are not (N, K) probabilities.", "Return one row a node, that sums to 1."
@@ -164,11 +174,11 @@ def _fast_likelihood(prior: Prior, graph: Graph) -> Faults:
         if not isinstance(prior, protocols.FastLikelihood) or not isinstance(prior, DrawsGraphs):
             message = "Dependent edges cannot be scored or drawn pair by pair."
             yield message, "Give the prior both log_likelihood and draw_edges."
-    elif isinstance(prior, protocols.FastLikelihood):
-        params = run_prior(prior, graph)
+    elif has_fast_likelihood(prior):
+        params = run_model(prior, graph)
         for seen in (graph, graph.with_edges(graph.edges, graph.edges[::2])):
             pairs = ObservedPairs(seen)
-            fast = prior.log_likelihood(params, pairs)
+            fast = pairs.log_likelihood(prior, params)
             exact = pairs.exact(prior.edge_probabilities, params)
             if not _close(fast, exact):
                 message = f"It gives {fast:.6g}, and the sum over all pairs gives {exact:.6g}."
@@ -177,9 +187,9 @@ def _fast_likelihood(prior: Prior, graph: Graph) -> Faults:
 
 
 def _draws(prior: Prior, graph: Graph) -> Faults:
-    if not isinstance(prior, DrawsGraphs) or not has_independent_edges(prior):
+    if not has_fast_draws(prior) or not has_independent_edges(prior):
         return
-    params, generator, repeats = run_prior(prior, graph), np.random.default_rng(0), DRAWN_GRAPHS
+    params, generator, repeats = run_model(prior, graph), np.random.default_rng(0), DRAWN_GRAPHS
     pairs = np.vstack(list(all_pairs(graph)))
     pairs = pairs[graph.possible(pairs)]
     chance = pair_probabilities(prior, params, pairs)
@@ -202,8 +212,8 @@ def _alignment(prior: Prior, graph: Graph) -> Faults:
     if isinstance(prior, protocols.Alignable):
         ends = _all_pairs(graph)
         for _ in range(5):
-            params: Params = run_prior(prior, graph)
-            aligned = prior.align(params, run_prior(prior, graph))
+            params: Params = run_model(prior, graph)
+            aligned = prior.align(params, run_model(prior, graph))
             if not _close(*(prior.edge_probabilities(value, *ends) for value in (params, aligned))):
                 yield "It changes the edge probabilities.", "Relabel every site in the same way."
                 return
@@ -211,27 +221,26 @@ def _alignment(prior: Prior, graph: Graph) -> Faults:
 
 def _sweeps(prior: Prior, graph: Graph) -> Faults:
     """Simulate ζ and a graph: sweeps from that ζ must on average keep the likelihood as it is."""
-    if not isinstance(prior, HasSweeps):
+    try:
+        sweeper_for(JointModel(prior, ObservedPairs(graph)))
+    except NoSweeps:
         return
     generator, changes = np.random.default_rng(0), []
     for _ in range(SIMULATIONS):
-        truth = run_prior(prior, graph)
+        truth = run_model(prior, graph)
         # A prior with beliefs may read the density, which must stay that of the simulation.
         fixed = prior.resolved(graph) if isinstance(prior, Resolvable) else prior
         drawn = graph.with_edges(redraw_edges(prior, truth, graph, generator))
         model = JointModel(fixed, ObservedPairs(drawn))
         latent = {name: truth[name] for name in Target(model, drawn, truth, classes=True).latent}
-        try:
-            sweeper = model.sweeper(latent, generator)
-        except NoSweeps:
-            return
+        sweeper = sweeper_for(model)(latent, generator)
         for _ in range(SWEEPS):
             sweeper.sweep()
         values = {name: torch.as_tensor(value) for name, value in sweeper.values().items()}
         if {n: v.shape for n, v in values.items()} != {n: v.shape for n, v in latent.items()}:
             yield "Its values are not the model's latent sites.", "Return each, in its own shape."
             return
-        before, after = (model.pairs.log_likelihood(fixed, truth | p) for p in (latent, values))
+        before, after = (model.observed.log_likelihood(fixed, truth | p) for p in (latent, values))
         changes.append((after - before).item())
     if not abs(np.mean(changes)) <= 5 * np.std(changes) / np.sqrt(SIMULATIONS):
         message = f"From the truth, sweeps change the log-likelihood by {np.mean(changes):.3g}."

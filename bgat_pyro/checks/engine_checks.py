@@ -76,7 +76,7 @@ def _identified(posterior: Posterior) -> dict[str, np.ndarray]:
     prior: Any = posterior.prior
     kept = posterior.kept_communities
     samples["block_rates"] = posterior.derive(lambda draw: prior.block_matrix(draw)[kept][:, kept])
-    samples.pop("mark_shares", None)
+    samples.pop("attribute_shares", None)
     return samples | {
         name: samples[name][..., kept] for name in ("memberships", "community_weights")
     }

@@ -11,11 +11,12 @@ from scipy.special import softmax
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.inputs.undirected import undirected
-from bgat_pyro.models.priors.released import as_released
 from bgat_pyro.models.protocols import Informable, has_likelihood
 from bgat_pyro.readers.records import graph_from_record
+from bgat_pyro.storage import learnt_kinds
 from bgat_pyro.storage.format import SCHEMA
 from bgat_pyro.storage.records import Record
+from bgat_pyro.storage.released_priors import as_released
 
 _V1_KINDS = {
     "Average": "marginals",
@@ -137,5 +138,16 @@ def _v1_sampler(given: Record, prior: Any, preprocessed: dict[str, Any], graph: 
     return Record("conditioned graphs", fields)
 
 
-UPGRADES: dict[int, Callable[[Any, Any], Any]] = {1: _from_version_1}
+def _from_version_2(saved: dict[str, Any], own_prior: Any) -> dict[str, Any]:
+    """Format 2 called the site ``attribute_shares`` by another name."""
+    model, state = saved["model"].fields, saved["state"].fields
+    for fitted in state["priors"]:
+        samples = fitted.fields["draws"].fields["samples"]
+        if "mark_shares" in samples:
+            samples["attribute_shares"] = samples.pop("mark_shares")
+    learnt_kinds.from_version_2(model, state)
+    return saved
+
+
+UPGRADES: dict[int, Callable[[Any, Any], Any]] = {1: _from_version_1, 2: _from_version_2}
 """From a version to the step that leaves it. Each also takes the user's own prior, if passed."""

@@ -1,6 +1,6 @@
 """p(ζ | G_obs): any prior, fitted by any engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,19 @@ from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.alignment import align_draws
 from bgat_pyro.inference.engines.starting import clustered_start
 from bgat_pyro.inference.isolation import child_seed, isolated
-from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs, run_prior
-from bgat_pyro.models.priors.observations import NAMING, ObservedAttributes, ObservedLabels
+from bgat_pyro.models.joint import JointModel
+from bgat_pyro.models.observations.labels import NAMING, ObservedLabels
+from bgat_pyro.models.priors.abilities import bound
+from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.priors.pairs import as_modelled
+from bgat_pyro.models.priors.sites import run_model
 from bgat_pyro.models.protocols import (
     Draws,
     Engine,
     HasMemberships,
     HasStart,
+    Measurement,
+    Observation,
     Params,
     Prior,
     has_likelihood,
@@ -33,8 +38,8 @@ def infer(
     *,
     memberships: np.ndarray | None = None,
     previous: Draws | None = None,
-    labels: ObservedLabels | None = None,
-    attributes: ObservedAttributes | None = None,
+    measurement: Measurement | None = None,
+    observations: Sequence[Observation] = (),
     device: str = "cpu",
     align: bool = True,
 ) -> Draws:
@@ -46,29 +51,30 @@ def infer(
         (N, K) probabilities to start π from. Priors without communities ignore them.
     previous
         An earlier result to continue from. With both, `memberships` sets what it can.
-    labels, marks
-        What else the model observes. Labels need a prior with memberships, and marks a block model.
+    measurement, observations
+        The other parts of the `JointModel`. Each may have a ``start(start, graph)`` for its sites.
     align
         Whether to undo label switching and the like between draws.
     """
     check_count("seed", seed, least=0)
     graph = as_modelled(prior, graph)
+    prior = bound(prior, graph)
     start = _last_state(previous) if previous else {}
     with isolated(child_seed(seed, 0)):
         if not has_likelihood(prior):
-            values = run_prior(prior, graph).items()
+            values = run_model(prior, graph).items()
             return Draws({name: v.numpy(force=True)[None, None] for name, v in values}, "point")
         if previous is None or memberships is not None:
             start |= _start(prior, graph, np.random.default_rng(child_seed(seed, 1)), memberships)
-        if attributes is not None and "memberships" in start:
-            start = attributes.start(start["memberships"], graph) | start
-    pairs = ObservedPairs(graph, getattr(engine, "stochastic", False), str(device))
+        pairs = ObservedPairs(graph, getattr(engine, "stochastic", False), str(device))
+        model = JointModel(prior, pairs, bound(measurement, graph), tuple(observations))
+        for part in (model.measurement, *model.observations):
+            if part is not None and hasattr(part, "start"):
+                start = part.start(start, graph) | start
     placed = {name: value.to(device) for name, value in start.items()}
-    draws = engine.run(
-        JointModel(prior, pairs, labels, attributes), graph, placed, child_seed(seed, 2)
-    )
-    if labels is not None:  # They already say which community is which.
-        draws.samples[NAMING] = labels.naming[None, None]
+    draws = engine.run(model, graph, placed, child_seed(seed, 2))
+    if labels := [each for each in observations if isinstance(each, ObservedLabels)]:
+        draws.samples[NAMING] = labels[0].naming[None, None]  # It says which community is which.
     elif align:
         with isolated(0):
             align_draws(prior, graph, draws, start)

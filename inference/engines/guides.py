@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.distributions import Categorical
 
 from bgat_pyro.inference.engines import dirichlet
+from bgat_pyro.inference.engines.discrete import class_scores
 from bgat_pyro.inference.engines.target import Site, Target, concentration, log_prob
 from bgat_pyro.models.priors.pairs import TINY
 from bgat_pyro.models.protocols import Params
@@ -50,7 +51,7 @@ class MeanField:
 
     def _add_factor(self, name: str, site: Site) -> None:
         if name in self.target.classes:
-            if site["value"].shape != (getattr(self.target.model, "num_nodes", None),):
+            if site["value"].shape != (getattr(self.target.data, "num_nodes", None),):
                 raise ValueError(f"the site {name!r} is discrete, but not a class for each node")
             self.logits[name] = FIRST_LOGIT * (site["value"][:, None] == self.target.classes[name])
         elif name in self.target.transforms:
@@ -79,7 +80,7 @@ class MeanField:
         """Take a natural-gradient step on the categorical factors, given `elbo`'s latest draw."""
         model: Any = self.target.model
         for name, logits in self.logits.items():
-            moved, scores = model.class_scores(self.latest, name, self.target.classes[name])
+            moved, scores = class_scores(model, self.latest, name, self.target.classes[name])
             logits[moved] = logits[moved].lerp(scores[moved].log_softmax(1), min(rate, 1))
 
     def sample(self) -> Params:

@@ -8,9 +8,10 @@ from bgat_pyro.inference.engines.chains import Chain, gather
 from bgat_pyro.inference.engines.draws import params_at
 from bgat_pyro.inference.engines.target import constant_values
 from bgat_pyro.inference.isolation import child_seed, isolated
-from bgat_pyro.models.priors.likelihood import LEAST_SAMPLE, prior_sites
+from bgat_pyro.models.priors.likelihood import LEAST_SAMPLE
 from bgat_pyro.models.priors.pairs import as_modelled, count_pairs, uniform_pairs
 from bgat_pyro.models.priors.redraw import check_drawable, pair_probabilities, redraw_edges
+from bgat_pyro.models.priors.sites import sites_of
 from bgat_pyro.models.protocols import Draws, Params, Prior
 
 SIMULATED_EDGES = 5_000_000
@@ -22,7 +23,7 @@ def prior_draws(prior: Prior, graph: Graph, size: int, seed: int) -> Draws:
     chain, seen = Chain(), as_modelled(prior, graph)
     with isolated(seed), torch.no_grad():
         for index in range(size):
-            sites = prior_sites(prior, seen)
+            sites = sites_of(prior, seen)
             chain.constants = constant_values(sites)
             values = {name: s["value"] for name, s in sites.items() if name not in chain.constants}
             chain.store(index, size, values)

@@ -11,9 +11,11 @@ from bgat_pyro.inference.adam import Ascent
 from bgat_pyro.inference.engines.retry import finite_gradients
 from bgat_pyro.inference.engines.svi import fading
 from bgat_pyro.inference.engines.target import Target, unvalidated
+from bgat_pyro.models.joint import JointModel
 from bgat_pyro.models.priors.communities import check_beliefs, regroup, spectral_memberships
-from bgat_pyro.models.priors.likelihood import JointModel, ObservedPairs, run_prior
+from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.priors.pairs import TINY
+from bgat_pyro.models.priors.sites import run_model
 from bgat_pyro.models.protocols import Params
 
 STEPS, RATE = 40, 0.25
@@ -28,7 +30,7 @@ def clustered_start(
     The sites that do not shape the memberships are then fitted to them. Call it in `isolated`.
     """
     model = JointModel(prior, ObservedPairs(graph, may_sample=True))
-    size = model.prior.memberships(run_prior(model.prior, graph)).shape[1]
+    size = model.prior.memberships(run_model(model.prior, graph)).shape[1]
     if memberships is None:
         # Communities may link within themselves or across: the model's density chooses.
         guesses = [spectral_memberships(graph, size, kind, generator) for kind in (True, False)]
@@ -40,7 +42,7 @@ def clustered_start(
 
 def _start_at(model: JointModel, wanted: Tensor) -> tuple[float, Params]:
     """Return the log-density at the end of the two ascents, and the sites' values there."""
-    graph = model.pairs.graph
+    graph = model.graph
     target = Target(model, graph, {}, classes=True)
     classes = {name: target.latent[name]["value"] for name in target.classes}
     for name, options in target.classes.items():
@@ -49,7 +51,7 @@ def _start_at(model: JointModel, wanted: Tensor) -> tuple[float, Params]:
     free = {name: value.requires_grad_() for name, value in target.free_start().items()}
 
     def likeness() -> Tensor:
-        params = run_prior(model.prior, graph, target.constrain(free, classes))
+        params = run_model(model.prior, graph, target.constrain(free, classes))
         return (wanted * model.prior.memberships(params).clamp(min=TINY).log()).sum()
 
     with unvalidated():

@@ -19,9 +19,9 @@ from bgat_pyro.models.inputs.graph_sample import GraphSample
 
 
 def prior_fitters(config: Config, graph: Graph, sample: GraphSample) -> list[PriorFitter]:
-    """Return each prior with its engine. A block model comes without and with the edges' marks."""
+    """Return each prior with its engine. A block model comes without and with attributes."""
     found: list[PriorFitter] = []
-    for name, prior in priors_of(config):
+    for name, prior in priors_of(config, graph):
         if config.guidance is None:
             found.append(PriorFitter(name, prior, engine_of(config), graph, config.device))
         elif has_blocks(prior):

@@ -13,19 +13,15 @@ from torch import Tensor
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.draws import count, infer, params_at, spread
 from bgat_pyro.inference.isolation import child_seed, isolated
-from bgat_pyro.models.experts.blocks import (
-    FittedBlocks,
-    guess_blocks,
-    naming_table,
-    observed_labels,
-)
+from bgat_pyro.models.experts.blocks import FittedBlocks, guess_blocks, observed_labels
 from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores
 from bgat_pyro.models.experts.labels import Labels, LabelSet
 from bgat_pyro.models.experts.linear import ridge, scored
 from bgat_pyro.models.experts.readout import ANCHORS, FittedReadout, node_table
 from bgat_pyro.models.experts.registry import BLOCK_LOG_PRIOR, OWN_LOG_PRIOR, Candidate, log_prior
 from bgat_pyro.models.inputs.graph_sample import GraphSample
-from bgat_pyro.models.priors.observations import ObservedAttributes, ObservedLabels
+from bgat_pyro.models.observations.edge_attributes import ObservedAttributes
+from bgat_pyro.models.observations.labels import ObservedLabels, naming_table
 from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.protocols import (
     Draws,
@@ -68,8 +64,7 @@ class PriorFitter:
             seed,
             memberships=self.start if memberships is None else memberships,
             previous=self.draws,
-            labels=self.labels,
-            attributes=self.attributes,
+            observations=[each for each in (self.labels, self.attributes) if each is not None],
             device=self.device,
         )
         return self.draws

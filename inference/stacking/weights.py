@@ -16,7 +16,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from bgat_pyro.models.experts.labels import FOLDS, WRONG_LABELS, Labels
+from bgat_pyro.models.experts.labels import FOLDS, Labels
+from bgat_pyro.models.observations.labels import WRONG_LABELS
 
 # The prior deviation of each expert's log share. This wide, one or two experts take nearly all.
 _SPARSITY = 2.2

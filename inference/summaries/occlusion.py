@@ -71,7 +71,7 @@ class Surroundings:
 
 
 def _among(graph: Graph, rows: np.ndarray) -> Graph:
-    """Return the graph among `rows`, in that order, with its marks and without its features."""
+    """Return the graph among `rows`, in order, with its attributes and without its features."""
     place = np.full(graph.num_nodes, -1)
     place[rows] = np.arange(len(rows))
     inside = ((ends := place[graph.edges]) >= 0).all(axis=1)

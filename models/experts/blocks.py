@@ -11,11 +11,12 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.models.experts.belief_propagation import edge_scores, node_sizes, propagate
-from bgat_pyro.models.experts.labels import WRONG_LABELS, Labels, LabelSet
+from bgat_pyro.models.experts.labels import Labels, LabelSet
 from bgat_pyro.models.experts.linear import applied, standardised
 from bgat_pyro.models.experts.plain import TABLES, Linear
 from bgat_pyro.models.inputs.graph_sample import GraphSample
-from bgat_pyro.models.priors.observations import ObservedLabels, attribute_matrices
+from bgat_pyro.models.observations.edge_attributes import attribute_matrices
+from bgat_pyro.models.observations.labels import WRONG_LABELS, ObservedLabels, naming_table
 from bgat_pyro.models.protocols import Params
 
 # Turns scores with a spread of 1 into the first beliefs.
@@ -39,8 +40,8 @@ class FittedBlocks:
         sample = sample.seen(self.attributed)
         relations, rates = _relations(sample), self.prior.block_matrix(params)[None]
         if sample.attributed:
-            if "mark_shares" in params:
-                rates = rates * attribute_matrices(params["mark_shares"], rates.shape[1])
+            if "attribute_shares" in params:
+                rates = rates * attribute_matrices(params["attribute_shares"], rates.shape[1])
             rates = torch.cat([rates, rates.mT]) if sample.links.reading.directed else rates
         else:
             rates = rates + rates.mT
@@ -87,13 +88,6 @@ def guess_blocks(
     return BlockGuess(
         scores[:, -1].clone(), held_out, memberships, observed_labels(sample, labels, naming)
     )
-
-
-def naming_table(communities: int, classes: int) -> Tensor:
-    """Return p(class | community): they are dealt round each other, so equal counts pair off."""
-    shared = min(communities, classes)
-    table = (torch.arange(communities)[:, None] % shared == torch.arange(classes) % shared).float()
-    return table / table.sum(1, keepdim=True)
 
 
 def observed_labels(sample: GraphSample, labels: LabelSet, naming: Tensor) -> ObservedLabels:

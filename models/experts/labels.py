@@ -11,8 +11,6 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 FOLDS = 5
-WRONG_LABELS = 0.02
-"""The share of labels assumed to be wrong, so that no single one can settle anything."""
 MANY_CLASSES = 32
 """Past this many classes, each table of scores is so wide that a fit makes fewer of them."""
 # However rare its class, a label weighs no more than this many of the commonest.

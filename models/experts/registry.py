@@ -36,7 +36,7 @@ OWN_LOG_PRIOR = (1.5, 3.0)
 """Of whatever a user has written."""
 ABSTENTION_LOG_PRIOR = (2.0, 3.0)
 """Of the account that nothing predicts the classes."""
-# Marks are used only once they have shown a pattern, so the experts that see them start ahead.
+# Attributes are used only once they have shown a pattern, so the experts that see them start ahead.
 _ATTRIBUTED_LEAD = 1.0
 
 # The pool trusts self-training fully from this smoothness of the features across edges.
@@ -62,7 +62,7 @@ def _has_label_pairs(sample: GraphSample, labels: Labels) -> bool:
 
 @dataclass(frozen=True)
 class Shipped:
-    """How to make one of our experts, with or without marks, and where it `applies`."""
+    """How to make one of our experts, with or without attributes, and where it `applies`."""
 
     make: Callable[[bool], CrossFittedExpert]
     log_prior_weights: LogPriorWeights
@@ -82,7 +82,7 @@ NAMES = (PRIOR, *SHIPPED)
 
 
 class Candidate(NamedTuple):
-    """An expert as the pool meets it. `edges_only` marks one that sees no features."""
+    """An expert as the pool meets it. `edges_only` attributes one that sees no features."""
 
     name: str
     expert: CrossFittedExpert
@@ -129,7 +129,7 @@ def candidates(experts: Sequence[Any], sample: GraphSample, labels: Labels) -> l
 
 
 def variants(name: str, sample: GraphSample) -> list[tuple[bool, str]]:
-    """Return an expert's name without marks and, if the graph's have a pattern, with them."""
+    """Return an expert's name without attributes and, if the graph's have a pattern, with them."""
     attributes = sample.links.reading.names
     return [
         (False, name),

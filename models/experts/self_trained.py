@@ -11,11 +11,12 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores
-from bgat_pyro.models.experts.labels import FOLDS, WRONG_LABELS, Labels, LabelSet
+from bgat_pyro.models.experts.labels import FOLDS, Labels, LabelSet
 from bgat_pyro.models.experts.linear import applied, ridge, scored, self_trained
 from bgat_pyro.models.experts.views import POSITION, VIEWS, View, log_prior_weight, view_tables
 from bgat_pyro.models.inputs.embedding import Principal, emphasis, unit_rows
 from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.observations.labels import WRONG_LABELS
 from bgat_pyro.models.protocols import Params
 
 # (components kept whole per class, steepness after them): a broad and a narrow spectrum.

@@ -1,11 +1,11 @@
-"""Label-free tests of whether edges' marks follow any pattern, against the same marks shuffled."""
+"""Label-free tests of whether edge attributes follow a pattern, against a shuffle of them."""
 
 from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
 
-# Deviations from the shuffles' mean past which marks count as patterned.
+# Deviations from the shuffles' mean past which attributes count as patterned.
 _SIGNIFICANT = 5.0
 _SHUFFLES = 12
 # Columns of noise that are smoothed along the edges, and the rounds of that.

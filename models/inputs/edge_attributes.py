@@ -1,6 +1,6 @@
 """Direction, types and weights: which of them carry a pattern, and the edges weighted by those.
 
-Each is tested without labels, against the same marks shuffled. One that fails is never used, so
+Each is tested without labels, against a shuffle of them. One that fails is never used, so
 noise costs nothing. Whether a real pattern bears on the classes is then for the pool to find.
 """
 
@@ -58,14 +58,14 @@ class WeightedEdges:
 
     @property
     def codes(self) -> np.ndarray:
-        """Each edge's type and level of weight, as one of ``reading.code_count`` marks."""
+        """Each edge's type and level of weight, as one of ``reading.code_count`` attributes."""
         levels = self.reading.level_count
         return self.types * levels + np.minimum(self.ranks * levels, levels - 1).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
 class AttributeCoding:
-    """Which marks are used, and how they are coded.
+    """Which attributes are used, and how they are coded.
 
     Attributes
     ----------
@@ -81,7 +81,7 @@ class AttributeCoding:
 
     @classmethod
     def learn(cls, graph: Graph, generator: np.random.Generator) -> AttributeCoding:
-        """Keep the marks of `graph` that follow a pattern."""
+        """Keep the attributes of `graph` that follow a pattern."""
         if not (graph.directed or graph.weights is not None or graph.edge_types is not None):
             return cls()
         rows = generator.permutation(graph.num_edges)[:_TESTED_EDGES]
@@ -100,7 +100,7 @@ class AttributeCoding:
 
     @property
     def names(self) -> list[str]:
-        """The marks that are used, in words."""
+        """The attributes that are used, in words."""
         used = {"direction": self.directed, "types": self.type_names, "weights": self.quantiles}
         return [name for name, value in used.items() if value]
 
@@ -120,7 +120,7 @@ class AttributeCoding:
         return self.type_count * self.level_count
 
     def links(self, graph: Graph) -> WeightedEdges:
-        """Return the edges of `graph`, fitted or not, with their marks and full trust."""
+        """Return the edges of `graph`, fitted or not, with their attributes and full trust."""
         full = ranks = np.ones(graph.num_edges, np.float32)
         types = np.zeros(graph.num_edges, np.int64)
         if self.type_names and graph.edge_type_names is not None:

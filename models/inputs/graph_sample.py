@@ -32,7 +32,7 @@ class GraphSample:
     attributed: bool = False
     """Whether direction, types and weights count. They do in `with_attributes` alone."""
     spectra: dict[bool, Any] = field(default_factory=dict)
-    """The fitted graph's `Spectrum`, without and with marks."""
+    """The fitted graph's `Spectrum`, without and with attributes."""
     smoothness: float = 0.0
     bridges: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int64))
     """See `views.smoothness` and `views.island_bridges`. Only a fit reads them here."""

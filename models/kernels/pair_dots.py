@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from pyro.ops.provenance import ProvenanceTensor
 from torch import Tensor
 
 from bgat_pyro.models.kernels.fused import as_array
@@ -18,7 +19,9 @@ def plain_pair_dots(left: Tensor, right: Tensor, source: Tensor, target: Tensor)
 
 def pair_dots(left: Tensor, right: Tensor, source: Tensor, target: Tensor) -> Tensor:
     """Compute `plain_pair_dots`, in one fused pass on the CPU."""
-    if left.is_cpu and source.ndim == 1 and source.shape == target.shape:
+    # Neither the JIT nor Pyro's search for a site's parents can see into a kernel.
+    watched = torch.jit.is_tracing() or any(isinstance(x, ProvenanceTensor) for x in (left, right))
+    if left.is_cpu and not watched and source.ndim == 1 and source.shape == target.shape:
         return _PairDots.apply(left, right, source, target)
     return plain_pair_dots(left, right, source, target)
 

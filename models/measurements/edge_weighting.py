@@ -1,4 +1,4 @@
-"""Giving a drawn graph's edges the marks and the trust of the observed ones."""
+"""Giving a drawn graph's edges the attributes and the trust of the observed ones."""
 
 from dataclasses import dataclass, replace
 

@@ -19,7 +19,7 @@ from bgat_pyro.models.protocols import Prior, has_likelihood
 _LEAST_SHAPE, _SHAPE_BY_LEVEL = 0.2, 4.0
 
 
-class Measurement(NamedTuple):
+class Seen(NamedTuple):
     """What the noise model sees of a graph."""
 
     source: Tensor
@@ -40,7 +40,7 @@ def rate_prior(level: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @dataclass(frozen=True)
-class EdgeNoise:
+class Conditioning:
     """Draw graphs conditioned on the observed one, which may have spurious and missing edges.
 
     Parameters
@@ -55,13 +55,7 @@ class EdgeNoise:
     missing_rate: float = 0.1
     spurious_level: float = 0.01
 
-    def __post_init__(self) -> None:
-        if not 0 <= self.missing_rate < 1:
-            raise ValueError(f"missing_rate must be in [0, 1), not {self.missing_rate}")
-        if not 0 < self.spurious_level < 1:
-            raise ValueError(f"spurious_level must be in (0, 1), not {self.spurious_level}")
-
-    def noise_model(self, prior: Prior) -> "EdgeNoise | None":
+    def noise_model(self, prior: Prior) -> "Conditioning | None":
         """Return this model, unless `prior` already draws its graphs from the observed one."""
         return self if has_likelihood(prior) else None
 
@@ -84,7 +78,7 @@ class EdgeNoise:
         """Return the Beta parameters of a group's mean spurious rate."""
         return 1.0, (1 - self.spurious_level) / self.spurious_level
 
-    def model(self, seen: Measurement) -> None:
+    def model(self, seen: Seen) -> None:
         """Each end of an edge is spurious at its node's own rate; an edge is real if neither is.
 
         Labelled and unlabelled nodes have their own levels, since tampering and careless linking

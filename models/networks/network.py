@@ -31,7 +31,7 @@ class Context:
         (N, D) roles and positions.
     trust
         How much each edge counts.
-    marks
+    attributes
         (E, 2, M): each edge's evidence, weight, type and direction, as seen from each of its ends.
     """
 

@@ -21,7 +21,7 @@ from bgat_pyro.models.networks.network import Context, Network, NetworkInput
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
 HEAD_WIDTH = 8
-# Attention starts uniform, and each edge's marks are few numbers that must move far to change it.
+# Attention starts uniform, and an edge's few attributes must move far to change it.
 _ATTRIBUTE_GAIN = 8.0
 # From this many labels a slice of them can tell when to stop, and each doubling adds a layer.
 _MANY_LABELS, _MOST_LAYERS = 200, 5
@@ -32,7 +32,7 @@ _FEWEST_EPOCHS, _MOST_EPOCHS, _LABELS_PER_EPOCH = 10, 300, 5
 _CAUTIOUS_PACE = 0.15
 # The width for few labels, for many, and for many labels of many classes.
 _WIDTHS, _WIDER_FROM = (16, 32, 48), 8
-# Scales a log likelihood ratio to the size of the other marks.
+# Scales a log likelihood ratio to the size of the other attributes.
 _EVIDENCE_SCALE = 0.2
 # Labels and roles start as lesser inputs than the features.
 _LABEL_SCALE, _SIDE_SCALE = 0.1, 0.3

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pyro
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.priors import communities as shared
-from bgat_pyro.models.priors.abilities import NoSweeps, Presented
+from bgat_pyro.models.priors.abilities import Presented
 from bgat_pyro.models.priors.block_settings import BlockSettings
 from bgat_pyro.models.priors.block_start import starting_values
 from bgat_pyro.models.priors.distributions import (
@@ -22,7 +22,6 @@ from bgat_pyro.models.priors.distributions import (
     informed_as_by,
     shapes_about,
 )
-from bgat_pyro.models.priors.sweeps.chain import BlockChain
 from bgat_pyro.models.protocols import Params
 
 LEAST_CONCENTRATION = 1e-12
@@ -32,8 +31,6 @@ LEAST_CONCENTRATION = 1e-12
 @dataclass(frozen=True, repr=False)
 class BlockModel(BlockSettings):
     """Dirichlet memberships π and Beta block rates B. See `MMSBM` for the settings."""
-
-    _chain: ClassVar[type[BlockChain]]
 
     def informed_by(self, beliefs: np.ndarray) -> Self:
         """Return this prior with a full B and π_i ~ Dirichlet(0.05 + 2·Q_i), Q being `beliefs`.
@@ -75,10 +72,8 @@ class BlockModel(BlockSettings):
         return torch.where(diagonal, rates, self.fixed_between(nodes))
 
     def presented(self) -> Presented:
-        """Return B, or its diagonal, and with ``"auto"`` the number of occupied communities."""
-        shown: Presented = {"block_rates": (self.block_matrix, ("community", "to_community"))}
-        if self.assortative:
-            shown["block_rates"] = lambda draw: self.block_matrix(draw).diagonal(), ("community",)
+        """Return B as ``block_matrix``, and with ``"auto"`` the number of occupied communities."""
+        shown: Presented = {"block_matrix": (self.block_matrix, ("community", "to_community"))}
         if self.automatic:
             shown["communities"] = lambda draw: shared.count_occupied(draw["memberships"]), ()
         return shown
@@ -88,17 +83,6 @@ class BlockModel(BlockSettings):
     ) -> Params:
         """Start π at `memberships`, the beliefs or clusters, and all else at what suits that π."""
         return starting_values(self, graph, self.node_weights(graph), generator, memberships)
-
-    def sweeper(self, model: Any, start: Params, generator: np.random.Generator) -> BlockChain:
-        """Return a Markov chain on the posterior of `model`, for the engine ``"gibbs"``."""
-        family = next(kind for kind in type(self).__mro__ if "_chain" in vars(kind))
-        for name in ("model", "block_matrix", "edge_probabilities", "log_likelihood"):
-            if getattr(type(self), name, None) is not getattr(family, name, None):
-                raise NoSweeps(
-                    f"{type(self).__name__} has its own {name}, so the sweeps of {family.__name__} "
-                    'would sample another model. "svi", "nuts" and "langevin" fit any prior'
-                )
-        return self._chain(model, start, generator)
 
     def node_weights(self, graph: Graph) -> np.ndarray:
         """Return a first guess at each node's weight as a sender and as a receiver, (N, 2)."""
@@ -116,9 +100,9 @@ class BlockModel(BlockSettings):
         moved = {"block_rates": self.free_entries(matrix[order][:, order], rates.ndim == 2)}
         for name in params.keys() & {"memberships", "community_weights"}:
             moved[name] = params[name][..., order]
-        if (shares := params.get("mark_shares")) is not None:
+        if (shares := params.get("attribute_shares")) is not None:
             blocks = shared.as_matrix(shares, len(order), shares.ndim == 3)[order][:, order]
-            moved["mark_shares"] = shared.as_entries(blocks, shares.ndim == 3)
+            moved["attribute_shares"] = shared.as_entries(blocks, shares.ndim == 3)
         return params | moved
 
     def _membership_prior(self, graph: Graph, params: Params) -> dist.Dirichlet:
@@ -129,22 +113,25 @@ class BlockModel(BlockSettings):
             return dist.Dirichlet(torch.as_tensor(self.informed_concentration))
         if self.concentration is not None and not self.automatic:
             return dist.Dirichlet(torch.full((size,), float(self.concentration)).expand(nodes, -1))
-        alpha: Any = self.concentration
-        if alpha is None:
+        if self.concentration is None:
             belief = LogUniform(*self.concentration_bounds(graph))
             alpha = params["concentration"] = pyro.sample("concentration", belief)
+        else:
+            alpha = torch.tensor(float(self.concentration))
         if self.automatic:
             sparse = SparseDirichlet(torch.full((size,), self.community_mass / size))
             weights = pyro.sample("community_weights", sparse, infer=informed_as_by(nodes))
-            params["community_weights"], alpha = weights, alpha * weights + LEAST_CONCENTRATION
-        return SparseDirichlet(alpha.expand(nodes, size))
+            params["community_weights"] = weights
+            return SparseDirichlet(alpha[..., None] * weights + LEAST_CONCENTRATION)
+        return SparseDirichlet(alpha[..., None].expand(*alpha.shape, size))
 
     def _rate_prior(self, graph: Graph, params: Params) -> Any:
         size = self.num_communities(graph)
         diagonal = self.free_entries(torch.eye(size, dtype=torch.bool), graph.directed)
         if self.learns_within:
-            means = torch.where(diagonal, params["within_rate"], params["between_rate"])
-            return RateBeta(*shapes_about(means)).to_event()
+            entries = (..., *[None] * diagonal.ndim)
+            means = params["within_rate"][entries].where(diagonal, params["between_rate"][entries])
+            return RateBeta(*shapes_about(means)).to_event(diagonal.ndim)
         shapes = zip(*self.fixed_shapes(graph), strict=True)
         a, b = (torch.where(diagonal, float(on), float(off)) for on, off in shapes)
         return dist.Beta(a, b).to_event()

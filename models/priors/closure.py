@@ -1,6 +1,7 @@
 """A degree-corrected block model with triadic closure: neighbours introduce their neighbours."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import ClassVar
 from weakref import WeakKeyDictionary
 
@@ -11,11 +12,12 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.models.priors.abilities import is_written_for
 from bgat_pyro.models.priors.communities import adjacency
 from bgat_pyro.models.priors.degree_corrected import DegreeCorrected
-from bgat_pyro.models.priors.likelihood import ObservedPairs
-from bgat_pyro.models.priors.pairs import TINY, row_dots
-from bgat_pyro.models.priors.sweeps.chain import BlockChain, ClosureChain
+from bgat_pyro.models.priors.likelihood import ObservedPairs, pair_terms
+from bgat_pyro.models.priors.pairs import TINY
+from bgat_pyro.models.priors.redraw import draw_pair_by_pair, pair_probabilities
 from bgat_pyro.models.priors.wedges import Offers, close_wedges, mean_offers, observed_offers
 from bgat_pyro.models.protocols import Params
 from bgat_pyro.models.settings import check_count, check_positive
@@ -54,7 +56,6 @@ class TriadicClosure(DegreeCorrected):
     memory: int = 50
 
     independent_edges: ClassVar[bool] = False
-    _chain: ClassVar[type[BlockChain]] = ClosureChain
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -94,19 +95,38 @@ class TriadicClosure(DegreeCorrected):
     def log_likelihood(self, params: Params, pairs: ObservedPairs) -> Tensor:
         """Return log p(G_obs | π, B, θ, τ). Unobserved pairs make no introductions."""
         rate, (to_edges, declined) = params["introductions"], self.offers(pairs.graph)
+        if self._is_changed:
+            unaided = pairs.total(pair_terms(self._unaided), params)
+        else:
+            unaided = super().log_likelihood(params, pairs)
         offered = np.flatnonzero(to_edges)
         ends = torch.as_tensor(pairs.graph.edges[offered].T.copy(), device=rate.device)
-        senders, receivers = self._weighted(params)
-        odds = row_dots(senders @ self.block_matrix(params), receivers, *ends).clamp(min=TINY)
+        chance = self._unaided(params, *ends).clamp(min=TINY)
         closing = 1 - (-rate * rate.new_tensor(to_edges[offered])).exp()
-        gain = ((odds + closing).log() - odds.log()).sum()
-        return super().log_likelihood(params, pairs) + gain - rate * declined
+        gain = ((chance + (1 - chance) * closing).log() - chance.log()).sum()
+        return unaided + gain - rate * declined
+
+    @property
+    def _is_changed(self) -> bool:
+        return not is_written_for(self, "_unaided", "model", "edge_probabilities")
+
+    def _unaided(self, params: Params, source: Tensor, target: Tensor) -> Tensor:
+        """Return each pair's chance without introductions, with whatever a subclass has added."""
+        if not self._is_changed:
+            return self._block_probabilities(params, source, target)
+        none = torch.zeros_like(params["introductions"])
+        return self.edge_probabilities(params | {"introductions": none}, source, target)
 
     def draw_edges(
         self, params: Params, graph: Graph, generator: np.random.Generator
     ) -> np.ndarray:
         """Draw the block model's edges, and then the introductions, in O(N + E log E)."""
-        edges, rate = super().draw_edges(params, graph, generator), params["introductions"].item()
+        if self._is_changed:
+            unaided = params | {"introductions": torch.zeros_like(params["introductions"])}
+            edges = draw_pair_by_pair(partial(pair_probabilities, self, unaided), graph, generator)
+        else:
+            edges = super().draw_edges(params, graph, generator)
+        rate = params["introductions"].item()
         return close_wedges(edges, graph.num_nodes, rate, self.memory, generator)
 
     def start(

@@ -1,7 +1,6 @@
 """A degree-corrected block model, for graphs with hubs."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 import numpy as np
 import pyro
@@ -16,7 +15,6 @@ from bgat_pyro.models.priors.block_model import BlockModel
 from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.priors.pairs import row_dots
 from bgat_pyro.models.priors.series import odds_series
-from bgat_pyro.models.priors.sweeps.chain import BlockChain, WeightedChain
 from bgat_pyro.models.protocols import Params
 from bgat_pyro.models.settings import check_positive
 
@@ -47,8 +45,6 @@ class DegreeCorrected(BlockModel):
     spread_range: tuple[float, float] = field(default=(0.3, 3.0), kw_only=True)
     largest_odds: float = field(default=20.0, kw_only=True)
 
-    _chain: ClassVar[type[BlockChain]] = WeightedChain
-
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.degree_spread is not None:
@@ -70,9 +66,12 @@ class DegreeCorrected(BlockModel):
         params = super()._sample_sites(graph, nodes)
         belief = dist.Uniform(*map(float, self.spread_range))
         spread = self.degree_spread or pyro.sample("degree_spread", belief)
-        logs = dist.Normal(-(spread**2) / 2, spread).expand((2,) if graph.directed else ())
+        spread = spread if torch.is_tensor(spread) else torch.tensor(float(spread))
+        if graph.directed:
+            spread = spread[..., None].expand(*spread.shape, 2)
+        logs = dist.Normal(-(spread**2) / 2, spread).to_event(int(graph.directed))
         with nodes:
-            return params | {"log_weights": pyro.sample("log_weights", logs.to_event())}
+            return params | {"log_weights": pyro.sample("log_weights", logs)}
 
     def edge_probabilities(self, params: Params, source: Tensor, target: Tensor) -> Tensor:
         """Return p_ij."""

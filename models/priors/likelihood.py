@@ -1,25 +1,20 @@
-"""log p(G_obs | ζ) for any prior, and the Pyro model that joins it to the prior."""
+"""log p(G_obs | ζ) for any prior and measurement: a sum over pairs, exact or sampled."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyro
 import torch
-from pyro.poutine.messenger import Messenger
-from pyro.poutine.util import site_is_subsample
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.priors.abilities import HasSweeps, NoSweeps, Sweeper
-from bgat_pyro.models.priors.distributions import base_distribution
-from bgat_pyro.models.priors.observations import ObservedAttributes, ObservedLabels
+from bgat_pyro.models.priors.abilities import (
+    has_fast_likelihood,
+    is_written_for,
+)
 from bgat_pyro.models.priors.pairs import CHUNK, SMALL_NODES, TINY, all_pairs, among, count_pairs
-from bgat_pyro.models.protocols import Params, Prior
-from bgat_pyro.models.settings import label
+from bgat_pyro.models.protocols import Measurement, Params
 
 EXACT_NODES = 3_000
 """Past this size, a likelihood that must visit every pair is refused."""
@@ -37,11 +32,25 @@ TABLE_BYTES = 128
 """A dense graph's pairs are looked up in a table, if it takes no more than this for each edge."""
 
 Probabilities = Callable[[Params, Tensor, Tensor], Tensor]
+Terms = Callable[[Params, Tensor, Tensor, Tensor], Tensor]
+"""From ζ, the pairs' two ends and whether each is an edge, to each pair's log-likelihood."""
 
 
-def log_bernoulli(probabilities: Tensor, linked: Tensor) -> Tensor:
-    """Return each pair's log-probability, finite even where the outcome was held impossible."""
-    return torch.where(linked, probabilities, 1 - probabilities).clamp(min=TINY).log()
+def pair_terms(probabilities: Probabilities, measurement: Measurement | None = None) -> Terms:
+    """Return each pair's log-likelihood, finite even where the outcome was held impossible.
+
+    With a `measurement` the true tie is summed out: log(p·L₁ + (1 − p)·L₀).
+    """
+
+    def terms(params: Params, source: Tensor, target: Tensor, linked: Tensor) -> Tensor:
+        chance = probabilities(params, source, target)
+        no_tie, tie = log_absent(chance), chance.clamp(min=TINY).log()
+        if measurement is None:
+            return torch.where(linked, tie, no_tie)
+        if_no_tie, if_tie = measurement.log_likelihoods(params, source, target)
+        return torch.logaddexp(no_tie + if_no_tie, tie + if_tie)
+
+    return terms
 
 
 class ObservedPairs:
@@ -63,16 +72,39 @@ class ObservedPairs:
         self.small = graph.num_nodes <= SMALL_NODES
         self.choices: dict[str, bool] = {}
 
-    def log_likelihood(self, prior: Prior, params: Params) -> Tensor:
-        """Return log p(G_obs | ζ) in the cheapest way that the engine allows."""
-        if hasattr(prior, "log_likelihood"):
+    def log_likelihood(self, prior: Any, params: Params, measurement: Any = None) -> Tensor:
+        """Return log p(G_obs | ζ), or with a `measurement` log p(reports | ζ, rates).
+
+        A fast path serves where one was written for this very model.
+        """
+        if measurement is None and has_fast_likelihood(prior):
             return prior.log_likelihood(params, self)
+        if is_written_for(measurement, "log_likelihood", "log_likelihoods"):
+            return measurement.log_likelihood(prior, params, self)
+        return self.total(pair_terms(prior.edge_probabilities, measurement), params)
+
+    def total(self, terms: Terms, params: Params) -> Tensor:
+        """Sum `terms` over every observed pair, or estimate that if the engine allows.
+
+        The estimate is unbiased, from all edges and a fresh sample of non-edges.
+        """
         if self.small or not self.may_sample:
-            return self.exact(prior.edge_probabilities, params)
-        return self.subsampled(prior.edge_probabilities, params)
+            return self._exact_total(terms, params)
+        *sample, weights = self.weighted_sample()
+        return (weights * terms(params, *sample)).sum()
 
     def exact(self, probabilities: Probabilities, params: Params) -> Tensor:
-        """Sum over every observed pair, holding one chunk's intermediate values at a time."""
+        """Return the log-likelihood of edges that have these `probabilities`, from every pair."""
+        return self._exact_total(pair_terms(probabilities), params)
+
+    @cached_property
+    def every_pair(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Both ends of every observed pair, and whether it is an edge. For small graphs only."""
+        source, target, linked = map(torch.cat, zip(*self._chunks(), strict=True))
+        return source, target, linked
+
+    def _exact_total(self, terms: Terms, params: Params) -> Tensor:
+        """Hold one chunk's intermediate values at a time."""
         if self.graph.num_nodes > EXACT_NODES:
             raise ValueError(
                 f"this engine needs the exact likelihood, which visits every pair and is limited "
@@ -80,22 +112,13 @@ class ObservedPairs:
                 'The engines "svi" and "langevin" subsample pairs'
             )
         if self.graph.num_nodes**2 <= CHUNK:
-            source, target, linked = self._only_chunk
-            return log_bernoulli(probabilities(params, source, target), linked).sum()
+            return terms(params, *self.every_pair).sum()
 
-        def terms(*values: Tensor) -> Iterator[Tensor]:
+        def sums(*values: Tensor) -> Iterator[Tensor]:
             named = dict(zip(params, values, strict=True))
-            for source, target, linked in self._chunks():
-                yield log_bernoulli(probabilities(named, source, target), linked).sum()
+            return (terms(named, *chunk).sum() for chunk in self._chunks())
 
-        return _SumOfChunks.apply(terms, *params.values())
-
-    def subsampled(self, probabilities: Probabilities, params: Params) -> Tensor:
-        """Estimate the sum without bias, from all edges and a fresh sample of non-edges."""
-        source, target, _, weights = self.weighted_sample()
-        chance, edges = probabilities(params, source, target), self.graph.num_edges
-        present = chance[:edges].clamp(min=TINY).log().sum()
-        return present + (weights[edges:] * log_absent(chance[edges:])).sum()
+        return _SumOfChunks.apply(sums, *params.values())
 
     def sample_non_edges(self) -> tuple[Tensor, Tensor, float]:
         """Return uniformly drawn non-edges, and how many pairs each one stands for."""
@@ -160,10 +183,6 @@ class ObservedPairs:
         keys = np.vstack([self.graph.edges, self.graph.unobserved]) @ [nodes, 1]
         return torch.as_tensor(np.append(np.sort(keys), nodes**2), device=self.device)
 
-    @cached_property
-    def _only_chunk(self) -> tuple[Tensor, Tensor, Tensor]:
-        return next(self._chunks())
-
     def _chunks(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         graph = self.graph
         for pairs in all_pairs(graph):
@@ -200,95 +219,3 @@ class _SumOfChunks(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> Any:
         return None, *(None if grad is None else upstream[0] * grad for grad in ctx.gradients)
-
-
-class _Collect(Messenger):
-    def __init__(self, given: Params) -> None:
-        self.given = given
-        self.sites: dict[str, Any] = {}
-
-    def _pyro_sample(self, site: Any) -> None:
-        if site["name"] in self.given:
-            site["value"] = self.given[site["name"]]
-
-    def _pyro_post_sample(self, site: Any) -> None:
-        if not site_is_subsample(site):
-            self.sites[site["name"]] = site
-
-
-def prior_sites(prior: Prior, graph: Graph, given: Params | None = None) -> dict[str, Any]:
-    """Run the prior's model, with any sites `given`, and return Pyro's record of each site."""
-    collect = _Collect(given or {})
-    with collect:
-        prior.model(graph)
-    return collect.sites
-
-
-def run_prior(prior: Prior, graph: Graph, given: Params | None = None) -> Params:
-    """Return the value of each of `prior_sites`."""
-    return {name: site["value"] for name, site in prior_sites(prior, graph, given).items()}
-
-
-@dataclass(frozen=True, eq=False)
-class JointModel:
-    """The Pyro model that engines fit: p(ζ) · p(G_obs | ζ), and any labels and marks given ζ."""
-
-    prior: Any
-    pairs: ObservedPairs
-    labels: ObservedLabels | None = None
-    attributes: ObservedAttributes | None = None
-
-    def __call__(self, graph: Graph) -> None:
-        # The device context slows every operation, so the CPU goes without it.
-        with nullcontext() if self.pairs.device == "cpu" else torch.device(self.pairs.device):
-            params = run_prior(self.prior, graph)
-            pyro.factor("observed_edges", self.pairs.log_likelihood(self.prior, params))
-            if self.labels is not None:
-                self.labels.observe(self.prior.memberships(params))
-            if self.attributes is not None:
-                self.attributes.observe(self.prior, params, graph)
-
-    @property
-    def num_nodes(self) -> int:
-        """The length of a site that has a value for each node."""
-        return self.pairs.graph.num_nodes
-
-    def sweeper(self, start: Params, generator: np.random.Generator) -> Sweeper:
-        """Return a chain of the prior's own sampler for this model, for the engine ``"gibbs"``."""
-        if not isinstance(self.prior, HasSweeps):
-            raise NoSweeps(
-                f'the engine "gibbs" needs a prior with a sweeper method, such as a block model. '
-                f'{label(self.prior)} has none, but "svi", "nuts" and "langevin" fit any prior'
-            )
-        return self.prior.sweeper(self, start, generator)
-
-    def class_scores(self, values: Params, name: str, options: Tensor) -> tuple[Tensor, Tensor]:
-        """Return a random half of the nodes, and their log-probability of each of `options`.
-
-        `name` is a site with a class for each node. The estimate is unbiased, up to a constant for
-        each node, given all other `values`. The whole half takes each option at once, so only its
-        pairs with the other half count, and they count twice.
-        """
-        moved = torch.rand(self.num_nodes, device=options.device) < 0.5
-        sample = self.pairs.weighted_sample()
-        across = moved[sample[0]] != moved[sample[1]]
-        source, target, linked, weights = (part[across] for part in sample)
-        owner, scores = torch.where(moved[source], source, target), []
-        for option in options:
-            trial = values | {name: torch.where(moved, option, values[name])}
-            sites = prior_sites(self.prior, self.pairs.graph, trial)
-            params = {key: site["value"] for key, site in sites.items()}
-            chance = self.prior.edge_probabilities(params, source, target)
-            terms = 2 * weights * log_bernoulli(chance, linked)
-            score = terms.new_zeros(self.num_nodes).index_add_(0, owner, terms)
-            score += sum(_node_terms(site, self.num_nodes) for site in sites.values())
-            if self.labels is not None:
-                score += self.labels.node_terms(self.prior.memberships(params))
-            scores.append(score)
-        return moved, torch.stack(scores, 1)
-
-
-def _node_terms(site: dict[str, Any], nodes: int) -> Tensor | float:
-    """Return each node's part of a site's log-density, if the site has a row for each node."""
-    terms = base_distribution(site).log_prob(site["value"])
-    return terms.reshape(nodes, -1).sum(1) if terms.shape[:1] == (nodes,) else 0.0

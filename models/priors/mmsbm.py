@@ -1,7 +1,6 @@
 """The mixed-membership stochastic block model (Eq. 8–9)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import pyro
@@ -15,7 +14,6 @@ from bgat_pyro.models.priors.block_model import BlockModel
 from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.priors.pairs import row_dots
 from bgat_pyro.models.priors.series import TOLERANCE, series
-from bgat_pyro.models.priors.sweeps.chain import BlockChain
 from bgat_pyro.models.protocols import Params
 
 
@@ -63,8 +61,6 @@ class MMSBM(BlockModel):
     >>> MMSBM(communities=3, assortative=False)
     MMSBM(communities=3, assortative=False)
     """
-
-    _chain: ClassVar[type[BlockChain]] = BlockChain
 
     def edge_probabilities(self, params: Params, source: Tensor, target: Tensor) -> Tensor:
         """Return p_ij = π_iᵀ B π_j, which is Eq. 8 with the indicators z summed out."""

@@ -1,4 +1,4 @@
-"""One Markov chain on a block model's posterior, with any labels and marks, in O(N·K² + E·K).
+"""One Markov chain on a block model's posterior, with any labels and attributes, in O(N·K² + E·K).
 
 A sweep draws the latent `terms` that stand for all non-edges, then moves every node, small
 clusters of them, the block rates and the hyperparameters. With ``"auto"`` it also tries to merge or
@@ -11,19 +11,25 @@ from typing import Any
 import numpy as np
 import torch
 
+from bgat_pyro.inference.engines.gibbs import hyper_moves
+from bgat_pyro.inference.engines.gibbs.blocks import FLOOR, RATE_LIMITS, Blocks
+from bgat_pyro.inference.engines.gibbs.cluster_moves import clusterings, move_clusters
+from bgat_pyro.inference.engines.gibbs.merge_split import Regrouping
+from bgat_pyro.inference.engines.gibbs.node_moves import Labels, move_nodes
+from bgat_pyro.inference.engines.gibbs.pairwise_rates import PairwiseRates
+from bgat_pyro.inference.engines.gibbs.rate_moves import (
+    Entries,
+    draw_counts,
+    free_entries,
+    move_rates,
+)
+from bgat_pyro.inference.engines.gibbs.rescaling import rescale
+from bgat_pyro.inference.engines.gibbs.terms import Augmentation, Terms
+from bgat_pyro.models.observations.edge_attributes import ObservedAttributes, attribute_matrices
+from bgat_pyro.models.observations.labels import ObservedLabels
 from bgat_pyro.models.priors.communities import as_matrix
 from bgat_pyro.models.priors.distributions import LOG_FLOOR, shapes_about
-from bgat_pyro.models.priors.observations import attribute_matrices
 from bgat_pyro.models.priors.pairs import count_pairs
-from bgat_pyro.models.priors.sweeps import hyper_moves
-from bgat_pyro.models.priors.sweeps.blocks import FLOOR, RATE_LIMITS, Blocks
-from bgat_pyro.models.priors.sweeps.cluster_moves import clusterings, move_clusters
-from bgat_pyro.models.priors.sweeps.merge_split import Regrouping
-from bgat_pyro.models.priors.sweeps.node_moves import Labels, move_nodes
-from bgat_pyro.models.priors.sweeps.pairwise_rates import PairwiseRates
-from bgat_pyro.models.priors.sweeps.rate_moves import Entries, draw_counts, free_entries, move_rates
-from bgat_pyro.models.priors.sweeps.rescaling import rescale
-from bgat_pyro.models.priors.sweeps.terms import Augmentation, Terms
 from bgat_pyro.models.protocols import Params
 
 DISPLACED = 0.2
@@ -48,11 +54,13 @@ class BlockChain:
     odds = False
 
     def __init__(self, model: Any, start: Params, generator: np.random.Generator) -> None:
-        self.prior, self.graph, self.generator = model.prior, model.pairs.graph, generator
-        self.augmentation, self.sweeps = Augmentation(self.graph, model.attributes), 0
+        self.prior, self.graph, self.generator = model.prior, model.graph, generator
+        observed = {type(each): each for each in model.observations}
+        attributes = observed.get(ObservedAttributes)
+        self.augmentation, self.sweeps = Augmentation(self.graph, attributes), 0
         self.scalars = {name: value.item() for name, value in start.items() if value.ndim == 0}
         nodes, size = start["memberships"].shape
-        self.labels = Labels.of(model.labels, nodes, size)
+        self.labels = Labels.of(observed.get(ObservedLabels), nodes, size)
         self.level_means = self.prior.level_means(self.graph)
         self.free = self._free_entries(size)
         self.log_masses = start.get("community_weights", torch.ones(size)).double().log().numpy()
@@ -62,11 +70,13 @@ class BlockChain:
         )
         self.weights, self.mean_weight = np.ones((nodes, 2)), math.sqrt(self.prior.ceiling)
         self.own, self.shares = self._first_rates(start, size), np.empty((0, size, size))
-        if model.attributes is not None:
-            self.shares = attribute_matrices(start["mark_shares"], size).double().numpy().copy()
+        if attributes is not None:
+            self.shares = (
+                attribute_matrices(start["attribute_shares"], size).double().numpy().copy()
+            )
         self.clusterings = clusterings(self.graph, generator) if nodes > CLUSTERED_NODES else []
         small = 0 < count_pairs(self.graph) * len(self.free[0]) <= PAIRWISE_WORK
-        plain = not self.odds and model.attributes is None
+        plain = not self.odds and attributes is None
         self.pairwise = PairwiseRates(self.graph) if small and plain else None
         self.informed = None
         if self.prior.beliefs is not None:
@@ -113,7 +123,7 @@ class BlockChain:
         if len(self.shares):
             shares = self.shares.transpose(1, 2, 0)
             upper = np.triu_indices(len(shares))
-            values["mark_shares"] = shares if self.graph.directed else shares[upper]
+            values["attribute_shares"] = shares if self.graph.directed else shares[upper]
         return {name: np.array(value, np.float32) for name, value in values.items()}
 
     def _draw_terms(self, blocks: Blocks) -> Terms:

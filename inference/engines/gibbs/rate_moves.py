@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from bgat_pyro.inference.engines.gibbs.blocks import RATE_LIMITS, Blocks
+from bgat_pyro.inference.engines.gibbs.slicing import open_slice, shrink
+from bgat_pyro.inference.engines.gibbs.terms import Terms, bright_dots, exposure, gap
+from bgat_pyro.inference.engines.gibbs.vectors import choose
 from bgat_pyro.models.kernels.compiling import kernel
-from bgat_pyro.models.priors.sweeps.blocks import RATE_LIMITS, Blocks
-from bgat_pyro.models.priors.sweeps.slicing import open_slice, shrink
-from bgat_pyro.models.priors.sweeps.terms import Terms, bright_dots, exposure, gap
-from bgat_pyro.models.priors.sweeps.vectors import choose
 
 Entries = tuple[np.ndarray, np.ndarray]
 """The rows and columns of some of B's free entries."""

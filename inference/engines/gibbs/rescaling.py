@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
+from bgat_pyro.inference.engines.gibbs.blocks import FLOOR, Blocks
+from bgat_pyro.inference.engines.gibbs.hyper_moves import STEP_DEVIATIONS
+from bgat_pyro.inference.engines.gibbs.node_moves import Labels
+from bgat_pyro.inference.engines.gibbs.terms import Terms, log_likelihood
 from bgat_pyro.models.priors.distributions import LOG_FLOOR
-from bgat_pyro.models.priors.sweeps.blocks import FLOOR, Blocks
-from bgat_pyro.models.priors.sweeps.hyper_moves import STEP_DEVIATIONS
-from bgat_pyro.models.priors.sweeps.node_moves import Labels
-from bgat_pyro.models.priors.sweeps.terms import Terms, log_likelihood
 
 LOG_SMALL = math.log(0.03)
 """A share this far below its node's largest hardly changes the likelihood."""

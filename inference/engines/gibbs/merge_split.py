@@ -13,17 +13,17 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import betaln, expit, logit, xlog1py, xlogy
 
-from bgat_pyro.models.priors.distributions import LOG_FLOOR
-from bgat_pyro.models.priors.sweeps.blocks import FLOOR, RATE_LIMITS, Blocks
-from bgat_pyro.models.priors.sweeps.node_moves import Labels
-from bgat_pyro.models.priors.sweeps.rate_moves import Entries, folded
-from bgat_pyro.models.priors.sweeps.terms import (
+from bgat_pyro.inference.engines.gibbs.blocks import FLOOR, RATE_LIMITS, Blocks
+from bgat_pyro.inference.engines.gibbs.node_moves import Labels
+from bgat_pyro.inference.engines.gibbs.rate_moves import Entries, folded
+from bgat_pyro.inference.engines.gibbs.terms import (
     Terms,
     dots,
     exposure,
     log_likelihood,
     subtract_rows,
 )
+from bgat_pyro.models.priors.distributions import LOG_FLOOR
 
 POWER_STEPS, SHARPENING_STEPS = 12, 3
 """Steps towards the leading direction of the community's modularity, and of mean field after."""

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.inference.engines.gibbs.blocks import Blocks
 from bgat_pyro.models.kernels.compiling import kernel
-from bgat_pyro.models.priors.observations import ObservedAttributes
-from bgat_pyro.models.priors.sweeps.blocks import Blocks
+from bgat_pyro.models.observations.edge_attributes import ObservedAttributes
 
 
 class Terms(NamedTuple):
@@ -43,14 +43,14 @@ class Terms(NamedTuple):
 class Augmentation:
     """Draws the `Terms` of one graph, given the state of a chain."""
 
-    def __init__(self, graph: Graph, marks: ObservedAttributes | None) -> None:
+    def __init__(self, graph: Graph, attributes: ObservedAttributes | None) -> None:
         self.nodes, self.edges = graph.num_nodes, graph.num_edges
         self.source, self.target = np.vstack([graph.edges, graph.unobserved]).T.copy()
         self.keys = np.append(np.sort(self.source * self.nodes + self.target), self.nodes**2)
         self.count = (np.arange(len(self.source)) < self.edges).astype(np.int64)
         self.table = np.zeros_like(self.count)
-        if marks is not None:
-            self.table[: self.edges] = 1 + marks.codes
+        if attributes is not None:
+            self.table[: self.edges] = 1 + attributes.codes
 
     def odds(self, blocks: Blocks) -> np.ndarray:
         """Return the odds of each edge."""
@@ -64,7 +64,7 @@ class Augmentation:
             odds = self.odds(blocks)
             relief[: self.edges] -= generator.standard_exponential(self.edges) / (1 + odds)
             if closed is not None and len(blocks.shares):
-                # The mark's probability has the odds in its denominator, which is latent likewise.
+                # Its probability has the odds in its denominator, which is latent likewise.
                 rows = np.flatnonzero(closed)
                 relief[rows] -= generator.standard_exponential(len(rows)) / odds[rows]
             elif closed is not None:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.inference.engines.gibbs.blocks import RATE_LIMITS, Blocks
+from bgat_pyro.inference.engines.gibbs.rate_moves import Entries
+from bgat_pyro.inference.engines.gibbs.slicing import open_slice, shrink
 from bgat_pyro.models.kernels.compiling import kernel
 from bgat_pyro.models.priors.pairs import all_pairs, among
-from bgat_pyro.models.priors.sweeps.blocks import RATE_LIMITS, Blocks
-from bgat_pyro.models.priors.sweeps.rate_moves import Entries
-from bgat_pyro.models.priors.sweeps.slicing import open_slice, shrink
 
 SLICED_SHARE = 0.1
 """The other moves are reflections, which overshoot the memberships but keep their level."""

@@ -33,7 +33,7 @@ class Blocks:
     background
         A learnt δ, or else 0.
     shares
-        (marks, A, A): how each block divides its edges among the marks.
+        (attributes, A, A): how each block divides its edges among the attributes.
     odds
         Whether θ_i θ_j π_iᵀBπ_j is an edge's odds, and not its probability.
     """
@@ -58,7 +58,7 @@ class Blocks:
 
     @property
     def tables(self) -> np.ndarray:
-        """B, followed by each mark's part of it."""
+        """B, followed by each attribute's part of it."""
         rates = self.rates[None]
         return np.concatenate([rates, rates * self.shares]) if len(self.shares) else rates
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
+from bgat_pyro.inference.engines.gibbs.blocks import RATE_LIMITS
+from bgat_pyro.inference.engines.gibbs.slicing import open_slice, shrink
 from bgat_pyro.models.kernels.compiling import kernel
 from bgat_pyro.models.priors.distributions import LOG_FLOOR, shapes_about
-from bgat_pyro.models.priors.sweeps.blocks import RATE_LIMITS
-from bgat_pyro.models.priors.sweeps.slicing import open_slice, shrink
 
 Bounds = tuple[float, float]
 

@@ -16,6 +16,7 @@ from bgat_pyro.inference.engines.chains import (
     progress,
     workers,
 )
+from bgat_pyro.inference.engines.gibbs.sweepers import sweeper_for
 from bgat_pyro.inference.engines.target import Target
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.models.protocols import Draws, Params
@@ -69,9 +70,8 @@ class Gibbs:
             raise ValueError(f"draws ({self.draws:,}) must not exceed sweeps ({self.sweeps:,})")
 
     def run(self, model: Any, data: Any, start: Params, seed: int) -> Draws:
-        """Sample the posterior of ``model(data)``, by the chains of ``model.sweeper``."""
-        if not hasattr(model, "sweeper"):
-            raise TypeError("Gibbs needs a model with the method sweeper(start, generator)")
+        """Sample the posterior of ``model(data)``, by the chains of `sweeper_for`."""
+        make = sweeper_for(model)
         with isolated(seed):
             target = Target(model, data, start, classes=True)
             start = {name: site["value"].cpu() for name, site in target.latent.items()}
@@ -81,7 +81,7 @@ class Gibbs:
         warmup = sweeps // 2 if self.warmup is None else self.warmup
         kept = kept_steps(warmup, sweeps, min(draws, sweeps))
         tasks = (
-            delayed(_chain)(model, start, kept, child_seed(seed, number), number)
+            delayed(_chain)(make, start, kept, child_seed(seed, number), number)
             for number in range(self.chains)
         )
         jobs = workers(self.jobs, self.chains, worthwhile=size > OVERHEAD)
@@ -91,8 +91,8 @@ class Gibbs:
         return gather([_completed(chain, target, seed) for chain in chains], "mcmc")
 
 
-def _chain(model: Any, start: Params, kept: dict[int, int], seed: int, number: int) -> Chain:
-    sweeper, chain = model.sweeper(start, np.random.default_rng(seed)), Chain()
+def _chain(make: Any, start: Params, kept: dict[int, int], seed: int, number: int) -> Chain:
+    sweeper, chain = make(start, np.random.default_rng(seed)), Chain()
     sweeper.displace()
     for step in progress(max(kept) + 1, f"Gibbs chain {number}"):
         sweeper.sweep()

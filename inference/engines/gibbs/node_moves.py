@@ -9,13 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bgat_pyro.inference.engines.gibbs.blocks import (
+    FLOOR,
+    HAZARDS,
+    OWN,
+    OWN_HAZARDS,
+    TABLES,
+    Blocks,
+)
+from bgat_pyro.inference.engines.gibbs.slicing import open_slice, shrink
+from bgat_pyro.inference.engines.gibbs.terms import Terms, gap
+from bgat_pyro.inference.engines.gibbs.vectors import add_up, choose, dot, largest, multiply
 from bgat_pyro.models.kernels.compiling import kernel
+from bgat_pyro.models.observations.labels import ObservedLabels
 from bgat_pyro.models.priors.distributions import LOG_FLOOR
-from bgat_pyro.models.priors.observations import ObservedLabels
-from bgat_pyro.models.priors.sweeps.blocks import FLOOR, HAZARDS, OWN, OWN_HAZARDS, TABLES, Blocks
-from bgat_pyro.models.priors.sweeps.slicing import open_slice, shrink
-from bgat_pyro.models.priors.sweeps.terms import Terms, gap
-from bgat_pyro.models.priors.sweeps.vectors import add_up, choose, dot, largest, multiply
 
 PRODUCT_LENGTH = 12
 """So many rows are multiplied before a logarithm is taken. More could underflow."""

@@ -9,12 +9,19 @@ from typing import Any
 import numpy as np
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.inference.engines.gibbs.blocks import (
+    FLOOR,
+    HAZARDS,
+    OWN,
+    OWN_HAZARDS,
+    TABLES,
+    Blocks,
+)
+from bgat_pyro.inference.engines.gibbs.node_moves import Labels, add_to_totals, incidence
+from bgat_pyro.inference.engines.gibbs.terms import Terms, gap
+from bgat_pyro.inference.engines.gibbs.vectors import choose, dot
 from bgat_pyro.models.kernels.compiling import kernel
 from bgat_pyro.models.priors.communities import undirected_adjacency
-from bgat_pyro.models.priors.sweeps.blocks import FLOOR, HAZARDS, OWN, OWN_HAZARDS, TABLES, Blocks
-from bgat_pyro.models.priors.sweeps.node_moves import Labels, add_to_totals, incidence
-from bgat_pyro.models.priors.sweeps.terms import Terms, gap
-from bgat_pyro.models.priors.sweeps.vectors import choose, dot
 
 ROUNDS = (1, 2, 3, 5, 8, 12)
 """Rounds of label propagation for each of a chain's clusterings. More give larger clusters."""

@@ -1,0 +1,1 @@
+"""What is observed of ζ besides the edges: labels, edge attributes and features."""
