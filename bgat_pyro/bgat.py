@@ -9,10 +9,10 @@ import joblib
 from bgat_pyro import __version__
 from bgat_pyro.fit import Fit
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.config import Config
+from bgat_pyro.inference.config import Config, engine_of
 from bgat_pyro.inference.engines.map import MAP
 from bgat_pyro.inference.fitting import fit_model
-from bgat_pyro.inference.names import resolve_engine, resolve_prior
+from bgat_pyro.inference.names import resolve_prior
 from bgat_pyro.inference.settings import Averaging, Guidance, Training
 from bgat_pyro.inference.stacking.given_shares import check_shares
 from bgat_pyro.inference.state import Start
@@ -45,7 +45,7 @@ class BGAT(Config):
         labels to weigh. By default the plain and the degree-corrected MMSBM.
     inference
         The engine that fits it: ``"svi"``, ``"gibbs"``, ``"nuts"``, ``"langevin"``, ``"map"`` or
-        an object.
+        an object. By default SVI, cut short where message passing has all but found the answer.
     sampler
         How graphs are drawn: `EdgeNoise` conditions on the observed edges and `Redraw` does not.
         Any function ``(params, graph, generator) -> edges`` also serves.
@@ -84,7 +84,7 @@ class BGAT(Config):
             object.__setattr__(self, "prior", tuple(self.prior))
         for prior in self.prior if isinstance(self.prior, tuple) else [self.prior]:
             resolve_prior(prior)
-        resolve_engine(self.inference)
+        engine_of(self)
         for name, allowed in _SETTINGS.items():
             value = getattr(self, name)
             if isinstance(value, type) and issubclass(value, allowed):

@@ -18,7 +18,8 @@ from bgat_pyro.checks.conformal import prediction_sets
 from bgat_pyro.checks.diagnosis import Diagnosis
 from bgat_pyro.explanation import Explanation, explain
 from bgat_pyro.graph import Graph, rows_of
-from bgat_pyro.inference.engines.draws import count, params_at
+from bgat_pyro.inference.engines.draws import count, infer, params_at
+from bgat_pyro.inference.engines.svi import SVI
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.stacking.trust import Trust
 from bgat_pyro.inference.state import FitRecord
@@ -77,9 +78,15 @@ class Fit(FitRecord):
 
     @cached_property
     def posterior(self) -> Posterior:
-        """The posterior over ζ that the graphs were drawn from: that of the heaviest prior."""
+        """The posterior over ζ of the heaviest prior. A short run is finished on first use."""
         lead = self.state.priors[0]
-        return Posterior(lead.prior, self.graph, lead.draws, lead.engine)
+        engine, draws, observations = lead.engine, lead.draws, lead.observations
+        if lead.cut_short:
+            engine = SVI()
+            draws = infer(
+                lead.prior, self.graph, engine, self.seed, previous=draws, observations=observations
+            )
+        return Posterior(lead.prior, self.graph, draws, engine, observations=observations)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each node.
@@ -229,16 +236,24 @@ class Fit(FitRecord):
         """Return `n` graphs from the posterior, drawn as those of Eq. 11 were."""
         check_count("n", n, least=0)
         check_count("seed", seed, least=0)
-        graph, draws, generator = self.graph, self.posterior.draws, np.random.default_rng(seed)
+        graph, draws, generator = (
+            self.graph,
+            self.state.priors[0].draws,
+            np.random.default_rng(seed),
+        )
         sampler = self.state.sampler
         chosen = generator.integers(count(draws), size=n)
         parameters = {index: params_at(draws, index) for index in set(chosen)}
         with isolated(seed):
             return [graph.with_edges(sampler(parameters[i], graph, generator)) for i in chosen]
 
-    def diagnose(self) -> Diagnosis:
-        """Check the labels, the edges, the posterior over ζ and Eq. 11, and say what to change."""
-        return diagnose(self, self.posterior.diagnose(), self.posterior.engine)
+    def diagnose(self, *, finish: bool = True) -> Diagnosis:
+        """Check the labels, the edges, the posterior over ζ and Eq. 11, and say what to change.
+
+        With ``finish=False``, a `posterior` that would first have to be finished is not checked.
+        """
+        checked = finish or not self.state.priors[0].cut_short
+        return diagnose(self, self.posterior.diagnose() if checked else Diagnosis())
 
     def to_arviz(self) -> Any:
         """Return `Posterior.to_arviz`, with a group for each further kind of draw.

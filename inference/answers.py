@@ -69,7 +69,15 @@ def conclude(
         attention = model.network.attention_weights(model.inputs)
         return State(
             priors=[
-                FittedPrior(each.name, each.prior, each.engine, each.result, each.beliefs)
+                FittedPrior(
+                    each.name,
+                    each.prior,
+                    each.engine,
+                    each.result,
+                    each.beliefs,
+                    each.observations,
+                    each.cut_short,
+                )
                 for each in priors
             ],
             sampler=model.source.sampler,

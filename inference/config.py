@@ -27,7 +27,7 @@ class Config:
     """The settings of `BGAT`."""
 
     prior: str | Prior | Sequence[str | Prior] = ("mmsbm", "degree-corrected")
-    inference: str | Engine = "svi"
+    inference: str | Engine | None = None
     sampler: EdgeNoise | Redraw | GraphSampler = EdgeNoise()
     classifier: Any = ResidualGAT()
     guidance: Guidance | None = Guidance()
@@ -47,13 +47,13 @@ def priors_of(config: Config, graph: Graph) -> list[tuple[str, Prior]]:
 
 
 def engine_of(config: Config, started: bool = False, classes: int = 2) -> Engine:
-    """Return the engine. Plain ``"svi"`` is a short run where message passing has `started` it."""
-    if config.inference == "svi" and started:
+    """Return the engine. By default SVI: a short run where message passing has `started` it."""
+    if config.inference is None and started:
         many = classes > MANY_CLASSES
         draws = max(config.averaging.parameters, 1 if many else _STARTED_DRAWS)
         steps = _STARTED_STEPS_IF_MANY if many else _STARTED_STEPS
         return SVI(steps, draws, learning_rate=_STARTED_RATE)
-    return resolve_engine(config.inference)
+    return resolve_engine(config.inference or "svi")
 
 
 def drawing_of(config: Config) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.inputs.edge_attributes import AttributeCoding
+from bgat_pyro.models.inputs.undirected import undirected
 from bgat_pyro.models.observations.edge_attributes import ObservedAttributes
 from bgat_pyro.models.observations.labels import ObservedLabels, naming_table
 from bgat_pyro.models.priors.abilities import bound
@@ -50,7 +51,8 @@ def _labels(prior: Prior, graph: Graph) -> Observation:
         raise ValueError("the graph has no labels to observe")
     with isolated(0):
         communities = prior.memberships(run_model(prior, graph)).shape[1]
-    return ObservedLabels.of(graph, naming_table(communities, graph.num_classes).numpy())
+    naming = naming_table(communities, graph.num_classes).numpy()
+    return ObservedLabels.of(graph.labels, undirected(graph.edges, graph), naming)
 
 
 def _edge_attributes(prior: Prior, graph: Graph) -> Observation:

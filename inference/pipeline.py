@@ -92,14 +92,12 @@ class Pipeline:
 
     def _fit_stacker(self, preprocessed: Preprocessed) -> Stacker:
         self._fitters = prior_fitters(self.config, self.graph, preprocessed.sample)
-        for index, fitter in enumerate(self._fitters):
-            fitter.prepare(self._seed(PRIORS, index))
         with isolated(self._seed(FOLDS)):
             labels = Labels.deal(self.graph.labels, self.graph.num_classes)
+        for index, fitter in enumerate(self._fitters):
+            fitter.prepare(preprocessed.sample, labels, self._seed(PRIORS, index))
         shares = None if self.shares is None else torch.tensor(self.shares)
-        candidates = candidates_for(
-            self.config, self._fitters, preprocessed.sample, labels, self._seed(EXPERTS)
-        )
+        candidates = candidates_for(self.config, self._fitters, preprocessed.sample, labels)
         worth = max(1 - preprocessed.doubts.tampered, _LEAST_WORTH)
         return fit_stacker(
             candidates, preprocessed.sample, labels, shares, worth, self._seed(EXPERTS)

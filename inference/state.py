@@ -18,18 +18,23 @@ from bgat_pyro.models.inputs.position import Spectrum
 from bgat_pyro.models.measurements.edge_weighting import EdgeWeighting
 from bgat_pyro.models.measurements.samplers import BoundSampler
 from bgat_pyro.models.networks.architectures import Task
-from bgat_pyro.models.protocols import Draws, Engine, Prior
+from bgat_pyro.models.protocols import Draws, Engine, Observation, Prior
 
 
 @dataclass(frozen=True, eq=False)
 class FittedPrior:
-    """A prior as it was fitted, with its engine, its draws of ζ and any `beliefs` it was told."""
+    """A prior as it was fitted, with its engine, its draws of ζ and any `beliefs` it was told.
+
+    `cut_short` is set where the default's short run gave the draws, and they can be run on from.
+    """
 
     name: str
     prior: Prior
     engine: Engine
     draws: Draws
     beliefs: np.ndarray | None
+    observations: tuple[Observation, ...] = ()
+    cut_short: bool = False
 
 
 @dataclass(frozen=True, eq=False)

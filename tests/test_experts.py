@@ -79,7 +79,10 @@ def test_an_expert_alone_solves_the_problem_that_it_is_meant_for(name):
 
 def cross_fits(graph, sample, labels):
     model = bp.BGAT()
-    candidates = candidates_for(model, prior_fitters(model, graph, sample), sample, labels, 0)
+    fitters = prior_fitters(model, graph, sample)
+    for fitter in fitters:
+        fitter.prepare(sample, labels, 0)
+    candidates = candidates_for(model, fitters, sample, labels)
     for candidate in candidates:
         with isolated(0), torch.no_grad():
             yield candidate.name, candidate.expert.cross_fit(sample, labels)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from bgat_pyro.models.inputs.nodes import classified_nodes
 
 ERROR_LIMIT = 0.15
 """The Monte Carlo error that 95% of the nodes should stay under."""
-# A prior that changes fewer of the labels than this has had no say in the answer.
-_LEAST_INFLUENCE = 0.02
 _LEAST_REPRODUCED = 0.5
 
 
@@ -29,22 +27,19 @@ class FitDiagnosis(Diagnosis):
         return "\n".join([super().__repr__(), *(textwrap.fill(note, 88) for note in self.notes)])
 
 
-def diagnose(fit: FitRecord, of_posterior: Diagnosis, engine: object) -> FitDiagnosis:
+def diagnose(fit: FitRecord, of_posterior: Diagnosis) -> FitDiagnosis:
     """See `Fit.diagnose`."""
-    prior, influence = _prior(fit, of_posterior, engine)
+    prior, influence = _prior(fit, of_posterior)
     edges, noise = _edges(fit)
     whole = check_labels(fit) + edges + prior + _monte_carlo(fit) + _reproduction(fit)
     return FitDiagnosis(whole.findings, whole.measures, (*influence, *noise))
 
 
-def _prior(fit: FitRecord, found: Diagnosis, engine: object) -> tuple[Diagnosis, list[str]]:
-    """Say how much the prior influenced the answer, and pass on its faults only if it did."""
+def _prior(fit: FitRecord, found: Diagnosis) -> tuple[Diagnosis, list[str]]:
+    """Pass on what was `found` of the posterior, and say how much it influenced the answer."""
     attribution = fit.state.attribution
     if fit.model.guidance is None:
         return found, ["The prior draws every graph that the classifier sees."]
-    if fit.model.inference == "svi" and engine != type(engine)():
-        # This run is short by design: it only refines a start that has seen the labels.
-        found = replace(found, findings=tuple(f for f in found if f.name != "not_converged"))
     if attribution is None:
         return found, []
     rows = classified_nodes(fit.graph)
@@ -54,11 +49,11 @@ def _prior(fit: FitRecord, found: Diagnosis, engine: object) -> tuple[Diagnosis,
         * (weight > 0)
     )
     note = (
-        f"The prior holds {weight:.0%} of the pool's weight, "
+        f"The prior holds {weight:.0%} of the stack's weight, "
         f"and without it {changed:.0%} of the labels would change."
     )
     measures = found.measures | {"prior_weight": weight, "prior_changed_labels": changed}
-    return Diagnosis(found.findings * (changed >= _LEAST_INFLUENCE), measures), [note]
+    return Diagnosis(found.findings, measures), [note]
 
 
 def _edges(fit: FitRecord) -> tuple[Diagnosis, list[str]]:

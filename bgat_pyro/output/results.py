@@ -102,7 +102,7 @@ def collect(
         predictions=predictions,
         lists=lists,
         doubted=doubted,
-        diagnosis=for_the_command_line(fit.diagnose()),
+        diagnosis=for_the_command_line(fit.diagnose(finish=False)),
         estimate=fit.estimated_accuracy() if guided and len(open_rows(fit)) else None,
         shares=fit.class_shares(),
         experts=fit.experts if guided else None,

@@ -14,6 +14,8 @@ from bgat_pyro.models.measurements.unconditioned import OwnGraphs, Redraw, Whole
 from bgat_pyro.models.networks.architectures import GAT, GCN, DiffusedGAT
 from bgat_pyro.models.networks.own import OwnArchitecture
 from bgat_pyro.models.networks.residual import ResidualGAT
+from bgat_pyro.models.observations.edge_attributes import ObservedAttributes
+from bgat_pyro.models.observations.labels import ObservedLabels
 from bgat_pyro.models.protocols import Draws
 from bgat_pyro.storage import learnt_kinds
 from bgat_pyro.storage.schema import Kind, Schema
@@ -39,7 +41,9 @@ _SETTINGS = {
     "averaging": (Averaging, "parameters graphs weights"),
 }
 _ANSWERS = {
-    "fitted prior": (state.FittedPrior, "name prior engine draws beliefs"),
+    "fitted prior": (state.FittedPrior, "name prior engine draws beliefs observations cut_short"),
+    "observed labels": (ObservedLabels, "rows classes naming repeats"),
+    "observed attributes": (ObservedAttributes, "codes count"),
     "draws": (Draws, "samples kind stats history"),
     "edge answers": (
         state.EdgeAnswers,

@@ -139,8 +139,10 @@ def _v1_sampler(given: Record, prior: Any, preprocessed: dict[str, Any], graph: 
 
 
 def _from_version_2(saved: dict[str, Any], own_prior: Any) -> dict[str, Any]:
-    """Format 2 called the site ``attribute_shares`` by another name."""
+    """Format 2 had another name for ``attribute_shares``, and ``"svi"`` for the default engine."""
     model, state = saved["model"].fields, saved["state"].fields
+    if model["inference"] == "svi":
+        model["inference"] = None
     for fitted in state["priors"]:
         samples = fitted.fields["draws"].fields["samples"]
         if "mark_shares" in samples:

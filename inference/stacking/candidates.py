@@ -1,15 +1,13 @@
 """Which experts a model asks for."""
 
-import torch
-
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.config import Config, engine_of, priors_of
-from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.stacking.prior_experts import (
     BlockExpert,
     PriorFitter,
     ReadoutExpert,
     has_blocks,
+    passes_messages,
     with_full_blocks,
 )
 from bgat_pyro.models.experts import registry
@@ -25,8 +23,9 @@ def prior_fitters(config: Config, graph: Graph, sample: GraphSample) -> list[Pri
         if config.guidance is None:
             found.append(PriorFitter(name, prior, engine_of(config), graph, config.device))
         elif has_blocks(prior):
-            engine = engine_of(config, started=True, classes=graph.num_classes)
-            parts = with_full_blocks(prior), engine, graph, config.device
+            short = config.inference is None and passes_messages(prior)
+            engine = engine_of(config, started=short, classes=graph.num_classes)
+            parts = with_full_blocks(prior), engine, graph, config.device, short
             found += [
                 BlockExpert(full, *parts, attributed=attributed)
                 for attributed, full in registry.variants(name, sample)
@@ -39,19 +38,13 @@ def prior_fitters(config: Config, graph: Graph, sample: GraphSample) -> list[Pri
 
 
 def candidates_for(
-    config: Config, fitters: list[PriorFitter], sample: GraphSample, labels: Labels, seed: int
+    config: Config, fitters: list[PriorFitter], sample: GraphSample, labels: Labels
 ) -> list[Candidate]:
     """Return the experts to weigh. Without guidance two are heard all the same, for the reports."""
     if config.guidance is None:
         return registry.candidates([registry.SELF_TRAINED, registry.PROPAGATION], sample, labels)
     asked = registry.NAMES if config.experts is None else config.experts
-    priors = [fitter.candidate(sample) for fitter in fitters]
-    if registry.PRIOR not in asked:
-        # It has no say in the pool, but scoring it is how a prior learns of the labels.
-        with isolated(seed), torch.no_grad():
-            for candidate in priors:
-                candidate.expert.cross_fit(sample, labels)
-        priors = []
+    priors = [fitter.candidate(sample) for fitter in fitters if registry.PRIOR in asked]
     candidates = priors + registry.candidates(asked, sample, labels)
     if not candidates:
         raise ValueError(

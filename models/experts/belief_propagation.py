@@ -1,10 +1,8 @@
 """A block model with hard memberships and labels, fitted by message passing and EM.
 
-It gives the engine its start and the pool its held-out scores. Rates here are relative to a
+It gives the engine its start and the stack its held-out scores. Rates here are relative to a
 random graph with the same node `sizes`: the degrees if the model corrects for them, else equal.
 """
-
-from operator import itemgetter
 
 import numpy as np
 import torch
@@ -22,8 +20,6 @@ _CAVITY_ROUNDS, _CAVITY_SWEEPS = 14, 2
 # From the labels alone, rates start this far past the point at which blocks become detectable, and
 # stay there for a few rounds, while the labels' influence grows.
 _PAST_THRESHOLD, _FROZEN_ROUNDS = 1.2, 4
-# A start whose log evidence trails by this much is not tried on the remaining label sets.
-_HOPELESS = 8.0
 # A node hears its own echo in about 1/degree of a message, which matters below this mean degree.
 _SPARSE_DEGREE = 16
 # Arcs × (blocks + 3)², past which leaving out the echo costs more time than it is worth.
@@ -31,7 +27,7 @@ _CAVITY_WORK = 8_000_000
 # Each block rate is shrunk towards a random graph's by this many edges.
 _PRIOR_EDGES = 0.5
 _DAMPING = 0.5
-# On a large graph, the sweeps end once they would move the mean node's beliefs by less than this.
+# The sweeps end once they move the beliefs by less than this.
 _SETTLED = 0.03
 
 
@@ -54,10 +50,9 @@ def propagate(
             _cavity(sample, relations[:, 0].numpy(), sizes, known, guess, way)
             for way in homophilies
         ]
-        best, scores = max(tried, key=itemgetter(0))
-        homophilies = [
-            way for way, run in zip(homophilies, tried, strict=True) if run[0] > best - _HOPELESS
-        ]
+        # The first set of labels settles how the others start.
+        best = int(np.argmax([run[0] for run in tried]))
+        homophilies, scores = [homophilies[best]], tried[best][1]
         found.append(torch.from_numpy(scores).float())
     return torch.stack(found, dim=1)
 
@@ -149,9 +144,14 @@ def _cavity(
         if not turn:
             heard = 1 + trust[:, None] * (sent[graph.opposite] @ rates - 1)
         arrays = trust, sizes, known, rates, heard, beliefs, sent, np.tile(volumes @ rates, (3, 1))
+        before = beliefs.copy()
         for _ in range(_CAVITY_SWEEPS):
             sweep_beliefs(graph.starts, graph.opposite, *arrays)
         volumes = sizes @ beliefs / sizes.sum()
+        # Faint beliefs that are still growing move little, so the change is relative to their size.
+        moved, held = (np.abs(beliefs - other).sum() for other in (before, volumes))
+        if turn > _FROZEN_ROUNDS * abs(homophily) and moved < _SETTLED * held:
+            break
     scores = np.add.reduceat(np.log(heard), graph.starts[:-1]) - np.outer(sizes, volumes @ rates)
     by_node = torch.from_numpy(scores + np.log(known)).logsumexp(1).sum().item()
     by_arc = np.log(np.einsum("ak,ak->a", sent, heard)).sum()

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,7 +15,7 @@ from bgat_pyro.models.experts.linear import applied, standardised
 from bgat_pyro.models.experts.plain import TABLES, Linear
 from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.observations.edge_attributes import attribute_matrices
-from bgat_pyro.models.observations.labels import WRONG_LABELS, ObservedLabels, naming_table
+from bgat_pyro.models.observations.labels import ObservedLabels
 from bgat_pyro.models.protocols import Params
 
 # Turns scores with a spread of 1 into the first beliefs.
@@ -53,21 +52,11 @@ class FittedBlocks:
         return class_scores(scores, self.naming)
 
 
-@dataclass(frozen=True, eq=False)
-class BlockGuess:
-    """What message passing finds: class `scores`, `held_out` ones, and first `memberships`."""
-
-    scores: Tensor
-    held_out: Tensor
-    memberships: np.ndarray
-    observed: ObservedLabels
-
-
 def guess_blocks(
-    sample: GraphSample, labels: Labels, communities: int, corrected: bool
-) -> BlockGuess:
-    """Fit the block model to the labels, and to each fold of them, by message passing."""
-    naming, sets = naming_table(communities, labels.count), labels.sets
+    sample: GraphSample, labels: Labels, naming: Tensor, corrected: bool
+) -> tuple[Tensor, Tensor]:
+    """Return class scores and memberships by message passing, (N, ``labels.sets``, ...)."""
+    communities, sets = len(naming), labels.sets
     evidence = torch.ones(sample.size, len(sets), communities)
     for index, each in enumerate(sets):
         evidence[each.rows, index] = naming.T[each.classes] + _OTHER_BLOCKS
@@ -82,19 +71,12 @@ def guess_blocks(
         )
     start = (_START_SHARPNESS * guess + evidence.log()).softmax(2)
     found = propagate(sample, _relations(sample), evidence, start, corrected)
-    scores = class_scores(found, naming)
-    held_out = labels.held_out(scores[labels.rows])
-    memberships = (found[:, -1] + evidence[:, -1].log()).softmax(1).numpy()
-    return BlockGuess(
-        scores[:, -1].clone(), held_out, memberships, observed_labels(sample, labels, naming)
-    )
+    return class_scores(found, naming), (found + evidence.log()).softmax(2)
 
 
 def observed_labels(sample: GraphSample, labels: LabelSet, naming: Tensor) -> ObservedLabels:
     """Return the labels as the Pyro model observes them: each as often as its node has edges."""
-    table = (1 - WRONG_LABELS) * naming + WRONG_LABELS / labels.count
-    repeats = np.diff(sample.adjacency.starts)[labels.rows.numpy()]
-    return ObservedLabels(labels.rows.numpy(), labels.classes.numpy(), table.numpy(), repeats)
+    return ObservedLabels.of(labels.by_node(sample.size), sample.edges, naming.numpy())
 
 
 def class_scores(scores: Tensor, naming: Tensor) -> Tensor:

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.inputs.undirected import undirected
 from bgat_pyro.models.priors.pairs import TINY
 from bgat_pyro.models.protocols import Params
 
@@ -42,12 +41,12 @@ class ObservedLabels:
     repeats: np.ndarray
 
     @classmethod
-    def of(cls, graph: Graph, naming: np.ndarray) -> Self:
-        """Observe the labels of `graph`, each once for its node and once for each of its edges."""
-        rows = np.flatnonzero(graph.labels >= 0)
-        degrees = np.bincount(undirected(graph.edges, graph).ravel(), minlength=graph.num_nodes)
+    def of(cls, labels: np.ndarray, edges: np.ndarray, naming: np.ndarray) -> Self:
+        """Observe N `labels` (-1 unknown), each once, and again for each edge of its node."""
+        rows = np.flatnonzero(labels >= 0)
+        degrees = np.bincount(edges.ravel(), minlength=len(labels))
         table = (1 - WRONG_LABELS) * naming + WRONG_LABELS / naming.shape[1]
-        return cls(rows, graph.labels[rows], table.astype(np.float32), 1 + degrees[rows])
+        return cls(rows, labels[rows], table.astype(np.float32), 1 + degrees[rows])
 
     def observe(self, prior: Any, params: Params, graph: Graph) -> None:
         """Add the observed site ``labels``."""
