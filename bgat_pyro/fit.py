@@ -18,6 +18,7 @@ from bgat_pyro.checks.conformal import prediction_sets
 from bgat_pyro.checks.diagnosis import Diagnosis
 from bgat_pyro.explanation import Explanation, explain
 from bgat_pyro.graph import Graph, rows_of
+from bgat_pyro.inference.config import Config
 from bgat_pyro.inference.engines.draws import count, infer, params_at
 from bgat_pyro.inference.engines.svi import SVI
 from bgat_pyro.inference.isolation import isolated
@@ -31,6 +32,7 @@ from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.settings import check_count
 from bgat_pyro.posterior import Posterior
 from bgat_pyro.predicting import predict
+from bgat_pyro.readers.records import listed
 from bgat_pyro.storage.archive import save
 
 # Joint draws of the classes that go to ArviZ, and the most nodes × draws.
@@ -283,7 +285,8 @@ class Fit(FitRecord):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write this fit to one file, which `load` opens."""
-        save(self, self.earlier, path)
+        parts = {"model": Config(**vars(self.model)), "seed": self.seed, "state": self.state}
+        save(path, "fit", self.graph, **parts, earlier=_columns(self.earlier))
 
     def __repr__(self) -> str:
         return f"Fit({self.model!r}, {self.graph!r}, seed={self.seed})"
@@ -304,3 +307,19 @@ class Fit(FitRecord):
             f"<tr><th>{name}</th><td>{html.escape(text)}</td></tr>" for name, text in facts.items()
         )
         return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+
+
+def _columns(earlier: pd.DataFrame | None) -> dict[str, Any] | None:
+    """Return the earlier fit's labels as plain values."""
+    if earlier is None:
+        return None
+    ids, labels = (
+        pd.Index(earlier[name].astype(object).fillna(""), tupleize_cols=False)
+        for name in ("id", "label")
+    )
+    known = zip(listed(labels) or [], earlier["label"].notna(), strict=True)
+    return {
+        "id": listed(ids),
+        "label": [name if has_one else None for name, has_one in known],
+        "confidence": earlier["confidence"].to_numpy(),
+    }

@@ -1,5 +1,6 @@
 """Fitting a graph prior on its own, and what can be asked of the result."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -42,6 +43,7 @@ from bgat_pyro.models.protocols import (
     has_likelihood,
 )
 from bgat_pyro.models.settings import check_count, check_graph, label
+from bgat_pyro.storage.archive import save
 
 MAJORITY = 0.5
 """A community takes the name of a class that it names more often than this."""
@@ -262,6 +264,11 @@ class Posterior:
         if misfit and affordable and has_likelihood(self.prior):
             found += gross_misfit(self.predictive_check(MISFIT_GRAPHS), seen)
         return found
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write this posterior to one file, which `load` opens."""
+        parts = "prior", "draws", "engine", "measurement", "observations"
+        save(path, "posterior", self.graph, **{name: getattr(self, name) for name in parts})
 
     def pyro_model(self) -> JointModel:
         """Return the model whose posterior this is, with its measurement and observations."""

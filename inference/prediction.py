@@ -46,6 +46,33 @@ def predictor_for(
     """Set the fitted parts on `graph`, whose `features` are in the columns of `fitted`."""
     learnt = state.learnt
     assert learnt is not None
+    sample, known = sample_for(graph, features, fitted, learnt)
+    nodes = sample.nodes
+    weighting = replace(
+        learnt.weighting,
+        links=_with_doubts(sample.links, learnt.weighting.links, known),
+        size=graph.num_nodes,
+    )
+    move = None
+    if not (nodes.are_fitted and np.array_equal(graph.edges, fitted.edges)):
+        removed = np.delete(fitted.edges, known[known >= 0], axis=0)
+        places = nodes.rows_of(np.arange(fitted.num_nodes))
+        move = EdgeMove(places, removed, graph.edges[known < 0], graph.num_nodes, graph.directed)
+    source = SampleSource(sample, fitted, state.sampler, weighting, move)
+    offset = config.guidance.offset if config.guidance else 0.0
+    return Predictor(
+        source,
+        learnt.stack,
+        offset,
+        *_network(sample, fitted, state, learnt, config.device),
+        learnt.task.classes,
+    )
+
+
+def sample_for(
+    graph: Graph, features: Any, fitted: Graph, learnt: Learnt
+) -> tuple[GraphSample, np.ndarray]:
+    """Return `graph` as the experts read it, and each edge's place among the fitted ones, or -1."""
     rows = fitted.ids.get_indexer(graph.ids)
     nodes = Nodes(
         features,
@@ -65,25 +92,7 @@ def predictor_for(
     sample = GraphSample(
         nodes, _with_doubts(attributed, learnt.links, known), spectra=learnt.spectra
     )
-    weighting = replace(
-        learnt.weighting,
-        links=_with_doubts(attributed, learnt.weighting.links, known),
-        size=graph.num_nodes,
-    )
-    move = None
-    if not (nodes.are_fitted and np.array_equal(graph.edges, fitted.edges)):
-        removed = np.delete(fitted.edges, known[known >= 0], axis=0)
-        places = nodes.rows_of(np.arange(fitted.num_nodes))
-        move = EdgeMove(places, removed, graph.edges[known < 0], graph.num_nodes, graph.directed)
-    source = SampleSource(sample, fitted, state.sampler, weighting, move)
-    offset = config.guidance.offset if config.guidance else 0.0
-    return Predictor(
-        source,
-        learnt.stack,
-        offset,
-        *_network(sample, fitted, state, learnt, config.device),
-        learnt.task.classes,
-    )
+    return sample, known
 
 
 def labels_on(sample: GraphSample, learnt: Learnt) -> np.ndarray:

@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import networkx as nx
@@ -11,6 +12,7 @@ import pyro.distributions as dist
 import pytest
 import scipy.sparse as sp
 import torch
+from test_joint import popularity
 
 import bgat_pyro as bp
 from bgat_pyro.inference.names import ENGINES, PRIORS
@@ -168,3 +170,46 @@ def test_a_failed_save_leaves_the_earlier_file(fit, path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         fit.save(path)
     assert [each.read_text() for each in path.parent.iterdir()] == ["earlier"]
+
+
+class ByDegree:
+    def __init__(self, power):
+        self.power = power
+
+    def fit(self, scene, labels):
+        def degrees(scene):
+            return np.bincount(scene.edges.ravel(), minlength=scene.size) ** self.power
+
+        means = [degrees(scene)[labels == k].mean() for k in range(labels.max() + 1)]
+        return lambda scene: -((degrees(scene)[:, None] - means) ** 2)
+
+
+def test_own_experts_predict_as_before_once_they_are_passed_again(path):
+    edges = bp.load_dataset("karate").edges
+    graph = bp.Graph(edges, labels=(np.bincount(edges.ravel()) > 3).astype(int))
+    graph = graph.keep_labels(range(0, 34, 2))
+    fit = quick(experts=[ByDegree(0.3), ByDegree(0.5)]).fit(graph)
+    fit.save(path)
+    loaded = bp.load(path, experts=[ByDegree(0.3), ByDegree(0.5)])
+    pd.testing.assert_frame_equal(loaded.predict(graph), fit.predict(graph))
+    assert loaded.explain(1).label == fit.explain(1).label
+    with pytest.raises(ValueError, match="experts="):
+        bp.load(path).predict(graph)
+
+
+def test_a_fit_from_a_device_that_is_not_here_runs_on_the_cpu(fit, path):
+    replace(fit, model=replace(fit.model, device="cuda:99")).save(path)
+    loaded = bp.load(path)
+    assert loaded.model.device == "cpu"
+    pd.testing.assert_frame_equal(loaded.predict(fit.graph), fit.predict(fit.graph))
+
+
+def test_a_posterior_is_saved_and_its_function_passed_again(path):
+    club = bp.load_dataset("karate")
+    for prior in ("degree-corrected", popularity):
+        posterior = bp.fit_prior(prior, club, bp.SVI(5, 4, 1))
+        posterior.save(path)
+        loaded = bp.load(path, prior=popularity if prior is popularity else None)
+        np.testing.assert_array_equal(loaded.edge_probabilities(), posterior.edge_probabilities())
+    with pytest.raises(ValueError, match="own prior, popularity.*prior="):
+        bp.load(path).edge_probabilities()

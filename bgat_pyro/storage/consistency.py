@@ -1,13 +1,17 @@
 """Checking that a loaded fit's arrays belong to its graph."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.state import State
 from bgat_pyro.models.inputs.undirected import undirected
+from bgat_pyro.models.protocols import Draws
 
 
-def check_state(state: State, graph: Graph) -> None:
+def check_fit(graph: Graph, state: State, **others: Any) -> None:
     """Raise a `ValueError` that names the first array of the wrong shape."""
     nodes, classes, marginals, edges = (
         graph.num_nodes,
@@ -36,13 +40,26 @@ def check_state(state: State, graph: Graph) -> None:
     if (evidence := getattr(state.sampler, "evidence", None)) is not None:
         expected["likelihood ratios"] = evidence.ratios, (pairs,)
         expected["candidates' odds"] = evidence.odds, (len(edges.candidates),)
-    for name in ("memberships", "positions"):
-        expected[name] = state.priors[0].draws.samples.get(name), (None, None, nodes, None)
+    _check_shapes(expected)
+    check_posterior(graph, state.priors[0].draws)
+    if edges.candidates.size and not 0 <= edges.candidates.min() <= edges.candidates.max() < nodes:
+        raise ValueError("its candidate edges name nodes that its graph does not have")
+
+
+def check_posterior(graph: Graph, draws: Draws, **others: Any) -> None:
+    """Raise a `ValueError` if the draws are of other nodes."""
+    shape = None, None, graph.num_nodes, None
+    _check_shapes({name: (draws.samples.get(name), shape) for name in ("memberships", "positions")})
+
+
+def _check_shapes(expected: dict[str, Any]) -> None:
     for name, (array, shape) in expected.items():
         if array is not None and not _fits(array.shape, shape):
             raise ValueError(f"its {name} have shape {array.shape}, which does not fit its graph")
-    if edges.candidates.size and not 0 <= edges.candidates.min() <= edges.candidates.max() < nodes:
-        raise ValueError("its candidate edges name nodes that its graph does not have")
+
+
+CHECKS: dict[str, Callable[..., None]] = {"fit": check_fit, "posterior": check_posterior}
+"""By what a file holds."""
 
 
 def _fits(found: tuple[int, ...], wanted: tuple[int | None, ...]) -> bool:

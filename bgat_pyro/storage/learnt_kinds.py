@@ -60,7 +60,7 @@ KINDS = {
     "propagation": (FittedPropagation, "rows classes count hops restart marked=attributed"),
     "trees": (FittedTrees, "groves=forests rows classes draws marked=attributed"),
     "grove": (Forest, "roots splits thresholds votes"),
-    "own expert": (FittedOwn, "functions name count"),
+    "own expert": (FittedOwn, "functions name count labels"),
 }
 
 

@@ -26,8 +26,9 @@ class Kind(NamedTuple):
 
     @classmethod
     def whole(cls, made: type) -> Kind:
-        """With every argument of a dataclass under its own name."""
-        return cls(made, {each.name: each.name for each in dataclasses.fields(made) if each.init})
+        """With every argument of a dataclass under its own name, but a graph it is bound to."""
+        names = (each.name for each in dataclasses.fields(made) if each.init)
+        return cls(made, {name: name for name in names if name != "graph"})
 
 
 class Schema:
@@ -41,44 +42,49 @@ class Schema:
         value: Any,
         other: Callable[[Any, str], Any] | None = None,
         first: Callable[[Any], Any] | None = None,
+        role: str = "",
     ) -> Any:
         """Replace each object in `value` by a record, after passing it through `first`.
 
-        `other` gets whatever the table lacks, with the name of the field that holds it.
+        `other` gets whatever the table lacks, with its `role`: the name of the field that holds it.
         """
-
-        def convert(value: Any, role: str) -> Any:
-            if (name := self.names.get(type(value))) is not None:
-                value, fields = (
-                    first(value) if first else value,
-                    self.kinds[name].attributes.items(),
-                )
-                return Record(
-                    name, {saved: convert(getattr(value, own), saved) for saved, own in fields}
-                )
-            if type(value) in (list, tuple):
-                return type(value)(convert(item, role) for item in value)
-            if type(value) is dict:
-                return {key: convert(item, role) for key, item in value.items()}
-            return value if other is None else other(value, role)
-
-        return convert(value, "")
-
-    def objects(self, value: Any, other: Callable[[Record], Any] | None = None) -> Any:
-        """Undo `records`. `other` gets the records of kinds that the table lacks."""
+        if first is not None and type(value) in self.names:
+            value = first(value)
+        if (name := self.names.get(type(value))) is not None:
+            fields = self.kinds[name].attributes.items()
+            return Record(
+                name,
+                {key: self.records(getattr(value, own), other, first, key) for key, own in fields},
+            )
         if type(value) in (list, tuple):
-            return type(value)(self.objects(item, other) for item in value)
+            return type(value)(self.records(item, other, first, role) for item in value)
         if type(value) is dict:
-            return {key: self.objects(item, other) for key, item in value.items()}
+            return {key: self.records(item, other, first, role) for key, item in value.items()}
+        return value if other is None else other(value, role)
+
+    def objects(
+        self,
+        value: Any,
+        own: Callable[[Record], Any] | None = None,
+        last: Callable[[Any, str], Any] | None = None,
+        role: str = "",
+    ) -> Any:
+        """Undo `records`. `own` gets the records of that kind, and `last` every object made."""
+        if type(value) in (list, tuple):
+            return type(value)(self.objects(item, own, last, role) for item in value)
+        if type(value) is dict:
+            return {key: self.objects(item, own, last, role) for key, item in value.items()}
         if not isinstance(value, Record):
             return value
         if (kind := self.kinds.get(value.kind)) is not None:
             parts = value.fields.items()
-            return kind.made(
-                **{kind.attributes[name]: self.objects(part, other) for name, part in parts}
+            made = kind.made(
+                **{kind.attributes[key]: self.objects(part, own, last, key) for key, part in parts}
             )
-        if other is None:
+        elif own is not None and value.kind == "own":
+            made = own(value)
+        else:
             raise ValueError(
                 f"it asks for the class {value.kind!r}, which this version does not have"
             )
-        return other(value)
+        return made if last is None else last(made, role)

@@ -148,7 +148,7 @@ def _from_version_2(saved: dict[str, Any], own_prior: Any) -> dict[str, Any]:
         if "mark_shares" in samples:
             samples["attribute_shares"] = samples.pop("mark_shares")
     learnt_kinds.from_version_2(model, state)
-    return saved
+    return saved | {"holds": "fit"}
 
 
 UPGRADES: dict[int, Callable[[Any, Any], Any]] = {1: _from_version_1, 2: _from_version_2}

@@ -207,8 +207,9 @@ def _mean_over(draws: Draws, function: Callable[[Params], Tensor]) -> Tensor:
 
 
 def has_blocks(prior: Prior) -> bool:
-    """Return whether `prior` is a block model that has yet to see the edges."""
-    return isinstance(prior, HasBlocks) and not getattr(prior, "uses_edges", False)
+    """Return whether `prior` is a block model of the edges alone, which it has yet to see."""
+    others = getattr(prior, "uses_edges", False) or getattr(prior, "features", False) is True
+    return isinstance(prior, HasBlocks) and not others
 
 
 def passes_messages(prior: Any) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,11 +18,12 @@ from bgat_pyro.models.protocols import Expert, Params
 
 @dataclass(frozen=True, eq=False)
 class FittedOwn:
-    """The `Scorer` that `OwnExpert` leaves: the function that each label set gave."""
+    """The `Scorer` that `OwnExpert` leaves: the function that each set of `labels` gave."""
 
     functions: list[Callable[[GraphSample], Any]]
     name: str
     count: int
+    labels: list[np.ndarray] = field(default_factory=list)
 
     def scores(self, sample: GraphSample, params: Params) -> Tensor:
         """See `Scorer`."""
@@ -41,7 +42,7 @@ class FittedOwn:
 
 @dataclass(frozen=True)
 class OwnExpert:
-    """Makes an `CrossFittedExpert` of an `Expert`."""
+    """Makes a `CrossFittedExpert` of an `Expert`."""
 
     expert: Expert
     name: str
@@ -50,8 +51,9 @@ class OwnExpert:
         """See `CrossFittedExpert`."""
 
         def keep(sets: Sequence[LabelSet]) -> FittedOwn:
+            given = [each.by_node(sample.size) for each in sets]
             with torch.enable_grad():
-                functions = [self.expert.fit(sample, each.by_node(sample.size)) for each in sets]
-            return FittedOwn(functions, self.name, labels.count)
+                functions = [self.expert.fit(sample, each.copy()) for each in given]
+            return FittedOwn(functions, self.name, labels.count, given)
 
         return out_of_fold(keep, sample, labels)
