@@ -188,7 +188,7 @@ def test_own_experts_predict_as_before_once_they_are_passed_again(path):
     edges = bp.load_dataset("karate").edges
     graph = bp.Graph(edges, labels=(np.bincount(edges.ravel()) > 3).astype(int))
     graph = graph.keep_labels(range(0, 34, 2))
-    fit = quick(experts=[ByDegree(0.3), ByDegree(0.5)]).fit(graph)
+    fit = bp.BGAT(experts=[ByDegree(0.3), ByDegree(0.5)]).fit(graph)
     fit.save(path)
     loaded = bp.load(path, experts=[ByDegree(0.3), ByDegree(0.5)])
     pd.testing.assert_frame_equal(loaded.predict(graph), fit.predict(graph))

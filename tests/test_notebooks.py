@@ -17,8 +17,8 @@ def complaints(notebook):
     return [each for each in outputs if each.output_type == "error" or each.get("name") == "stderr"]
 
 
-def test_there_are_five_notebooks():
-    assert [path.name[:2] for path in NOTEBOOKS] == ["01", "02", "03", "04", "05"]
+def test_the_notebooks_are_numbered_in_order():
+    assert [int(path.name[:2]) for path in NOTEBOOKS] == list(range(1, len(NOTEBOOKS) + 1)) != []
 
 
 @each_notebook

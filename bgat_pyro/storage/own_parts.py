@@ -88,6 +88,7 @@ class PassedAgain:
         if missing.description not in met:
             met.append(missing.description)
         same = [each for each in alike if _description(each) == missing.description]
+        same = [] if " at 0x" in missing.description else same
         return (same or alike[met.index(missing.description) :] or alike or [missing])[0]
 
     def unplaced(self) -> list[str]:
