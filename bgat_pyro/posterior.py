@@ -42,7 +42,7 @@ from bgat_pyro.models.protocols import (
     Prior,
     has_likelihood,
 )
-from bgat_pyro.models.settings import check_count, check_graph, label
+from bgat_pyro.models.settings import check_count, check_graph, check_positive, label
 from bgat_pyro.storage.archive import save
 
 MAJORITY = 0.5
@@ -187,6 +187,25 @@ class Posterior:
         counts = self.derive(lambda params: count_occupied(self._memberships_of(params)))
         shares = pd.Series(counts.ravel()).value_counts(normalize=True).sort_index()
         return shares.rename("probability").rename_axis("communities")
+
+    def effects(self, level: float = 0.9) -> pd.DataFrame:
+        """Return each effect of `Covariates` on the log odds of an edge, for one unit of its term.
+
+        The columns are ``mean``, and ``low`` and ``high`` of the central interval at `level`.
+        A single point, as ``"map"`` gives, has no interval.
+        """
+        check_positive("level", level, below=1)
+        if (effects := getattr(self.prior, "effects", None)) is None:
+            raise ValueError(
+                f"{label(self.prior)} has no effects: make it the base of Covariates, or read its "
+                "own sites with derive"
+            )
+        each = (effects(params_at(self.draws, index)) for index in range(count(self.draws)))
+        drawn = pd.DataFrame({name: float(value) for name, value in row.items()} for row in each)
+        low, high = (drawn.quantile(end) for end in ((1 - level) / 2, (1 + level) / 2))
+        if len(drawn) == 1:
+            low = high = low * np.nan
+        return pd.DataFrame({"mean": drawn.mean(), "low": low, "high": high}).rename_axis("term")
 
     def derive(self, function: Callable[[Params], Any]) -> np.ndarray:
         """Return ``function(params)`` for every draw, of shape (chains, draws, ...).

@@ -1,6 +1,7 @@
 """Priors and engines by name."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -13,11 +14,13 @@ from bgat_pyro.inference.engines.svi import SVI
 from bgat_pyro.models.priors.abilities import bound
 from bgat_pyro.models.priors.closure import TriadicClosure
 from bgat_pyro.models.priors.copying import NodeCopying, ObservedGraph
+from bgat_pyro.models.priors.covariates import Covariates
 from bgat_pyro.models.priors.degree_corrected import DegreeCorrected
 from bgat_pyro.models.priors.function import FunctionPrior
 from bgat_pyro.models.priors.latent_space import LatentSpace
 from bgat_pyro.models.priors.mmsbm import MMSBM
 from bgat_pyro.models.priors.pairs import as_modelled
+from bgat_pyro.models.priors.terms import NodeTerm
 from bgat_pyro.models.protocols import Engine, Prior
 
 PRIORS: dict[str, Prior] = {
@@ -44,6 +47,8 @@ SAVED_KINDS: dict[str, type] = {
     "node-copying": NodeCopying,
     "observed": ObservedGraph,
     "triadic-closure": TriadicClosure,
+    "covariates": Covariates,
+    "node-term": NodeTerm,
     "svi": SVI,
     "gibbs": Gibbs,
     "nuts": NUTS,
@@ -57,6 +62,8 @@ def resolve_prior(prior: Any, graph: Graph | None = None) -> Prior:
     """Return the prior that a name, an object or a Pyro function stands for, ready for `graph`."""
     if callable(prior) and not isinstance(prior, type) and not hasattr(prior, "edge_probabilities"):
         prior = FunctionPrior(prior)
+    if isinstance(prior, Covariates) and prior.base is not None:
+        prior = replace(prior, base=resolve_prior(prior.base))
     prior = _resolve(prior, "prior", PRIORS, ("model", "edge_probabilities"))
     return prior if graph is None else bound(prior, as_modelled(prior, graph))
 

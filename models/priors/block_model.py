@@ -22,7 +22,8 @@ from bgat_pyro.models.priors.distributions import (
     informed_as_by,
     shapes_about,
 )
-from bgat_pyro.models.protocols import Params
+from bgat_pyro.models.priors.features import observed_features
+from bgat_pyro.models.protocols import Observation, Params
 
 LEAST_CONCENTRATION = 1e-12
 """Added to that of an empty community, which would otherwise underflow to zero."""
@@ -55,6 +56,10 @@ class BlockModel(BlockSettings):
             params[name] = pyro.sample(name, RateBeta(*shapes_about(torch.tensor(mean))))
         params["block_rates"] = pyro.sample("block_rates", self._rate_prior(graph, params))
         return params
+
+    def observations(self, graph: Graph) -> tuple[Observation, ...]:
+        """Return the nodes' features, if the communities generate them."""
+        return (observed_features(graph),) if self.features else ()
 
     def memberships(self, params: Params) -> Tensor:
         """Return π, (N, K)."""
@@ -100,6 +105,8 @@ class BlockModel(BlockSettings):
         moved = {"block_rates": self.free_entries(matrix[order][:, order], rates.ndim == 2)}
         for name in params.keys() & {"memberships", "community_weights"}:
             moved[name] = params[name][..., order]
+        for name in params.keys() & {"feature_means", "feature_rates"}:
+            moved[name] = params[name][order]
         if (shares := params.get("attribute_shares")) is not None:
             blocks = shared.as_matrix(shares, len(order), shares.ndim == 3)[order][:, order]
             moved["attribute_shares"] = shared.as_entries(blocks, shares.ndim == 3)

@@ -56,6 +56,7 @@ class BlockSettings:
     typical_degrees: tuple[float, float] = (4.0, 1.0)
     most_communities: int | None = None
     community_mass: float = 0.05
+    features: bool = False
 
     __repr__ = describe
 
@@ -81,6 +82,8 @@ class BlockSettings:
         if self.concentration_range is not None:
             self._range("concentration_range")
         self._pair("typical_degrees", "a node's edges within and between communities")
+        if not isinstance(self.features, bool):
+            raise TypeError("features must be True or False: the features are the graph's own")
         if self.beliefs is not None:
             object.__setattr__(self, "beliefs", shared.check_beliefs(self.beliefs))
 
@@ -131,6 +134,11 @@ class BlockSettings:
         if self.assortative:
             return self.off_diagonal is None and self.beliefs is None
         return self.learns_within
+
+    @property
+    def learns_level(self) -> bool:
+        """Whether the rates can all rise or fall together, as an intercept would."""
+        return self.learns_within and self.learns_between
 
     @property
     def has_background(self) -> bool:

@@ -6,6 +6,8 @@ import torch
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.priors import communities as shared
 from bgat_pyro.models.priors.block_settings import BlockSettings
+from bgat_pyro.models.priors.feature_start import joint_memberships
+from bgat_pyro.models.priors.features import observed_features
 from bgat_pyro.models.priors.pairs import density
 from bgat_pyro.models.priors.partition_search import search_partition
 from bgat_pyro.models.protocols import Params
@@ -21,6 +23,9 @@ LEAST_EXCESS = 0.1
 
 LEAST_SIBLING = 0.2
 """Communities that share a class start with random parts of it, no more unequal than this."""
+
+TRIED_SIZES = (2, 3, 4, 6, 8, 12, 16, 24)
+"""With ``"auto"``, the numbers of clusters that the features are tried in."""
 
 FIRST_MIXING = 0.25
 """How far up its range log α starts. Most real graphs end in the lower half."""
@@ -67,11 +72,20 @@ def _memberships(
 ) -> np.ndarray:
     size = prior.num_communities(graph)
     given = prior.beliefs if memberships is None else memberships
-    if given is None and not prior.automatic:
-        return shared.spectral_memberships(graph, size, prior.assortative, generator)
     if given is None:
-        groups = search_partition(graph, weights, size, prior.assortative, generator)
-        soft = np.eye(size, dtype=np.float32)[groups]
+        if prior.automatic:
+            groups = search_partition(graph, weights, size, prior.assortative, generator)
+            soft = np.eye(groups.max() + 1, dtype=np.float32)[groups]
+        else:
+            soft = shared.spectral_memberships(graph, size, prior.assortative, generator)
+        if prior.features:
+            sizes = [k for k in TRIED_SIZES if k <= size] if prior.automatic else [size]
+            soft = joint_memberships(
+                observed_features(graph), graph, weights, sizes, soft, generator
+            )
+        elif not prior.automatic:
+            return soft
+        soft = np.pad(soft, ((0, 0), (0, size - soft.shape[1])))
         return (1 - FLOOR) * soft + FLOOR * soft.mean(0) + np.float32(FLOOR**4)
     name = "beliefs" if memberships is None else "memberships"
     shared.check_rows(given, graph, name)

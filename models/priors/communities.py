@@ -130,8 +130,16 @@ def spectral_clusters(
     generator: np.random.Generator,
     tries: int = K_MEANS_TRIES,
 ) -> np.ndarray:
-    """Return each node's cluster, from the best of `tries` runs of k-means on `spectral_points`."""
-    points = spectral_points(graph, size, assortative, generator)
+    """Return each node's cluster, by k-means on `spectral_points`."""
+    return cluster_points(
+        spectral_points(graph, size, assortative, generator), size, generator, tries
+    )
+
+
+def cluster_points(
+    points: np.ndarray, size: int, generator: np.random.Generator, tries: int = K_MEANS_TRIES
+) -> np.ndarray:
+    """Return each unit vector's cluster, from the best of `tries` runs of k-means."""
     return min((_k_means(points, size, generator) for _ in range(tries)), key=itemgetter(0))[1]
 
 
@@ -139,8 +147,12 @@ def spectral_memberships(
     graph: Graph, communities: int, assortative: bool, generator: np.random.Generator
 ) -> np.ndarray:
     """Return soft memberships from regularised spectral clustering of the edges alone."""
-    nearest = spectral_clusters(graph, communities, assortative, generator)
-    return (1 - DOUBT) * np.eye(communities, dtype=np.float32)[nearest] + DOUBT / communities
+    return softened(spectral_clusters(graph, communities, assortative, generator), communities)
+
+
+def softened(clusters: np.ndarray, communities: int) -> np.ndarray:
+    """Return (N, K) memberships that put most of each node in its cluster."""
+    return (1 - DOUBT) * np.eye(communities, dtype=np.float32)[clusters] + DOUBT / communities
 
 
 def _k_means(

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import Self
+from typing import ClassVar, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,12 +14,10 @@ from torch import Tensor
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.inputs.features import balanced
 from bgat_pyro.models.priors.communities import spectral_points
+from bgat_pyro.models.priors.features import leading_directions
 from bgat_pyro.models.priors.pairs import density, row_dots
 from bgat_pyro.models.protocols import Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
-
-POWER_STEPS = 5
-"""Steps of subspace iteration on the features. Any basis near the leading one will do."""
 
 START_RADIUS, START_JITTER = 2, 0.1
 """Nodes start on a sphere so wide that far pairs are unlikely, and never at one point."""
@@ -58,6 +56,7 @@ class LatentSpace:
     sociability_spread: float = 0.5
     feature_directions: int = 128
 
+    learns_level: ClassVar[bool] = True
     __repr__ = describe
 
     def __post_init__(self) -> None:
@@ -122,14 +121,5 @@ def reduced_features(graph: Graph, directions: int) -> np.ndarray:
     """Return centred features in their leading singular directions, as unit rows."""
     if directions not in _reduced.setdefault(graph, {}):
         assert graph.features is not None
-        matrix = balanced(graph.features)
-        basis = np.eye(matrix.shape[1], directions)[:, : matrix.shape[1]]
-        if matrix.shape[1] > directions:
-            basis = np.random.default_rng(0).standard_normal(basis.shape)
-            for _ in range(POWER_STEPS):
-                basis = np.linalg.qr(matrix.T @ (matrix @ basis)).Q
-        points = matrix @ basis.astype(np.float32)
-        points -= points.mean(0)
-        points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-12
-        _reduced[graph][directions] = points.astype(np.float32)
+        _reduced[graph][directions] = leading_directions(balanced(graph.features), directions)
     return _reduced[graph][directions]

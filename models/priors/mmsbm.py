@@ -55,6 +55,8 @@ class MMSBM(BlockModel):
         The room that ``"auto"`` has. By default 50, or 2√N if that is fewer.
     community_mass
         γ, with ``"auto"``. Beforehand, N nodes are expected to occupy 1 + γ log N communities.
+    features
+        Whether the communities generate the nodes' features too, which then help to find them.
 
     Examples
     --------
