@@ -13,6 +13,7 @@ from bgat_pyro.graph import edge_attributes, node_values
 from bgat_pyro.graph.arrays import as_array, as_column
 from bgat_pyro.graph.node_values import code_labels, rows_of
 from bgat_pyro.graph.parts import Parts
+from bgat_pyro.graph.reports import Reports
 from bgat_pyro.graph.unpacking import unpack
 from bgat_pyro.limits import check_limit
 
@@ -28,8 +29,8 @@ class Graph:
     Parameters
     ----------
     edges
-        An (E, 2) array of row positions, a square SciPy matrix, a NetworkX graph or a PyG
-        ``Data`` or ``HeteroData``. Order and self-loops are ignored, and so is direction unless
+        An (E, 2) array of row positions, a square SciPy matrix, `Reports`, a NetworkX graph or a
+        PyG ``Data`` or ``HeteroData``. Order and self-loops are ignored, and so is direction unless
         `directed`. PyG's graphs bring their ``x`` and ``y`` (only where ``train_mask`` holds, if
         there is one).
     features
@@ -70,6 +71,8 @@ class Graph:
         The weight of each of `edges`, unless they were all equal.
     edge_types, node_types : numpy.ndarray or None
         Positions in `edge_type_names` and `node_type_names`, unless there was only one type.
+    reports : IndexedReports or None
+        Who reported each pair, and in which layer, if `edges` were `Reports`.
     names, feature_names : pandas.Index or None
         Text for each node, and for each column of `features`.
     roles : dict
@@ -112,6 +115,8 @@ class Graph:
         self.num_nodes = node_values.count_nodes(pairs, sizes)
         self.ids = node_values.checked_ids(parts.ids, self.num_nodes)
         self.labels, self.classes = code_labels(parts.labels, parts.classes, self.ids)
+        self.reports = edges.indexed(self.ids, directed) if isinstance(edges, Reports) else None
+        self.directed |= self.reports is not None and self.reports.directed
         self.account = ""
         # What a reader learnt from each column, and the cells from which it learnt that.
         self.transforms: tuple[Any, ...] | None = None
@@ -235,6 +240,8 @@ class Graph:
         keys, hidden_keys = (pair_keys(array, size, self.directed) for array in (pairs, hidden))
         self.edges = key_pairs(keys[~np.isin(keys, hidden_keys)], size)
         self.unobserved = key_pairs(hidden_keys, size)
+        if self.reports is not None:
+            self.reports = self.reports.kept_for(self.edges, self.unobserved, self.directed)
 
     def _name_nodes(self, parts: Parts) -> None:
         self.names: pd.Index | None = None

@@ -10,10 +10,13 @@ from bgat_pyro.graph.arrays import as_column, is_a
 from bgat_pyro.graph.networkx_graphs import from_networkx
 from bgat_pyro.graph.parts import Parts, aligned, filled_in, lists_each, usable_weights
 from bgat_pyro.graph.pyg_graphs import from_data, from_hetero
+from bgat_pyro.graph.reports import Reports
 
 
 def unpack(parts: Parts) -> Parts:
     """Return `parts` with the edges as pairs, and with all else that their object brings."""
+    if isinstance(parts.edges, Reports):
+        parts = parts.edges.unpacked(parts)
     if is_a(parts.edges, "networkx", "Graph"):
         parts = from_networkx(parts)
     else:

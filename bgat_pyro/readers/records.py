@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.graph.reports_index import IndexedReports
 from bgat_pyro.readers.transforms import KINDS, Transform
 
 _ARRAYS = ("edges", "unobserved", "features", "labels", "weights", "edge_types", "node_types")
@@ -25,6 +26,8 @@ def graph_record(graph: Graph) -> dict[str, Any]:
         raise ValueError("two node ids print alike, and only their text can be saved")
     record["transforms"] = [_transform_record(each) for each in graph.transforms or ()]
     record["roles"] = dict(graph.roles)
+    if graph.reports is not None:
+        record["reports"] = graph.reports.record(listed)
     return record | {"ids": ids, "directed": graph.directed, "account": graph.account}
 
 
@@ -42,6 +45,8 @@ def graph_from_record(record: dict[str, Any]) -> Graph:
     )
     if graph.num_edges != len(record["edges"]) or (graph.edges != record["edges"]).any():
         raise ValueError("the graph's edges are not sorted and distinct")
+    if (reports := record.get("reports")) is not None:
+        graph.reports = IndexedReports.from_record(reports, graph.edges, graph.num_nodes)
     graph.account = str(record["account"])
     if (weights := record.get("weights")) is not None:
         graph.weights = _shaped(weights, (graph.num_edges,), "weights")
