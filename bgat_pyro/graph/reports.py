@@ -112,7 +112,7 @@ class Reports:
         return rows.assign(strength=alike["strength"].transform("max"))[alike.cumcount() == 0]
 
     def _layer(self, name: Any, rows: pd.DataFrame, ids: pd.Index) -> tuple[Any, ...]:
-        """Return a layer's rows by position, its reporters' nodes, its scope and what it covered."""
+        """Return a layer's rows by position, its reporters' nodes, its scope and its cover."""
         scope, asked = self._scope(rows, ids), self.asked.get(name)
         chosen = np.ones(len(ids), bool)
         if asked is not None and (unknown := asked.stack().pipe(lambda s: s[~s.isin(ids)])).size:

@@ -70,7 +70,7 @@ class IndexedReports:
         return cls(
             row[["source", "target"]].to_numpy(np.int64),
             *(row[name].to_numpy() for name in ("rater", "reported", "strength")),
-            rater["layer"].to_numpy(),
+            rater["layer"].to_numpy(copy=True),
             reporter,
             node,
             np.where(group < 0, len(groups) * num_nodes, group * num_nodes + node.clip(0)),

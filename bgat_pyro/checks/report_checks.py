@@ -1,0 +1,161 @@
+"""Checks of a fit to several reports: does it reproduce them, and can its rates be believed?"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+import torch
+
+from bgat_pyro.checks.diagnosis import Diagnosis, Finding
+from bgat_pyro.graph import key_pairs, pair_keys
+from bgat_pyro.inference.engines.draws import params_at, spread
+from bgat_pyro.inference.isolation import isolated
+from bgat_pyro.models.measurements.reporters import Reporters
+
+SAMPLE = 100_000
+"""At most so many pairs with a row, and so many without, are reported again."""
+
+MOST_REPORTS, MOST_SOURCES, REPLICATES = 10, 24, 20
+
+ERRORS, GAP = 5, 0.05
+"""Agreement is suspect if it is off by so many standard errors, and by this much."""
+
+COPIED, FEWEST_PAIRS = 0.97, 30
+"""Two sources with this share of their pairs in common are suspect, if they have so many."""
+
+WIDEST = 0.35
+"""A layer's hit rate is unknown if its 90% interval is wider than this."""
+
+
+def report_counts(posterior: Any, draws: int, seed: int) -> tuple[pd.Series, pd.DataFrame]:
+    """Return how many of the pairs asked about got 0, 1, 2... reports: as seen, and by draw."""
+    replay = _Replay(posterior, seed)
+    most = min(replay.asked.sum(1).max(), MOST_REPORTS)
+    names = [f"pairs with {count} report{'s' * (count != 1)}" for count in range(most + 1)]
+    names[-1] += " or more" * int(most < replay.asked.sum(1).max())
+    tables = [replay.said, *(said for said, _ in replay.replicates(draws))]
+    rows = [np.bincount(said.sum(1).clip(max=most), replay.weights, most + 1) for said in tables]
+    return pd.Series(rows[0], names), pd.DataFrame(rows[1:], columns=names)
+
+
+def report_findings(posterior: Any) -> Diagnosis:
+    """Find rates that the reports cannot identify, and reports that share their errors."""
+    if not isinstance(posterior.measurement, Reporters):
+        return Diagnosis()
+    replay = _Replay(posterior, 0)
+    return Diagnosis((*_unidentified(replay), *_shared_errors(replay)))
+
+
+def _unidentified(replay: "_Replay") -> Iterator[Finding]:
+    posterior, reports = replay.posterior, replay.reports
+    chances = np.median(replay.asked.sum(1)[replay.said.sum(1) > 0]) if replay.said.nnz else 0
+    draws = (params_at(posterior.draws, index) for index in spread(posterior.draws, 50))
+    rates = [posterior.measurement.rates(each).groupby(reports.layer).mean() for each in draws]
+    low, middle, high = np.quantile(rates, [0.05, 0.5, 0.95], axis=0)
+    vague = (high - low)[:, 0].min() > WIDEST or (middle[:, 0] < middle[:, 1] + GAP).all()
+    if chances < 3 or vague:
+        cause = "The reports agree little more than chance would have it"
+        if chances < 3:
+            cause = f"A pair could typically get {chances:g} of the 3 reports that rates need"
+        message = f"{cause}, so the rates and the number of ties rest on the prior."
+        advice = "Trust the order of the pairs more than their probabilities, or add a layer."
+        yield Finding("rates not identified", message, advice)
+
+
+def _shared_errors(replay: "_Replay") -> Iterator[Finding]:
+    """Compare, for each two layers or observers, the pairs that both reported."""
+    reports = replay.reports
+    layers = np.array([repr(name) for name in reports.layers])[reports.layer]
+    observers = np.array([*(f" by {name!r}" for name in reports.reporters), ""])[reports.reporter]
+    source, names = pd.factorize(np.char.add(layers, np.where(reports.node < 0, observers, "")))
+    busiest = np.argsort(-np.bincount(source, replay.said.sum(0)))[:MOST_SOURCES]
+    members = sp.csr_array((np.ones(len(source)), (np.arange(len(source)), source)))[:, busiest]
+    first, second = np.triu_indices(len(busiest), 1)
+
+    def agreement(said: sp.csr_array, prior: np.ndarray) -> np.ndarray:
+        """Return the number in common, their share of both's pairs, and their mean prior."""
+        named = (said @ members).sign()
+        both, likely = (
+            (named.T @ (named * (replay.weights * each)[:, None])).toarray() for each in (1, prior)
+        )
+        common, own = both[first, second], both.diagonal()
+        either = (own[first] + own[second] - common).clip(1)
+        return np.array([common, common / either, likely[first, second] / common.clip(1)])
+
+    tables = [
+        [agreement(each, prior) for each in (replay.said, said)]
+        for said, prior in replay.replicates(REPLICATES)
+    ]
+    (common, share, likely), drawn = np.mean(tables, 0)
+    excess = np.subtract(*np.swapaxes(tables, 0, 1))
+    odd = excess.mean(0) > np.maximum(ERRORS * excess.std(0), GAP)
+    enough = common >= FEWEST_PAIRS
+    if (copied := enough & (share > COPIED)).any() or (enough & odd[1]).any():
+        worst = np.argmax(enough * (copied + odd[1] * (share - drawn[1])))
+        fact = f"{share[worst]:.0%} of their pairs in common"
+        fact += "" if copied[worst] else f", where independent errors give {drawn[1, worst]:.0%}"
+    elif (enough & odd[2]).any():
+        worst = np.argmin(np.where(enough, likely, np.inf))
+        fact = "unlikely pairs in common, which the others do not confirm"
+    else:
+        return
+    one, other = names[busiest[[first[worst], second[worst]]]]
+    message = f"The reports do not err independently: {one} and {other} have {fact}."
+    advice = "Reports that share errors look more reliable than they are: merge them or drop one."
+    yield Finding("shared errors", message, advice)
+
+
+class _Replay:
+    """A weighted sample of the pairs that were asked about, to be reported again."""
+
+    def __init__(self, posterior: Any, seed: int) -> None:
+        self.posterior, self.reports = posterior, posterior.measurement.reports
+        self.generator = np.random.default_rng(seed)
+        size, listed = posterior.graph.num_nodes, self.reports.listed
+        # Both orders of a pair go together, since one may return the other's nomination.
+        listed, total = pair_keys(listed, size), size * (size - 1) // 2
+        numbers = self.generator.choice(total, min(total, SAMPLE), replace=False)
+        distance, source = np.divmod(numbers, size)
+        others = pair_keys(np.column_stack([source, (source + distance + 1) % size]), size)
+        strata = self.generator.permutation(listed)[:SAMPLE], np.setdiff1d(others, listed)
+        sizes = len(listed), total - len(listed)
+        weights = np.concatenate(
+            [np.full(len(s), n / max(len(s), 1)) for s, n in zip(strata, sizes, strict=True)]
+        )
+        pairs = key_pairs(np.concatenate(strata), size)
+        if self.reports.directed:
+            pairs, weights = np.vstack([pairs, pairs[:, ::-1]]), np.tile(weights, 2)
+        said, asked = self.reports.by_rater(pairs)
+        kept = np.flatnonzero(asked.sum(1))
+        self.pairs, self.weights = pairs[kept], weights[kept]
+        self.said, self.asked = said[kept], asked[kept]
+
+    def replicates(self, number: int) -> Iterator[tuple[sp.csr_array, np.ndarray]]:
+        """Draw ties from the posterior and report them again. Also yield the prior's chances."""
+        posterior, reports, asked = self.posterior, self.reports, self.asked.tocoo()
+        measurement, ends = posterior.measurement, torch.as_tensor(self.pairs.T.copy())
+        layer, node, pairs = (
+            reports.layer[asked.col],
+            reports.node[asked.col],
+            self.pairs[asked.row],
+        )
+        role = reports.directed & (node == pairs[:, 0])
+        dyad = np.sort(pairs) @ [posterior.graph.num_nodes, 1]
+        exchange = pd.factorize(2 * (dyad * len(reports.layers) + layer) + role)[0]
+        for index in spread(posterior.draws, number):
+            params = params_at(posterior.draws, index)
+            with isolated(0):
+                prior = posterior.prior.edge_probabilities(params, *ends).double()
+            no_tie, tie = measurement.log_likelihoods(params, *ends)
+            chance = torch.sigmoid(prior.logit(1e-12) + tie - no_tie).numpy()
+            ties = self.generator.random(len(chance)) < chance
+            hit, false = measurement.rates(params).to_numpy().T[:, asked.col]
+            said = self.generator.binomial(asked.data, np.where(ties[asked.row], hit, false))
+            if "return_rate" in params:
+                got = (node >= 0) & (np.bincount(exchange, said)[exchange] > 0)
+                said += self.generator.binomial(
+                    asked.data - said, got * params["return_rate"].numpy()[layer]
+                )
+            yield sp.csr_array((said, asked.coords), asked.shape), prior.numpy()
