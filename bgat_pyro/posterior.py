@@ -17,12 +17,14 @@ from bgat_pyro.checks.predictive import (
     MISFIT_EDGES,
     MISFIT_GRAPHS,
     PredictiveCheck,
+    Statistics,
     compare_graphs,
     gross_misfit,
+    prior_graphs,
+    true_graph,
 )
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.draws import count, infer, over_draws, params_at, shape, spread
-from bgat_pyro.inference.engines.simulation import simulate
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
 from bgat_pyro.inference.parts import resolve_measurement, resolve_observations
@@ -233,12 +235,17 @@ class Posterior:
         Parameters
         ----------
         pairs
-            (M, 2) row positions. By default, the graph's edges.
+            (M, 2) node ids. By default, the graph's edges.
         draws
             The most draws of ζ to average over.
         """
         check_count("draws", draws)
-        rows = self.graph.edges if pairs is None else _read_rows(pairs, self.graph)
+        return self.row_probabilities(
+            self.graph.edges if pairs is None else _rows_of_pairs(pairs, self.graph), draws
+        )
+
+    def row_probabilities(self, rows: np.ndarray, draws: int = 200) -> np.ndarray:
+        """Return `edge_probabilities` for (M, 2) row positions, such as ``graph.edges``."""
         chosen = spread(self.draws, min(draws, count(self.draws)))
         total = np.zeros(len(rows))
         with isolated(0):
@@ -252,9 +259,16 @@ class Posterior:
         return list(self._graphs(n, seed))
 
     def predictive_check(
-        self, draws: int = 100, seed: int = 0, *, kind: str = "posterior"
+        self,
+        draws: int = 100,
+        seed: int = 0,
+        *,
+        kind: str = "posterior",
+        statistics: Statistics = None,
     ) -> PredictiveCheck:
         """Compare the graph's density, degrees, triangles and more with those of drawn graphs.
+
+        Under a measurement the true network takes the graph's place, drawn given the reports.
 
         Parameters
         ----------
@@ -262,16 +276,18 @@ class Posterior:
             The number of graphs to draw.
         kind
             ``"posterior"``, or ``"prior"`` for graphs drawn without regard to the observed edges.
+        statistics
+            Your own, by name: functions of a NetworkX graph whose nodes are the ids.
         """
         check_count("draws", draws, least=2)
         check_count("seed", seed, least=0)
         if kind not in ("posterior", "prior"):
             raise ValueError(f'kind must be "posterior" or "prior", not {kind!r}')
         seen = as_modelled(self.prior, self.graph)
-        forwards = (simulate(self.prior, seen, child_seed(seed, n))[1] for n in range(draws))
-        return compare_graphs(
-            kind, seen, forwards if kind == "prior" else self._graphs(draws, seed)
-        )
+        observed = [seen] if self.measurement is None else self._true_graphs(seen, draws, seed)
+        forwards = prior_graphs(self.prior, seen, draws, seed)
+        drawn = forwards if kind == "prior" else self._graphs(draws, seed)
+        return compare_graphs(kind, observed, drawn, statistics)
 
     def diagnose(self, *, misfit: bool = True) -> Diagnosis:
         """Check the fit, and say in plain words what is wrong and what to change.
@@ -279,15 +295,15 @@ class Posterior:
         With `misfit`, it also draws a few graphs, to see if they are grossly unlike this one.
         """
         found, seen = diagnose(self), as_modelled(self.prior, self.graph)
-        affordable = seen.num_edges <= MISFIT_EDGES and is_cheap_to_draw(self.prior, seen)
-        if misfit and affordable and has_likelihood(self.prior):
+        if misfit and has_likelihood(self.prior) and self._is_cheap_to_draw(seen):
             found += gross_misfit(self.predictive_check(MISFIT_GRAPHS), seen)
         return found
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write this posterior to one file, which `load` opens."""
-        parts = "prior", "draws", "engine", "measurement", "observations"
-        save(path, "posterior", self.graph, **{name: getattr(self, name) for name in parts})
+    def _is_cheap_to_draw(self, seen: Graph) -> bool:
+        if seen.num_edges > MISFIT_EDGES or not is_cheap_to_draw(self.prior, seen):
+            return False
+        own = getattr(self.prior, "is_cheap_to_draw", None)
+        return own is None or own(params_at(self.draws, 0), seen)
 
     def pyro_model(self) -> JointModel:
         """Return the model whose posterior this is, with its measurement and observations."""
@@ -311,6 +327,14 @@ class Posterior:
                     self.prior, params_at(self.draws, int(index)), self.graph, generator
                 )
             yield self.graph.with_edges(edges)
+
+    def _true_graphs(self, seen: Graph, n: int, seed: int) -> Iterator[Graph]:
+        generator = np.random.default_rng(child_seed(seed, n))
+        for index in spread(self.draws, n):
+            with isolated(child_seed(seed, n, index)):
+                params = params_at(self.draws, index)
+                graph = true_graph(self.prior, self.measurement, params, seen, generator)
+            yield graph
 
     def _summary(self) -> dict[str, str]:
         chains, length = shape(self.draws)

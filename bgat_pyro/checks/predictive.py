@@ -1,7 +1,9 @@
 """Predictive checks: does the observed graph look like the graphs that a model draws?"""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,6 +33,12 @@ _REMEDIES = {
     "triangles": 'The prior "triadic-closure" can close triangles.',
 }
 
+RECIPROCITY_ERRORS, RECIPROCITY_GAP = 3, 0.05
+"""Drawn graphs miss the reciprocity if by both so many standard errors and this much."""
+
+Statistics = Mapping[str, Callable[[Any], float]] | Callable[[Any], float] | None
+"""Functions of a NetworkX graph by name, or just one."""
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PredictiveCheck:
@@ -41,7 +49,8 @@ class PredictiveCheck:
     kind
         ``"posterior"`` or ``"prior"``.
     observed, replicates
-        Each statistic of the observed graph, and a row of them for each drawn graph.
+        Each statistic of the observed graph, and a row of them for each drawn graph. Under a
+        measurement, `observed` is the mean over true networks that the reports allow.
     observed_degrees, replicate_degrees
         The number of nodes of each degree from 0 up: (D,), and (draws, D).
     """
@@ -79,15 +88,28 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def compare_graphs(kind: str, graph: Graph, drawn: Iterable[Graph]) -> PredictiveCheck:
-    """Measure `graph` and each drawn graph, leaving the unobserved pairs out of all of them."""
-    graphs = (graph.with_edges(other.edges, graph.unobserved) for other in drawn)
-    values, degrees = zip(statistics(graph), *map(statistics, graphs), strict=True)
-    width = max(map(len, degrees))
-    counts = np.array([np.pad(row, (0, width - len(row))) for row in degrees])
+def compare_graphs(
+    kind: str, observed: Iterable[Graph], drawn: Iterable[Graph], own: Statistics = None
+) -> PredictiveCheck:
+    """Measure the `observed` graph, or draws of it, and the `drawn` ones on the same pairs."""
+    measured = []
+    for graph in observed:
+        measured.append(statistics(graph, own))
+    split = len(measured)
+    measured += [statistics(graph.with_edges(g.edges, graph.unobserved), own) for g in drawn]
+    values, degrees = zip(*measured, strict=True)
+    table, counts = pd.DataFrame(values), pd.DataFrame(degrees).fillna(0).to_numpy(np.int64)
+    replicates = table[split:].reset_index(drop=True)
     return PredictiveCheck(
-        kind, pd.Series(values[0]), pd.DataFrame(values[1:]), counts[0], counts[1:]
+        kind, table[:split].mean(), replicates, counts[:split].mean(0), counts[split:]
     )
+
+
+def _named(own: Any) -> Mapping[str, Callable[[Any], float]]:
+    named = {getattr(own, "__name__", "statistic"): own} if callable(own) else own or {}
+    if not isinstance(named, Mapping) or not all(map(callable, named.values())):
+        raise TypeError(f"statistics must be a function, or map names to functions, not {own!r}")
+    return named
 
 
 def gross_misfit(check: PredictiveCheck, graph: Graph) -> Diagnosis:
@@ -104,11 +126,25 @@ def gross_misfit(check: PredictiveCheck, graph: Graph) -> Diagnosis:
             remedies += [remedy] * bool(name == "edges" or observed > drawn.max())
     message = f"The graph has {'; it has '.join(faults)}."
     advice = " ".join([*remedies, "predictive_check() shows more."])
-    return Diagnosis((Finding("misfit", message, advice),) * bool(faults))
+    found = (Finding("misfit", message, advice),) * bool(faults)
+    return Diagnosis(found + _reciprocity(check, counts[0].iloc[0]))
 
 
-def statistics(graph: Graph) -> tuple[dict[str, float], np.ndarray]:
-    """Return the statistics and the count of each degree. All but density ignore direction."""
+def _reciprocity(check: PredictiveCheck, edges: float) -> tuple[Finding, ...]:
+    """Compare the pairs that are linked both ways, as counts that vary like Poisson ones."""
+    if "reciprocity" not in check.observed:
+        return ()
+    observed, drawn = check.observed["reciprocity"], check.replicates["reciprocity"].mean()
+    variance = max(observed, drawn) * (1 + 1 / len(check.replicates)) * 2 / max(edges, 1)
+    if not abs(observed - drawn) > max(RECIPROCITY_ERRORS * np.sqrt(variance), RECIPROCITY_GAP):
+        return ()
+    message = f"{observed:.0%} of the edges are returned, and about {drawn:.0%} in drawn graphs."
+    advice = "Covariates(base=..., reciprocity=True) lets an edge depend on its reverse."
+    return (Finding("reciprocity", message, advice),)
+
+
+def statistics(graph: Graph, own: Statistics = None) -> tuple[dict[str, float], np.ndarray]:
+    """Return the statistics and the count of each degree. Most of them ignore direction."""
     links = adjacency(graph)
     links = sp.csr_array(links + links.T) if graph.directed else links
     degrees = np.diff(links.indptr)
@@ -129,4 +165,11 @@ def statistics(graph: Graph) -> tuple[dict[str, float], np.ndarray]:
         "assortativity": np.corrcoef(near, far)[0, 1] if uneven else np.nan,
         "components": connected_components(links, directed=False)[0],
     }
+    if graph.directed:
+        values["reciprocity"] = 2 - len(source) / graph.num_edges if len(source) else np.nan
+    network = graph.to_networkx() if own else None
+    for name, function in _named(own).items():
+        if not isinstance(value := function(network), Real | np.bool_):
+            raise TypeError(f"the statistic {name!r} must return a number, not {type(value)}")
+        values[name] = value
     return {name: float(value) for name, value in values.items()}, np.bincount(degrees)

@@ -79,7 +79,7 @@ def _memberships(
         else:
             soft = shared.spectral_memberships(graph, size, prior.assortative, generator)
         if prior.features:
-            sizes = [k for k in TRIED_SIZES if k <= size] if prior.automatic else [size]
+            sizes = [k for k in TRIED_SIZES if k < size] * prior.automatic or [size]
             soft = joint_memberships(
                 observed_features(graph), graph, weights, sizes, soft, generator
             )

@@ -14,6 +14,9 @@ from bgat_pyro.models.priors.features import ObservedFeatures, leading_direction
 HOPS, RESTART = 10, 0.15
 """Of the random walk that averages the features over each node's surroundings."""
 
+TRIES = 6
+"""Clusterings of the averaged features. The likeliest is usually the truest."""
+
 ROUNDS = 25
 """Of expectation-maximisation. Later ones move hardly any node."""
 
@@ -31,12 +34,12 @@ def joint_memberships(
     The features are clustered as they are, and averaged over the graph, as either may be the clue.
     """
     links, guesses = shared.undirected_adjacency(graph), [first]
-    own = torch.hstack([features.numbers, features.counts]).numpy()
-    for points in (own, _averaged(own, links)):
+    own = torch.hstack([features.numbers * features.prominence, features.counts]).numpy()
+    for points, tries in ((own, 1), (_averaged(own, links), max(TRIES // len(sizes), 1))):
         for size in sizes:
             leading = leading_directions(points - points.mean(0), 2 * size)
-            clusters = shared.cluster_points(leading, size, generator)
-            guesses.append(shared.softened(clusters, size))
+            clusters = (shared.cluster_points(leading, size, generator) for _ in range(tries))
+            guesses += [shared.softened(each, size) for each in clusters]
     fits = [_refine(soft, features, graph, links, weights.mean(1)) for soft in guesses]
     return max(fits, key=lambda fit: fit[0])[1]
 

@@ -40,10 +40,13 @@ class ObservedFeatures:
         (N, D) standardised numbers, normal about the community's means, and 0 at each gap.
     counts
         (N, C) Poisson counts. For a category's indicators that amounts to a categorical.
+    prominence
+        (D,) How far each number varied beside the others that were reduced with it, or else 1.
     """
 
     numbers: Tensor
     known: Tensor
+    prominence: Tensor
     counts: Tensor
 
     def observe(self, prior: Any, params: Params, graph: Graph) -> None:
@@ -138,16 +141,17 @@ def leading_directions(matrix: Matrix, directions: int) -> np.ndarray:
     return (points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)).astype(np.float32)
 
 
-def _reduced(matrix: Matrix, given: Matrix) -> tuple[np.ndarray, np.ndarray]:
+def _reduced(matrix: Matrix, given: Matrix) -> tuple[np.ndarray, ...]:
     """Reduce `matrix`. A node that was `given` nothing but zeros is a gap."""
     points = leading_directions(matrix, min(DIRECTIONS, matrix.shape[0] // 4 + 1))
     filled = np.diff(sp.csr_array(given).indptr) > 0
-    return _standardised(points, np.broadcast_to(filled[:, None], points.shape))
+    scaled, known, _ = _standardised(points, np.broadcast_to(filled[:, None], points.shape))
+    return scaled, known, points.std(0) / (points.std(0).max() + TINY)
 
 
-def _standardised(numbers: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _standardised(numbers: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, ...]:
     scaled = np.zeros(numbers.shape, np.float32)
     for column, rows in enumerate(known.T):
         values = numbers[rows, column, None]
         scaled[rows, column] = Scales.learn(values)(values)[:, 0]
-    return scaled, known
+    return scaled, known, np.ones(scaled.shape[1])
