@@ -71,7 +71,7 @@ def compare_priors(
     terms = {}
     for name, prior in named.items():
         posterior = fit_prior(prior, split.training, engine, seed)
-        chance = posterior.edge_probabilities(split.pairs)
+        chance = posterior.row_probabilities(split.pairs)
         rows[name] = _with_error("auc", *split.auc(chance))
         if has_likelihood(prior):
             terms[name] = split.log_terms(chance)

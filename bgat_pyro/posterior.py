@@ -1,6 +1,5 @@
 """Fitting a graph prior on its own, and what can be asked of the result."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,7 +22,7 @@ from bgat_pyro.checks.predictive import (
     prior_graphs,
     true_graph,
 )
-from bgat_pyro.graph import Graph
+from bgat_pyro.graph import Graph, rows_of
 from bgat_pyro.inference.engines.draws import count, infer, over_draws, params_at, shape, spread
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
@@ -45,7 +44,6 @@ from bgat_pyro.models.protocols import (
     has_likelihood,
 )
 from bgat_pyro.models.settings import check_count, check_graph, check_positive, label
-from bgat_pyro.storage.archive import save
 
 MAJORITY = 0.5
 """A community takes the name of a class that it names more often than this."""
@@ -239,13 +237,12 @@ class Posterior:
         draws
             The most draws of ζ to average over.
         """
-        check_count("draws", draws)
-        return self.row_probabilities(
-            self.graph.edges if pairs is None else _rows_of_pairs(pairs, self.graph), draws
-        )
+        rows = self.graph.edges if pairs is None else _rows_of_pairs(pairs, self.graph)
+        return self.row_probabilities(rows, draws)
 
     def row_probabilities(self, rows: np.ndarray, draws: int = 200) -> np.ndarray:
         """Return `edge_probabilities` for (M, 2) row positions, such as ``graph.edges``."""
+        check_count("draws", draws)
         chosen = spread(self.draws, min(draws, count(self.draws)))
         total = np.zeros(len(rows))
         with isolated(0):
@@ -358,6 +355,13 @@ class Posterior:
         return f"<table><caption>Posterior</caption>{''.join(cells)}</table>"
 
 
-def _read_rows(pairs: Any, graph: Graph) -> np.ndarray:
-    graph.with_edges(pairs)  # refuses wrong shapes, fractions and positions out of range
-    return np.asarray(pairs, np.int64).reshape(-1, 2)
+def _rows_of_pairs(pairs: Any, graph: Graph) -> np.ndarray:
+    """Read pairs of ids. Whole numbers are row positions only where no id could be taken for one."""
+    ends = np.asarray(pairs, object)
+    if ends.size and (ends.ndim != 2 or ends.shape[1] != 2):
+        raise ValueError(f"pairs must have shape (M, 2), not {ends.shape}")
+    names = ends.ravel().tolist()
+    whole = pd.api.types.infer_dtype(names) == "integer"
+    if whole and pd.to_numeric(graph.ids.astype(str), errors="coerce").isna().all():
+        return rows_of(pd.RangeIndex(graph.num_nodes), names).reshape(-1, 2)
+    return rows_of(graph.ids, names).reshape(-1, 2)

@@ -1,6 +1,6 @@
 """Predictive checks: does the observed graph look like the graphs that a model draws?"""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -8,13 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+import torch
 from scipy.sparse.csgraph import connected_components
+from scipy.special import expit, logit
 
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
 from bgat_pyro.graph import Graph
+from bgat_pyro.inference.engines.simulation import simulate
+from bgat_pyro.inference.isolation import child_seed
 from bgat_pyro.models.kernels.triangle_kernels import count_triangles
 from bgat_pyro.models.priors.communities import adjacency
-from bgat_pyro.models.priors.pairs import count_pairs
+from bgat_pyro.models.priors.pairs import TINY, among, count_pairs
+from bgat_pyro.models.priors.redraw import pair_probabilities, redraw_edges
+from bgat_pyro.models.protocols import Params, Prior
 
 LEVEL = 0.95
 
@@ -86,6 +92,27 @@ class PredictiveCheck:
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def prior_graphs(prior: Prior, graph: Graph, draws: int, seed: int) -> Iterator[Graph]:
+    """Yield graphs on the nodes of `graph`, each from its own draw of ζ from the prior."""
+    return (simulate(prior, graph, child_seed(seed, number))[1] for number in range(draws))
+
+
+def true_graph(
+    prior: Prior, measurement: Any, params: Params, graph: Graph, generator: np.random.Generator
+) -> Graph:
+    """Draw the true network given ζ and the reports, without visiting every pair.
+
+    Silence never speaks for a tie, so the unreported ties are a thinning of a graph drawn from ζ.
+    """
+    drawn = redraw_edges(prior, params, graph, generator)
+    pairs = np.vstack([graph.edges, drawn[~among(drawn, graph.edges, graph.num_nodes)]])
+    before = pair_probabilities(prior, params, pairs).clip(TINY, 1 - 1e-9)
+    if_no_tie, if_tie = measurement.log_likelihoods(params, *torch.tensor(pairs.T))
+    after = expit(logit(before) + (if_tie - if_no_tie).numpy(force=True))
+    offered = np.where(np.arange(len(pairs)) < graph.num_edges, 1, before)
+    return graph.with_edges(pairs[generator.random(len(pairs)) * offered < after], graph.unobserved)
 
 
 def compare_graphs(
