@@ -9,6 +9,7 @@ from bgat_pyro.graph import Graph
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.inputs.edge_attributes import AttributeCoding
 from bgat_pyro.models.inputs.undirected import undirected
+from bgat_pyro.models.measurements.reporters import Reporters
 from bgat_pyro.models.observations.edge_attributes import ObservedAttributes
 from bgat_pyro.models.observations.labels import ObservedLabels, naming_table
 from bgat_pyro.models.priors.abilities import bound
@@ -18,7 +19,9 @@ from bgat_pyro.models.settings import label
 
 
 def resolve_measurement(measurement: Any, graph: Graph) -> Measurement | None:
-    """Return the measurement ready for `graph`. Without one, the edges are taken as true."""
+    """Return the measurement ready for `graph`. Without one, a list of edges is taken as true."""
+    if measurement is None and graph.reports is not None:
+        measurement = Reporters()
     if isinstance(measurement, type) or not isinstance(measurement, Measurement | None):
         raise TypeError(
             "measurement must be an object with the methods model and log_likelihoods, such as "

@@ -105,11 +105,13 @@ def _built(content: dict[str, Any], passed: PassedAgain) -> tuple[str, Graph, di
     if len(record["classes"]) > graph.num_classes:  # The last has no label.
         graph.classes = pd.Index(record["classes"], tupleize_cols=False)
 
+    seen = [graph]  # A measurement reads the graph as the prior before it does.
+
     def ready(part: Any, role: str) -> Any:
         """Let a prior or measurement read the graph again, as it did before it was fitted."""
-        if part is not None and role == "prior":
-            return resolve_prior(part, graph)
-        return bound(part, graph) if role == "measurement" else part
+        if role == "prior":
+            seen.append(as_modelled(part := resolve_prior(part, graph), graph))
+        return bound(part, seen[-1]) if role == "measurement" else part
 
     parts = {
         name: SCHEMA.objects(part, passed, None if name == "model" else ready, name)

@@ -10,6 +10,7 @@ from bgat_pyro.inference.settings import Averaging, Guidance, Training
 from bgat_pyro.models.measurements.conditioned import Conditioned
 from bgat_pyro.models.measurements.edge_noise import EdgeNoise
 from bgat_pyro.models.measurements.evidence import PairEvidence
+from bgat_pyro.models.measurements.reporters import Reporters
 from bgat_pyro.models.measurements.unconditioned import OwnGraphs, Redraw, WholeGraphs
 from bgat_pyro.models.networks.architectures import GAT, GCN, DiffusedGAT
 from bgat_pyro.models.networks.own import OwnArchitecture
@@ -30,6 +31,7 @@ _SETTINGS = {
         "class_shares",
     ),
     "edge noise": (EdgeNoise, "missing_rate spurious_level"),
+    "reporters": (Reporters, "returns strengths"),
     "redraw": (Redraw, "hardened"),
     "residual gat": (ResidualGAT, "hidden dropout layers attention_scale"),
     "diffused gat": (DiffusedGAT, "hidden dropout hops attention_scale"),
