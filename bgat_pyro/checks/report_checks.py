@@ -19,14 +19,14 @@ SAMPLE = 100_000
 
 MOST_REPORTS, MOST_SOURCES, REPLICATES = 10, 24, 20
 
-ERRORS, GAP = 5, 0.05
-"""Agreement is suspect if it is off by so many standard errors, and by this much."""
+ERRORS, GAP = 4, 0.05
+"""Agreement is suspect if it is too high by so many standard errors, and by this share."""
 
 COPIED, FEWEST_PAIRS = 0.97, 30
 """Two sources with this share of their pairs in common are suspect, if they have so many."""
 
-WIDEST = 0.35
-"""A layer's hit rate is unknown if its 90% interval is wider than this."""
+LEAST_CORRELATION = 0.03
+"""Two reports of a pair that are less correlated than this show no network behind them."""
 
 
 def report_counts(posterior: Any, draws: int, seed: int) -> tuple[pd.Series, pd.DataFrame]:
@@ -49,19 +49,19 @@ def report_findings(posterior: Any) -> Diagnosis:
 
 
 def _unidentified(replay: "_Replay") -> Iterator[Finding]:
-    posterior, reports = replay.posterior, replay.reports
-    chances = np.median(replay.asked.sum(1)[replay.said.sum(1) > 0]) if replay.said.nnz else 0
-    draws = (params_at(posterior.draws, index) for index in spread(posterior.draws, 50))
-    rates = [posterior.measurement.rates(each).groupby(reports.layer).mean() for each in draws]
-    low, middle, high = np.quantile(rates, [0.05, 0.5, 0.95], axis=0)
-    vague = (high - low)[:, 0].min() > WIDEST or (middle[:, 0] < middle[:, 1] + GAP).all()
-    if chances < 3 or vague:
+    said, asked, weights = replay.said.sum(1), replay.asked.sum(1), replay.weights
+    share = weights @ said / (weights @ asked)
+    if (chances := np.median(asked[said > 0])) < 3:
+        cause = f"A pair could typically get {chances:g} of the 3 reports that rates need"
+    elif weights @ (said * (said - 1)) / (weights @ (asked * (asked - 1))) < share * (
+        share + LEAST_CORRELATION * (1 - share)
+    ):
         cause = "The reports agree little more than chance would have it"
-        if chances < 3:
-            cause = f"A pair could typically get {chances:g} of the 3 reports that rates need"
-        message = f"{cause}, so the rates and the number of ties rest on the prior."
-        advice = "Trust the order of the pairs more than their probabilities, or add a layer."
-        yield Finding("rates not identified", message, advice)
+    else:
+        return
+    message = f"{cause}, so the rates and the number of ties rest on the prior."
+    advice = "Trust the order of the pairs more than their probabilities, or add a layer."
+    yield Finding("rates not identified", message, advice)
 
 
 def _shared_errors(replay: "_Replay") -> Iterator[Finding]:
@@ -88,21 +88,19 @@ def _shared_errors(replay: "_Replay") -> Iterator[Finding]:
         [agreement(each, prior) for each in (replay.said, said)]
         for said, prior in replay.replicates(REPLICATES)
     ]
-    (common, share, likely), drawn = np.mean(tables, 0)
-    excess = np.subtract(*np.swapaxes(tables, 0, 1))
-    odd = excess.mean(0) > np.maximum(ERRORS * excess.std(0), GAP)
-    enough = common >= FEWEST_PAIRS
-    if (copied := enough & (share > COPIED)).any() or (enough & odd[1]).any():
-        worst = np.argmax(enough * (copied + odd[1] * (share - drawn[1])))
-        fact = f"{share[worst]:.0%} of their pairs in common"
-        fact += "" if copied[worst] else f", where independent errors give {drawn[1, worst]:.0%}"
-    elif (enough & odd[2]).any():
-        worst = np.argmin(np.where(enough, likely, np.inf))
-        fact = "unlikely pairs in common, which the others do not confirm"
-    else:
+    seen, drawn = np.swapaxes(tables, 0, 1)
+    least = np.maximum(ERRORS * (seen - drawn).std(0), GAP * drawn.mean(0))
+    common, share, _ = seen[0]
+    odd = ((seen - drawn).mean(0) > least)[1:].any(0) | (share > COPIED)
+    if not (odd & (common >= FEWEST_PAIRS)).any():
         return
-    one, other = names[busiest[[first[worst], second[worst]]]]
-    message = f"The reports do not err independently: {one} and {other} have {fact}."
+    # The fit takes two that err alike for the truth, so the excess shows among the others.
+    closest = np.argmax(share * (common >= FEWEST_PAIRS))
+    one, other = names[busiest[[first[closest], second[closest]]]]
+    message = (
+        "The reports agree in ways that independent errors do not explain. The most alike are "
+        f"{one} and {other}, with {share[closest]:.0%} of their pairs in common."
+    )
     advice = "Reports that share errors look more reliable than they are: merge them or drop one."
     yield Finding("shared errors", message, advice)
 
