@@ -1,17 +1,167 @@
 """One list of edges as a measurement of the true network."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyro
+import pyro.distributions as dist
+import torch
+from scipy.special import betaincinv
+from torch import Tensor
+
+from bgat_pyro.graph import Graph
+from bgat_pyro.models.priors.pairs import TINY, among, count_pairs
+from bgat_pyro.models.protocols import Params
+from bgat_pyro.models.settings import describe
+
+MISSING_SHAPES = (1.0, 7.0)
+"""The Beta prior of a missing rate that is not given: 1 to 35%, with probability 0.9."""
+
+FALSE_PRIOR_EDGES = 10.0
+"""The prior of the false rate is worth this many checked edges."""
+
+FALSE_FITTED_EDGES = 30.0
+"""So is a fitted one, however long the list: an unusual tie looks just like a false one."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class EdgeNoise:
-    """The list may hold false edges, and lack true ones."""
+    """Each true tie may be left off the list, and any other pair may be put on it.
 
-    missing_rate: float = 0.1
+    A rate that is not given keeps a wide posterior, as one list says little about either.
+
+    Parameters
+    ----------
+    missing_rate
+        The share of true ties that are not in the list.
+    spurious_level
+        The prior mean of `false_rate`, if that is not given.
+    false_rate
+        The share of the list that is not true.
+    """
+
+    missing_rate: float | None = None
     spurious_level: float = 0.01
+    false_rate: float | None = field(default=None, kw_only=True)
+
+    __repr__ = describe
 
     def __post_init__(self) -> None:
-        if not 0 <= self.missing_rate < 1:
-            raise ValueError(f"missing_rate must be in [0, 1), not {self.missing_rate}")
-        if not 0 < self.spurious_level < 1:
-            raise ValueError(f"spurious_level must be in (0, 1), not {self.spurious_level}")
+        for name, rate in vars(self).items():
+            level = name == "spurious_level"
+            if rate is None and not level:
+                continue
+            if not isinstance(rate, Real):
+                raise TypeError(f"{name} must be a number, not {rate!r}")
+            if not 0 <= float(rate) < 1 or (level and rate == 0):
+                raise ValueError(f"{name} must be in {'(' if level else '['}0, 1), not {rate}")
+
+    def bound(self, graph: Graph) -> Self:
+        """Return this measurement of `graph`."""
+        made = copy.copy(self)
+        object.__setattr__(made, "_list", _List(graph))
+        return made
+
+    def model(self, graph: Graph) -> None:
+        """Draw each rate that is not given."""
+        if self.missing_rate is None:
+            pyro.sample("missing_rate", dist.Beta(*MISSING_SHAPES))
+        if self.false_rate is None:
+            shapes = FALSE_PRIOR_EDGES * torch.tensor(
+                [self.spurious_level, 1 - self.spurious_level]
+            )
+            pyro.sample("false_rate", dist.Beta(*shapes))
+
+    def start(self, start: Params, graph: Graph) -> Params:
+        """Start with enough false edges for their rate to have a gradient."""
+        usual = {"missing_rate": MISSING_SHAPES[0] / sum(MISSING_SHAPES), "false_rate": 0.05}
+        return {name: torch.tensor(usual[name]) for name in usual if getattr(self, name) is None}
+
+    def log_likelihoods(
+        self, params: Params, source: Tensor, target: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return log p(listed or not) for each pair if there is no tie, and if there is one."""
+        missed, invented = self._chances(params)
+        listed, absent = self._seen.marks(source, target)
+        return (
+            listed * invented.clamp(min=TINY).log() + absent * (-invented).log1p(),
+            listed * (-missed).log1p() + absent * missed.clamp(min=TINY).log(),
+        )
+
+    def shares(self, params: Params) -> tuple[Tensor, Tensor]:
+        """Return one draw's missing and false rates."""
+        missing, false = (
+            params[name] if rate is None else torch.tensor(float(rate))
+            for name, rate in (("missing_rate", self.missing_rate), ("false_rate", self.false_rate))
+        )
+        return missing, false
+
+    def rates(self, params: Params) -> pd.DataFrame:
+        """Return the chances that a tie is listed, and that a pair without one is."""
+        missed, invented = map(float, self._chances(params))
+        index = pd.Index(["edges"], name="layer")
+        return pd.DataFrame({"hit_rate": 1 - missed, "false_rate": invented}, index)
+
+    def wide_rates(
+        self, fitted: dict[str, np.ndarray], shape: tuple[int, int], generator: np.random.Generator
+    ) -> dict[str, np.ndarray]:
+        """Return draws of the rates that are not given, in place of the `fitted` ones.
+
+        A sparser network and a higher missing rate explain the list equally well. An engine that
+        fits one mode does not travel along that ridge, and would claim to know the rates.
+        """
+        shapes = {"missing_rate": MISSING_SHAPES} if self.missing_rate is None else {}
+        if self.false_rate is None:
+            mean = np.clip(np.median(fitted["false_rate"]), self.spurious_level, None)
+            shapes["false_rate"] = FALSE_FITTED_EDGES * mean, FALSE_FITTED_EDGES * (1 - mean)
+        levels = (np.arange(np.prod(shape)) + 0.5) / np.prod(shape)
+        return {
+            name: np.float32(betaincinv(a, b, generator.permutation(levels)).reshape(shape))
+            for name, (a, b) in shapes.items()
+        }
+
+    def _chances(self, params: Params) -> tuple[Tensor, Tensor]:
+        missing, false = self.shares(params)
+        edges, pairs = self._seen.graph.num_edges, self._seen.pairs
+        untied = pairs - (1 - false) * edges / (1 - missing)
+        return missing, false * edges / untied.maximum(false * edges + 1)
+
+    @property
+    def _seen(self) -> "_List":
+        if "_list" not in vars(self):
+            raise ValueError("EdgeNoise does not know the list of edges: call bound(graph) first")
+        return vars(self)["_list"]
+
+
+class _List:
+    """Which pairs were listed, and which could have been."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.pairs = graph, possible_pairs(graph)
+        self._last: tuple[Any, ...] = (None, None, None)
+
+    def marks(self, source: Tensor, target: Tensor) -> Tensor:
+        """Return 1 where a pair is listed, and below that 1 where it was looked at and is not."""
+        last, graph = self._last, self.graph
+        if last[0] is not source or last[1] is not target:
+            pairs = torch.stack([source, target], 1).numpy(force=True)
+            pairs = pairs if graph.directed else np.sort(pairs)
+            listed = among(pairs, graph.edges, graph.num_nodes)
+            seen = graph.possible(pairs) & ~among(pairs, graph.unobserved, graph.num_nodes)
+            marks = torch.as_tensor(np.float32([listed, seen & ~listed]), device=source.device)
+            self._last = last = source, target, marks
+        return last[2]
+
+
+def possible_pairs(graph: Graph) -> int:
+    """Return how many pairs were looked at, of the kinds of node that are ever linked."""
+    total = count_pairs(graph)
+    if graph.node_types is not None and graph.linked_kinds is not None:
+        sizes = np.bincount(graph.node_types, minlength=len(graph.linked_kinds))
+        ordered = (np.outer(sizes, sizes) - np.diag(sizes))[graph.linked_kinds].sum()
+        total = int(ordered) // (1 if graph.directed else 2)
+    return total - int(graph.possible(graph.unobserved).sum())

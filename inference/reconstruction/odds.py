@@ -1,0 +1,140 @@
+"""A pair's posterior log odds of a tie: the prior's, plus the measurement's log ratio."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bgat_pyro.graph import Graph
+from bgat_pyro.inference.engines.draws import count, params_at
+from bgat_pyro.inference.isolation import isolated
+from bgat_pyro.inference.reconstruction.proposals import Proposal, propose
+from bgat_pyro.models.priors.abilities import bound
+from bgat_pyro.models.priors.link_model import LinkModel
+from bgat_pyro.models.priors.link_paths import Neighbourhoods
+from bgat_pyro.models.priors.pairs import CHUNK, TINY, as_modelled, count_pairs
+from bgat_pyro.models.protocols import Draws, Params
+
+MOST_DRAWS, LEAST_DRAWS, CELLS = 400, 4, 2**21
+"""A table has a row for as many draws of ζ as fit in these cells. A large graph's vary little."""
+
+FEW = 16
+"""Enough draws to rank pairs by."""
+
+POOL_PER_EDGE, POOL_RANGE = 8, (2**15, 2**21)
+"""A pool has this many pairs for each edge, within this range, and at least two for each."""
+
+
+class Pool(NamedTuple):
+    """Absent `pairs`, each one's `chance` of being among them, and its column of log odds."""
+
+    pairs: np.ndarray
+    chance: Tensor
+    odds: Tensor
+
+
+class PairOdds:
+    """Tables of log odds, with a row for each of a few draws and a column for each pair."""
+
+    def __init__(self, graph: Graph, prior: Any, measurement: Any, draws: Draws, seed: int) -> None:
+        self.graph, self.seed, self.draws = graph, seed, draws
+        self.prior = bound(prior, as_modelled(prior, graph))
+        self.measurement = bound(measurement, graph)
+        size = np.clip(POOL_PER_EDGE * graph.num_edges, *POOL_RANGE)
+        self.pool_size = int(min(max(size, 2 * graph.num_edges), count_pairs(graph)))
+        # In any order, so that the first few span the chains.
+        self.chosen = np.random.default_rng(0).permutation(count(draws))[:MOST_DRAWS].tolist()
+        rows = min(len(self.chosen), max(CELLS // max(self.pool_size, 1), LEAST_DRAWS))
+        self.params = [params_at(draws, self.chosen[row]) for row in range(rows)]
+
+    def __call__(
+        self, pairs: np.ndarray, paths: np.ndarray | None = None, rows: int | None = None
+    ) -> Tensor:
+        """Return the table, or its first `rows`, for `pairs` whose `paths` may be known."""
+        draws = self.params[:rows]
+        with isolated(0), torch.no_grad():
+            table = torch.empty(len(draws), len(pairs))
+            for first in range(0, len(pairs), CHUNK):
+                part = slice(first, first + CHUNK)
+                ends = torch.as_tensor(pairs[part].T.copy()).unbind()
+                table[:, part] = self._prior(
+                    draws, pairs[part], None if paths is None else paths[part]
+                )
+                for row, params in zip(table, draws, strict=True):
+                    no_tie, tie = self.measurement.log_likelihoods(params, *ends)
+                    row[part] += tie - no_tie
+        return table
+
+    def before(self, pairs: np.ndarray) -> np.ndarray:
+        """Return the prior's mean log odds, which do not count a pair's own measurement."""
+        with isolated(0), torch.no_grad():
+            parts = np.array_split(pairs, 1 + len(pairs) // CHUNK)
+            return np.hstack(
+                [self._prior(self.params[:FEW], p, None).mean(0).numpy() for p in parts]
+            )
+
+    def contributions(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
+        """Return `before`, split into the link model's terms if that is the prior."""
+        if not isinstance(self.prior, LinkModel):
+            return {"prior": self.before(pairs)}
+        with isolated(0):
+            weights = torch.stack([params["weights"] for params in self.params]).mean(0)
+            return self.prior.contributions({"weights": weights}, pairs)
+
+    def _prior(self, draws: list[Params], pairs: np.ndarray, paths: np.ndarray | None) -> Tensor:
+        if isinstance(self.prior, LinkModel):
+            weights = torch.stack([params["weights"] for params in draws])
+            return self.prior.log_odds({"weights": weights}, self.prior.inputs(pairs, paths))
+        ends = torch.as_tensor(pairs.T.copy())
+        chances = torch.stack([self.prior.edge_probabilities(params, *ends) for params in draws])
+        return chances.clamp(TINY, 1 - 1e-7).logit()
+
+    @cached_property
+    def edges(self) -> Tensor:
+        """The table for the observed edges."""
+        return self(self.graph.edges)
+
+    @cached_property
+    def unobserved(self) -> Pool:
+        """The pairs that nobody looked at."""
+        pairs = self.graph.unobserved[self.graph.possible(self.graph.unobserved)]
+        return Pool(pairs, torch.ones(len(pairs)), self(pairs))
+
+    @cached_property
+    def pool(self) -> Pool:
+        """The usual sample of absent pairs."""
+        return self.fresh_pool(np.random.default_rng(self.seed))
+
+    def fresh_pool(self, generator: np.random.Generator) -> Pool:
+        """Return another sample of absent pairs."""
+        pairs, chance, paths = self.propose(self.pool_size, generator)
+        return Pool(pairs, torch.tensor(chance, dtype=torch.float32), self(pairs, paths))
+
+    def propose(self, size: int, generator: np.random.Generator) -> Proposal:
+        """Return about `size` absent pairs."""
+        likeness = self.prior.evidence.likeness if isinstance(self.prior, LinkModel) else None
+        return propose(self.graph, self.around, size, generator, likeness)
+
+    @cached_property
+    def around(self) -> Neighbourhoods:
+        """The observed graph, as walks see it."""
+        if isinstance(self.prior, LinkModel):
+            return self.prior.terms.around
+        return Neighbourhoods(self.graph, np.ones(self.graph.num_edges))
+
+
+def chances(table: Tensor, shifts: np.ndarray) -> Iterator[Tensor]:
+    """Yield each draw's probabilities: its shift, added to the table's rows in turn."""
+    for draw, shift in enumerate(shifts.tolist()):
+        yield (table[draw % len(table)] + shift).sigmoid_()
+
+
+def mean_chance(table: Tensor, shifts: np.ndarray) -> np.ndarray:
+    """Return the mean of `chances`."""
+    total = torch.zeros(table.shape[1], dtype=torch.float64)
+    for chance in chances(table, shifts):
+        total += chance
+    return total.numpy() / len(shifts)

@@ -1,0 +1,124 @@
+"""The terms of the default link model. None of a pair's terms has seen that pair."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from bgat_pyro.graph import Graph
+from bgat_pyro.models.inputs.embedding import unit_rows
+from bgat_pyro.models.inputs.nodes import Nodes
+from bgat_pyro.models.kernels.row_dots import row_dots
+from bgat_pyro.models.priors.link_blocks import HeldOutBlocks
+from bgat_pyro.models.priors.link_paths import Neighbourhoods, entries
+
+DIRECTIONS = 48
+ROWS = 2**12
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    """The nodes' features as unit `vectors`, and as rows of `words` if they are sparse."""
+
+    vectors: np.ndarray
+    words: sp.csr_array | None
+
+    @classmethod
+    def of(cls, nodes: Nodes) -> Self | None:
+        """Return the features of `nodes`, if they have any."""
+        if nodes.transforms is None:
+            return None
+        vectors = nodes.components * nodes.transforms.principal.variances**0.25
+        words = nodes.balanced if sp.issparse(nodes.balanced) else None
+        return cls(unit_rows(vectors[:, :DIRECTIONS]).numpy(force=True), words)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What the terms are read from: each observed edge's weight, the blocks and the features."""
+
+    weights: np.ndarray
+    blocks: HeldOutBlocks
+    likeness: Likeness | None
+
+
+class LinkTerms:
+    """Measures pairs of a graph's nodes."""
+
+    def __init__(self, graph: Graph, evidence: Evidence, around: Neighbourhoods | None = None):
+        self.graph, self.blocks, self.likeness = graph, evidence.blocks, evidence.likeness
+        self.around = around or Neighbourhoods(graph, evidence.weights)
+        if self.likeness is not None:
+            self._contexts = self.likeness.vectors + self.around.either @ self.likeness.vectors
+
+    @property
+    def names(self) -> list[str]:
+        """The term to which each column of `table` belongs."""
+        terms = self._terms(self.graph.edges[:0], None)
+        return [name for name, columns in terms.items() for _ in columns]
+
+    def table(self, pairs: np.ndarray, paths: np.ndarray | None = None) -> np.ndarray:
+        """Return a row for each of the (M, 2) `pairs`, whose `paths` may be counted already."""
+        terms = self._terms(pairs, paths).values()
+        return np.array([column for columns in terms for column in columns], np.float32).T
+
+    def _terms(self, pairs: np.ndarray, paths: np.ndarray | None) -> dict[str, list[np.ndarray]]:
+        around, kinds = self.around, self.graph.node_types
+        paths = (around.paths(pairs) if paths is None else paths).T
+        own = entries(around.either, pairs)
+        degrees = (around.degrees[pairs.T, 0] - own).clip(0)
+        low, high = np.minimum(*degrees), np.maximum(*degrees)
+        typical = 1 + around.degrees[:, 0].mean()
+        terms = {
+            "communities": [self.blocks.log_lift(pairs)],
+            "degrees": [np.log(low + 0.5), np.log(high + 0.5)],
+            "shared neighbours": [
+                np.log1p(2 * paths[0]),
+                np.log1p(4 * typical * paths[1]),
+                np.sqrt(paths[0] / (low + 0.5)),
+                np.sqrt(paths[0] / (high + 0.5)),
+                paths[4],
+            ],
+            "paths of three steps": [
+                np.log1p(4 * typical**2 * paths[2]),
+                np.log1p(4 * typical * paths[3]),
+                np.sqrt(paths[3] / np.sqrt((low + 0.5) * (high + 0.5))),
+            ],
+        }
+        if around.directed:
+            ahead, back = entries(around.arcs, pairs), entries(around.arcs, pairs[:, ::-1])
+            source, target = around.degrees[pairs.T, 1:].transpose(0, 2, 1)
+            sides = source[0] - ahead, target[1] - ahead, source[1] - back, target[0] - back
+            terms["degrees"] += [np.log(side.clip(0) + 0.5) for side in sides]
+            terms["shared neighbours"].append(np.log1p(typical * paths[5]))
+            terms["paths of three steps"].append(np.log1p(4 * typical * paths[6]))
+            terms["the tie back"] = [back]
+        if kinds is not None:
+            ends = kinds[pairs.T]
+            terms["kinds of node"] = [
+                column
+                for kind in np.argsort(-np.bincount(kinds))[:4]
+                for column in ((ends == kind).sum(0), ((ends == kind) * np.log1p(degrees)).sum(0))
+            ]
+        if self.likeness is not None:
+            direct, *contexts = self._likeness(self.likeness.vectors, pairs, own)
+            terms["features"], terms["neighbours' features"] = [direct], contexts
+            if self.likeness.words is not None:
+                terms["features"].append(np.sqrt(row_dots(self.likeness.words, pairs).clip(0)))
+        return terms
+
+    def _likeness(self, vectors: np.ndarray, pairs: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Return the cosine of two nodes, of their neighbourhoods, and of each with the other's."""
+        found = np.empty((3, len(pairs)), np.float32)
+        for first in range(0, len(pairs), ROWS):
+            rows = slice(first, first + ROWS)
+            ends = torch.from_numpy(vectors[pairs[rows].T])
+            others = ends.flip(0)
+            near = torch.from_numpy(self._contexts[pairs[rows].T])
+            near = unit_rows(near.addcmul_(torch.from_numpy(own[rows, None]), others, value=-1))
+            found[0, rows] = (ends[0] * ends[1]).sum(1)
+            found[1, rows] = (near[0] * near[1]).sum(1)
+            found[2, rows] = (near * others).sum(2).mean(0)
+        return found
