@@ -46,7 +46,10 @@ def task(name: str, held: int = -1) -> tuple[bp.Graph, np.ndarray, np.ndarray]:
     else:
         layers = np.flatnonzero(data["layer_relation"] == data["layer_relation"][held]).tolist()
         at = layers.index(held % len(data["mask"]))
-        graph, rows = survey(name, (layers[at + 1 :] + layers[:at])[-3:]), data["layer"] == layers[at]
+        graph, rows = (
+            survey(name, (layers[at + 1 :] + layers[:at])[-3:]),
+            data["layer"] == layers[at],
+        )
         ties[data["source"][rows], data["target"][rows]] = True
         seen = data["mask"][held]
     pairs = np.argwhere(seen)

@@ -19,7 +19,7 @@ SAMPLE = 100_000
 
 MOST_REPORTS, MOST_SOURCES, REPLICATES = 10, 24, 20
 
-ERRORS, GAP = 4, 0.05
+ERRORS, GAP = 3.5, 0.05
 """Agreement is suspect if it is too high by so many standard errors, and by this share."""
 
 COPIED, FEWEST_PAIRS = 0.97, 30

@@ -214,4 +214,4 @@ def _refuse(rows: pd.DataFrame, wrong: Any, fault: str) -> None:
     if np.any(wrong):
         row = rows[np.asarray(wrong)].head(1)
         cells = {name: repr(column.tolist()[0]) for name, column in row.items()}
-        raise ValueError(f"{rows.index.name or 'row'} {row.index[0]} {fault.format(**cells)}")
+        raise ValueError(f"row {row.index[0]} {fault.format(**cells)}")
