@@ -1,44 +1,26 @@
-"""Adam on a list of tensors.
+"""Torch's Adam step without ``torch.optim``'s classes.
 
-``torch.optim``'s classes import the compiler on first use, which takes as long as a whole fit and
-adds a warning filter.
+Their first use in a process imports torch's compiler, which takes longer than a default fit
+(docs/benchmarks-priors.md) and adds a warning filter.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-
-class Ascent:
-    """Adam with a short memory, since gradients shrink fast in the first steps of a fit."""
-
-    def __init__(self, tensors: Sequence[Tensor]) -> None:
-        self.tensors = list(tensors)
-        self.means = [torch.zeros_like(tensor) for tensor in tensors]
-        self.squares = [torch.zeros_like(tensor) for tensor in tensors]
-        self.steps = 0
-
-    def step(self, gradients: Sequence[Tensor | None], rate: float) -> None:
-        """Move each tensor up its gradient, by about `rate` at most."""
-        self.steps += 1
-        rate *= (1 - 0.99**self.steps) ** 0.5 / (1 - 0.8**self.steps)
-        with torch.no_grad():
-            for tensor, gradient, mean, square in zip(
-                self.tensors, gradients, self.means, self.squares, strict=True
-            ):
-                if gradient is not None:
-                    mean.lerp_(gradient, 0.2)
-                    square.mul_(0.99).addcmul_(gradient, gradient, value=0.01).add_(1e-20)
-                    tensor.addcdiv_(mean, square.sqrt(), value=rate)
+LARGEST_GRADIENT = 1e15
+"""Its square is still finite in single precision."""
 
 
 class Descent:
     """``torch.optim.Adam`` at its usual settings. `state` holds all that it remembers."""
 
-    def __init__(self, tensors: Iterable[Tensor], rate: float, decay: float) -> None:
+    betas = 0.9, 0.999
+
+    def __init__(self, tensors: Iterable[Tensor], rate: float, decay: float = 0.0) -> None:
         self.tensors = [tensor for tensor in tensors if tensor.requires_grad]
         self.rate, self.decay = rate, decay
         self.state = [
@@ -46,18 +28,43 @@ class Descent:
             for tensor in self.tensors
         ]
 
-    def step(self, loss: Tensor) -> None:
-        """Move each tensor that `loss` depends on down its gradient."""
-        for tensor in self.tensors:
-            tensor.grad = None
-        loss.backward()
+    def step(self, loss: Tensor | None = None) -> None:
+        """Move each tensor down the gradient of `loss`, or else down the one that it holds."""
+        if loss is not None:
+            for tensor in self.tensors:
+                tensor.grad = None
+            loss.backward()
         used = [
-            (tensor, tensor.grad, *state)
+            (tensor, self._gradient(tensor.grad), *state)
             for tensor, state in zip(self.tensors, self.state, strict=True)
             if tensor.grad is not None
         ]
+        if not used:
+            return
         tensors, gradients, means, squares, steps = map(list, zip(*used, strict=True))
-        usual: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "fused": True}
+        usual: dict[str, Any] = {"beta1": self.betas[0], "beta2": self.betas[1], "eps": 1e-8}
         usual |= {"amsgrad": False, "maximize": False, "lr": self.rate, "weight_decay": self.decay}
         with torch.no_grad():
-            adam(tensors, gradients, means, squares, [], steps, **usual)
+            adam(tensors, gradients, means, squares, [], steps, fused=True, **usual)
+
+    def _gradient(self, gradient: Tensor) -> Tensor:
+        return gradient
+
+
+class ShortDescent(Descent):
+    """The engines' Adam, with a short memory: gradients shrink fast in a fit's first steps."""
+
+    betas = 0.8, 0.99
+
+    def _gradient(self, gradient: Tensor) -> Tensor:
+        return finite(gradient)
+
+
+def finite(gradient: Tensor) -> Tensor:
+    """Return a gradient with 0 for each entry that a rare draw has made infinite or NaN."""
+    return gradient.nan_to_num(0.0, 0.0, 0.0).clamp_(-LARGEST_GRADIENT, LARGEST_GRADIENT)
+
+
+def fading(step: int, steps: int) -> float:
+    """Return a learning rate's factor: 1, and then falling to zero over the last third."""
+    return min(1, 3 * (1 - step / steps))

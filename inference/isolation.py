@@ -75,6 +75,9 @@ def isolated(seed: int) -> Iterator[None]:
     with _process.turn, ExitStack() as undo, pyro.get_param_store().scope():
         _restore_defaults(undo)
         _keep_to_one_thread(undo)
+        # With local parameters, a guide would hide them from the store, and so from Pyro's SVI.
+        if pyro.settings.get("module_local_params"):
+            undo.enter_context(pyro.settings.context(module_local_params=False))
         gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
         for generator in (torch.default_generator, *gpus):
             undo.callback(generator.set_state, generator.get_state())

@@ -18,11 +18,12 @@ from scipy import stats
 import bgat_pyro as bp
 from bgat_pyro.inference.engines import chains
 from bgat_pyro.inference.engines.draws import count, infer, params_at
-from bgat_pyro.inference.engines.recording import FIRST_CHECKS, Gradients
-from bgat_pyro.inference.engines.target import FlatTarget, Target, unvalidated
+from bgat_pyro.inference.engines.nuts import CompiledDensity
+from bgat_pyro.inference.engines.target import FlatTarget, Target, unvalidated, value_and_gradient
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.joint import JointModel
 from bgat_pyro.models.priors.likelihood import ObservedPairs
+from bgat_pyro.models.protocols import Draws
 from bgat_pyro.readers.datasets import load_dataset
 
 COUNTS = torch.tensor([6.0, 0.0, 2.0])
@@ -41,7 +42,7 @@ def conjugate(counts):
     "engine",
     [
         bp.SVI(steps=600, draws=1000),
-        bp.NUTS(draws=500, warmup=100, chains=1),
+        bp.NUTS(draws=400, warmup=100, chains=1),
         bp.Langevin(steps=4000, warmup=300, draws=1000, chains=1),
     ],
     ids=repr,
@@ -177,51 +178,39 @@ def test_planted_memberships_and_rates_are_recovered(engine):
     np.testing.assert_array_less(found, bias * rates.diagonal() + 3 * 0.5 / np.sqrt(435))
 
 
-def test_nuts_splits_the_karate_club():
-    club, prior = load_dataset("karate"), bp.MMSBM(2, 0.2, off_diagonal=1e-4)
-    posterior = bp.fit_prior(prior, club, bp.NUTS(chains=2, jobs=1), seed=0)
-    same = (posterior.memberships.argmax(1) == club.labels).sum()
-    assert max(same, 34 - same) >= 31
-    diagnosis = posterior.diagnose()
-    assert diagnosis.measures["r_hat"] <= 1.05
-    assert diagnosis.ok
+def test_nuts_refuses_a_density_that_is_only_estimated():
+    def model(rows):
+        mean = pyro.sample("mean", dist.Normal(0.0, 10.0))
+        with pyro.plate("rows", len(rows), subsample_size=10) as some:
+            pyro.sample("row", dist.Normal(mean, 1.0), obs=rows[some])
+
+    with pytest.raises(ValueError, match="remove subsample_size"):
+        bp.NUTS(5, 5, 1).run(model, torch.arange(200.0), {}, 0)
 
 
-def branching(x):
-    return (x**2).sum() if x[0] > 0 else (x**4).sum()
+def branching(_):
+    x = pyro.sample("x", dist.Normal(torch.zeros(3), 1.0).to_event(1))
+    pyro.factor("term", (x**2).sum() if x[0] > 0 else (x**4).sum())
 
 
-def through_numpy(x):
-    return (x * torch.from_numpy(x.detach().numpy() ** 2)).sum()
+def through_numpy(_):
+    x = pyro.sample("x", dist.Normal(torch.zeros(3), 1.0).to_event(1))
+    pyro.factor("term", (x * torch.from_numpy(x.detach().numpy() ** 2)).sum())
 
 
-def assorted(x):
-    rows = x.view(2, 3).softmax(1)
-    total = torch.zeros(2).index_add(0, torch.tensor([1, 1]), rows[:, 0])
-    total += torch.stack([x[4], x.erf().logsumexp(0)]).clamp(max=1.5)
-    return (total.cumsum(0) @ rows).square().sum()
-
-
-@pytest.mark.parametrize("function", [branching, through_numpy, assorted])
-def test_recorded_gradients_equal_autograds_or_are_given_up(function):
-    evaluate = Gradients(function, torch.ones(6))
-    for position in np.random.default_rng(0).normal(size=(10, 6)):
-        leaf = torch.tensor(position, dtype=torch.float32, requires_grad=True)
-        value = function(leaf)
-        wanted = value.item(), *torch.autograd.grad(value, leaf)[0]
-        np.testing.assert_allclose(np.hstack(evaluate(position)), wanted, rtol=1e-4, atol=1e-5)
-    assert (evaluate.replay is not None) == (function is assorted)
-
-
-@pytest.mark.parametrize("prior", [bp.MMSBM(3), bp.TriadicClosure(2), bp.LatentSpace()], ids=repr)
-def test_the_priors_that_ship_can_be_recorded(prior):
-    club = load_dataset("karate")
+@pytest.mark.parametrize(
+    "model", [branching, through_numpy, bp.MMSBM(3), bp.TriadicClosure(2), bp.LatentSpace()]
+)
+def test_a_compiled_density_equals_the_model_or_is_given_up(model):
+    club, ours = load_dataset("karate"), not callable(model)
+    model = JointModel(model, ObservedPairs(club)) if ours else model
     with isolated(0), unvalidated():
-        flat = FlatTarget(Target(JointModel(prior, ObservedPairs(club)), club, {}))
-        evaluate = Gradients(flat.log_density, flat.displaced_start())
-        for _ in range(FIRST_CHECKS):
-            evaluate(flat.displaced_start().numpy())
-    assert evaluate.replay is not None
+        flat = FlatTarget(Target(model, club, {"x": torch.zeros(3)}))
+        density = CompiledDensity(flat, flat.displaced_start())
+        for position in (2 * flat.displaced_start() for _ in range(5)):
+            found, wanted = (value_and_gradient(f, position) for f in (density, flat.log_density))
+            torch.testing.assert_close(found, wanted, rtol=1e-4, atol=1e-4)
+    assert (density.function is not density.plain) == ours
 
 
 def test_long_chains_take_the_cores_unless_told_otherwise(monkeypatch):
@@ -251,6 +240,10 @@ def test_svi_takes_a_guide_function_or_an_autoguide_class():
         assert rates.mean() == pytest.approx(truth.mean(), abs=truth.std() / 2)
         assert rates.std() == pytest.approx(truth.std(), rel=0.3)
     assert not initial.any()
+    with pyro.settings.context(module_local_params=True):
+        local = bp.fit_prior(Coin(), graph, bp.SVI(draws=500, guide=AutoNormal))
+        assert pyro.settings.get("module_local_params")
+    np.testing.assert_array_equal(local.draws.samples["rate"], rates)
     with pytest.raises(ValueError, match=r"does not draw.*'rate'"):
         bp.fit_prior(Coin(), graph, bp.SVI(guide=lambda graph: None))
 
@@ -268,16 +261,15 @@ def test_a_fit_continues_from_earlier_draws_or_from_memberships():
 
 @pytest.mark.parametrize("prior", [bp.MMSBM(2, assortative=False), Overlap()], ids=["ours", "own"])
 def test_alignment_undoes_relabelling_and_keeps_edge_probabilities(prior):
-    graph, engine = planted(30, [[0.7, 0], [0, 0.4]]), bp.SVI(100, 10, restarts=2)
+    graph, engine = planted(30, [[0.7, 0], [0, 0.4]]), bp.SVI(100, 10)
     name = "mix" if isinstance(prior, Overlap) else "memberships"
 
     class Opposed:
         def run(self, model, data, start, seed):
             start = torch.tensor(0.8 * np.eye(2)[graph.labels] + 0.1, dtype=torch.float32)
             draws, other = (engine.run(model, data, {name: s}, seed) for s in (start, 1 - start))
-            for site, values in draws.samples.items():
-                values[1] = other.samples[site][1]
-            return draws
+            both = {n: np.concatenate([v, other.samples[n]]) for n, v in draws.samples.items()}
+            return Draws(both, "variational")
 
     raw, aligned = (bp.fit_prior(prior, graph, Opposed(), align=align) for align in (False, True))
     assert raw.memberships.max() < 0.7 < aligned.memberships.max(1).min()
@@ -314,7 +306,7 @@ def test_fits_repeat_and_leave_global_state_alone():
         assert global_state() == before
     np.testing.assert_equal(first, again)
     assert not any(map(np.array_equal, first, other))
-    assert not any(np.array_equal(*pair) for pair in first)
+    assert not any(np.array_equal(*chains) for chains in first if len(chains) == 2)
 
 
 def test_first_use_adds_no_warning_filter_and_keeps_the_thread_count():

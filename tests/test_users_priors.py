@@ -72,7 +72,7 @@ def agreement(posterior):
 
 def test_a_prior_with_memberships_gets_a_start(monkeypatch):
     assert agreement(bp.fit_prior(Softmax(), GRAPH, bp.SVI(40, 10))) > 0.95
-    monkeypatch.setattr(draws, "clustered_start", lambda *_: {})
+    monkeypatch.setattr(draws, "start_of", lambda *_: {})
     assert agreement(bp.fit_prior(Softmax(), GRAPH, bp.SVI(40, 10))) < 0.6
 
 
@@ -84,7 +84,7 @@ def test_svi_fits_a_class_for_each_node_from_a_poor_start():
     np.testing.assert_allclose(found.samples["rates"].mean((0, 1)), [0.04, 0.44], rtol=0.2)
     assert agreement(bp.fit_prior(prior, graph, bp.SVI(30, 5, restarts=2))) > 0.95
     assert bp.check_prior(prior).ok
-    with pytest.raises(ValueError, match="'z' is discrete.*Only SVI"):
+    with pytest.raises(ValueError, match="'z' is discrete.*svi"):
         bp.fit_prior(prior, graph, "nuts")
 
 

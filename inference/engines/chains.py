@@ -91,24 +91,23 @@ def workers(jobs: int | None, chains: int, worthwhile: bool) -> int | None:
 
 def run_chains(
     chain: Callable[[Target, int], Chain],
-    problem: tuple[Any, ...],
+    problems: Sequence[tuple[Any, ...]],
     seed: int,
-    chains: int,
     jobs: int | None,
     kind: str,
     gradients: int = 0,
 ) -> Draws:
-    """Run ``chain(Target(*problem), number)`` for each chain, with a seed that no worker affects.
+    """Run ``chain(Target(*problem), number)`` for each problem, seeded apart from any worker.
 
     Unless told otherwise, chains go to other processes if the `gradients` that each is likely to
     take would outlast starting those.
     """
-    tasks = [(chain, problem, child_seed(seed, number), number) for number in range(chains)]
-    if chains == 1:
+    tasks = [(chain, each, child_seed(seed, n), n) for n, each in enumerate(problems)]
+    if len(tasks) == 1:
         return gather([_run_chain(*tasks[0])], kind)
-    long = jobs is None and gradients * _seconds_per_gradient(problem) > WORKER_SECONDS
+    long = jobs is None and gradients * _seconds_per_gradient(problems[0]) > WORKER_SECONDS
     # Without max_nbytes=None, large arrays arrive read-only, which torch warns about.
-    parallel = Parallel(workers(jobs, chains, long), max_nbytes=None)
+    parallel = Parallel(workers(jobs, len(tasks), long), max_nbytes=None)
     return gather(parallel(delayed(_run_chain)(*task) for task in tasks), kind)
 
 
@@ -121,6 +120,16 @@ def gather(chains: Sequence[Chain], kind: str) -> Draws:
         _stack([chain.stats for chain in chains]),
         _stack([chain.history for chain in chains]),
     )
+
+
+def last_state(draws: Draws, chain: int = 0) -> Params:
+    """Return where to go on from: a chain's last draw, or the mean of a guide's draws."""
+    state = {}
+    for name, array in draws.samples.items():
+        own = array[chain % len(array)]
+        averaged = draws.kind == "variational" and (own % 1).any()  # A class has no mean.
+        state[name] = torch.tensor(own.mean(0) if averaged else own[-1])
+    return state
 
 
 def _seconds_per_gradient(problem: tuple[Any, ...]) -> float:

@@ -1,15 +1,14 @@
 """Sites that hold a class for each node."""
 
-from typing import Any
-
 import torch
+from pyro.distributions.util import scale_and_mask
 from torch import Tensor
 
 from bgat_pyro.models.joint import JointModel
 from bgat_pyro.models.observations.labels import ObservedLabels
 from bgat_pyro.models.priors.distributions import base_distribution
 from bgat_pyro.models.priors.likelihood import pair_terms
-from bgat_pyro.models.priors.sites import sites_of
+from bgat_pyro.models.priors.sites import Collect
 from bgat_pyro.models.protocols import Params
 
 
@@ -22,30 +21,32 @@ def class_scores(
     each node, given all other `values`. The whole half takes each option at once, so only its
     pairs with the other half count, and they count twice.
     """
-    nodes, terms_of = (
-        model.graph.num_nodes,
-        pair_terms(model.prior.edge_probabilities, model.measurement),
-    )
+    nodes = model.graph.num_nodes
+    terms_of = pair_terms(model.prior.edge_probabilities, model.measurement)
     moved = torch.rand(nodes, device=options.device) < 0.5
     sample = model.observed.weighted_sample()
     across = moved[sample[0]] != moved[sample[1]]
     source, target, linked, weights = (part[across] for part in sample)
-    owner, scores = torch.where(moved[source], source, target), []
+    owner, scores, others = torch.where(moved[source], source, target), [], {}
     for option in options:
         trial = values | {name: torch.where(moved, option, values[name])}
-        sites = sites_of(model.prior, model.graph, trial)
-        params = {key: site["value"] for key, site in sites.items()}
-        terms = 2 * weights * terms_of(trial | params, source, target, linked)
-        score = terms.new_zeros(nodes).index_add_(0, owner, terms)
-        score += sum(_node_terms(site, nodes) for site in sites.values())
-        for each in model.observations:
-            if isinstance(each, ObservedLabels):
-                score += each.node_terms(model.prior.memberships(params))
+        with Collect(trial) as collect:
+            params, score = model.latent(), weights.new_zeros(nodes)
+            for each in model.observations:
+                if isinstance(each, ObservedLabels):
+                    score += each.node_terms(model.prior.memberships(params))
+                else:
+                    each.observe(model.prior, params, model.graph)
+        score.index_add_(0, owner, 2 * weights * terms_of(params, source, target, linked))
+        for key, site in collect.sites.items():
+            terms = base_distribution(site).log_prob(site["value"])
+            terms = scale_and_mask(terms, site["scale"], site["mask"])
+            if terms.shape[:1] == (nodes,):
+                score += terms.reshape(nodes, -1).sum(1)
+            elif not others.setdefault(key, terms).equal(terms):
+                raise ValueError(
+                    f"the site {key!r} depends on the classes {name!r}, but has no term for each "
+                    "node. Put it in a plate of all the nodes, or make the classes Dirichlet shares"
+                )
         scores.append(score)
     return moved, torch.stack(scores, 1)
-
-
-def _node_terms(site: dict[str, Any], nodes: int) -> Tensor | float:
-    """Return each node's part of a site's log-density, if the site has a row for each node."""
-    terms = base_distribution(site).log_prob(site["value"])
-    return terms.reshape(nodes, -1).sum(1) if terms.shape[:1] == (nodes,) else 0.0

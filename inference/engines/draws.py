@@ -8,7 +8,8 @@ import torch
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.alignment import align_draws
-from bgat_pyro.inference.engines.starting import clustered_start
+from bgat_pyro.inference.engines.chains import last_state
+from bgat_pyro.inference.engines.starting import start_of
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.models.joint import JointModel
 from bgat_pyro.models.observations.labels import NAMING, ObservedLabels
@@ -19,8 +20,6 @@ from bgat_pyro.models.priors.sites import run_model
 from bgat_pyro.models.protocols import (
     Draws,
     Engine,
-    HasMemberships,
-    HasStart,
     Measurement,
     Observation,
     Params,
@@ -59,13 +58,15 @@ def infer(
     check_count("seed", seed, least=0)
     graph = as_modelled(prior, graph)
     prior = bound(prior, graph)
-    start = _last_state(previous) if previous else {}
+    start = last_state(previous) if previous else {}
+    if (previous or memberships is not None) and hasattr(engine, "continued"):
+        engine = engine.continued()
     with isolated(child_seed(seed, 0)):
         if not has_likelihood(prior):
             values = run_model(prior, graph).items()
             return Draws({name: v.numpy(force=True)[None, None] for name, v in values}, "point")
         if previous is None or memberships is not None:
-            start |= _start(prior, graph, np.random.default_rng(child_seed(seed, 1)), memberships)
+            start |= start_of(prior, graph, np.random.default_rng(child_seed(seed, 1)), memberships)
         pairs = ObservedPairs(graph, getattr(engine, "stochastic", False), str(device))
         model = JointModel(prior, pairs, bound(measurement, graph), tuple(observations))
         for part in (model.measurement, *model.observations):
@@ -79,16 +80,6 @@ def infer(
         with isolated(0):
             align_draws(prior, graph, draws, start)
     return draws
-
-
-def _start(
-    prior: Prior, graph: Graph, generator: np.random.Generator, memberships: np.ndarray | None
-) -> Params:
-    if isinstance(prior, HasStart):
-        return prior.start(graph, generator, memberships)
-    if isinstance(prior, HasMemberships):
-        return clustered_start(prior, graph, generator, memberships)
-    return {}
 
 
 def shape(draws: Draws) -> tuple[int, int]:
@@ -127,11 +118,3 @@ def over_draws(draws: Draws, function: Callable[[Params], Any]) -> np.ndarray:
     with isolated(0), torch.no_grad():
         values = [np.asarray(function(params_at(draws, index))) for index in range(count(draws))]
     return np.stack(values).reshape(*shape(draws), *values[0].shape)
-
-
-def _last_state(draws: Draws) -> Params:
-    state = params_at(draws, shape(draws)[1] - 1)
-    for name, array in draws.samples.items() if draws.kind == "variational" else ():
-        if (array[0] % 1).any():  # A class has no mean.
-            state[name] = torch.tensor(array[0].mean(0))
-    return state

@@ -15,8 +15,8 @@ from bgat_pyro.inference.engines.chains import (
     progress,
     run_chains,
 )
-from bgat_pyro.inference.engines.retry import NonFiniteRetry, finite_gradients
-from bgat_pyro.inference.engines.target import FlatTarget, Model, Target
+from bgat_pyro.inference.engines.retry import NonFiniteRetry
+from bgat_pyro.inference.engines.target import FlatTarget, Model, Target, value_and_gradient
 from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
@@ -91,8 +91,8 @@ class Langevin:
 
     def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
         """Sample the posterior of ``model(data)``, approximately."""
-        problem, gradients = (model, data, start), self.warmup + self.steps
-        return run_chains(self._chain, problem, seed, self.chains, self.jobs, "mcmc", gradients)
+        problems, gradients = [(model, data, start)] * self.chains, self.warmup + self.steps
+        return run_chains(self._chain, problems, seed, self.jobs, "mcmc", gradients)
 
     def _chain(self, target: Target, number: int) -> Chain:
         draws = min(self.steps, affordable_draws(target, self.chains, self.draws, USUAL_DRAWS))
@@ -103,11 +103,11 @@ class Langevin:
         velocity, mass = torch.zeros_like(position), torch.ones_like(position)
         sound, retry = position, NonFiniteRetry("log-density")
         for step in progress(self.warmup + self.steps, f"Langevin chain {number}"):
-            log_density, gradient = _evaluate(flat, position)
+            log_density, gradient = value_and_gradient(flat.log_density, position)
             while retry.spoil(log_density):
                 # The chain bounces off a region without density.
                 position, velocity = sound, -velocity
-                log_density, gradient = _evaluate(flat, position)
+                log_density, gradient = value_and_gradient(flat.log_density, position)
             sound = position
             if step in kept:
                 chain.stats["lp"][kept[step]] = log_density
@@ -133,13 +133,9 @@ class Langevin:
         coordinate's. Noise of variance v heats the chain by step_size · v / (2 · friction), which
         is held to `HEATING` where the bounds allow.
         """
-        first, second = (_evaluate(flat, position)[1] * scale for _ in range(2))
+        first, second = (
+            value_and_gradient(flat.log_density, position)[1] * scale for _ in range(2)
+        )
         noise = (first - second).square().mean().item() / 2
         joint = JOINT_FRICTION / math.sqrt(len(position))
         return float(np.clip(max(joint, self.step_size * noise / (2 * HEATING)), *FRICTIONS))
-
-
-def _evaluate(flat: FlatTarget, position: Tensor) -> tuple[float, Tensor]:
-    leaf = position.detach().requires_grad_()
-    log_density = flat.log_density(leaf)
-    return log_density.item(), finite_gradients(log_density, [leaf])[0]

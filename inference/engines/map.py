@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.distributions import Beta
 
-from bgat_pyro.inference.adam import Ascent
+from bgat_pyro.inference.adam import ShortDescent
 from bgat_pyro.inference.engines.chains import Chain, LossTrace, progress, run_chains
 from bgat_pyro.inference.engines.retry import NonFiniteRetry, finite_gradients
 from bgat_pyro.inference.engines.target import (
@@ -81,7 +81,7 @@ class MAP:
 
     def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
         """Return the last step as a single draw. The history holds ``objective``."""
-        return run_chains(self._ascend, (model, data, start), seed, 1, None, "point")
+        return run_chains(self._ascend, [(model, data, start)], seed, None, "point")
 
     def loss_trace(self, draws: Draws) -> LossTrace:
         """Return the log-density at each step."""
@@ -91,7 +91,7 @@ class MAP:
         shares = {name: as_shares(target.latent[name]) for name in target.sticks}
         weights = {name: rows.clamp(min=SMALLEST_SHARE) for name, rows in shares.items()}
         free = {name: value for name, value in target.free_start().items() if name not in weights}
-        ascent = Ascent([value.requires_grad_() for value in free.values()])
+        descent = ShortDescent([value.requires_grad_() for value in free.values()], 0)
         objectives = np.empty(self.steps)
         retry = NonFiniteRetry("log-density")
         for step in progress(self.steps, "MAP"):
@@ -104,7 +104,10 @@ class MAP:
             size = self.epsilon * (self.tau + step) ** -self.kappa
             for name, gradient in zip(leaves, gradients, strict=False):
                 weights[name] = self._update(weights[name], gradient, sites[name], size)
-            ascent.step(gradients[len(leaves) :], size)
+            for value, gradient in zip(free.values(), gradients[len(leaves) :], strict=True):
+                value.grad = -gradient
+            descent.rate = size
+            descent.step()
         chain = Chain(history={"objective": objectives})
         chain.store(0, 1, target.completed(_values(target, weights, free)))
         return chain

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from bgat_pyro.inference.adam import finite
+
 PATIENCE = 20
 """This many failed steps in a row are a fault of the model, and no rare draw."""
-
-LARGEST_GRADIENT = 1e15
-"""Its square is still finite in single precision."""
 
 
 def finite_gradients(objective: Tensor, tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -19,10 +18,7 @@ def finite_gradients(objective: Tensor, tensors: Sequence[Tensor]) -> list[Tenso
     if not objective.requires_grad:
         return [torch.zeros_like(tensor) for tensor in tensors]
     gradients = torch.autograd.grad(objective, tensors, materialize_grads=True)
-    return [
-        gradient.nan_to_num(0.0, 0.0, 0.0).clamp_(-LARGEST_GRADIENT, LARGEST_GRADIENT)
-        for gradient in gradients
-    ]
+    return [finite(gradient) for gradient in gradients]
 
 
 @dataclass

@@ -1,46 +1,74 @@
-"""A start for any prior with memberships that names none of its own."""
+"""Where a fit begins: at the prior's own start, or else at the graph's clusters."""
 
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.distributions import constraints
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.adam import Ascent
-from bgat_pyro.inference.engines.retry import finite_gradients
-from bgat_pyro.inference.engines.svi import fading
+from bgat_pyro.inference.adam import ShortDescent, fading
 from bgat_pyro.inference.engines.target import Target, unvalidated
 from bgat_pyro.models.joint import JointModel
 from bgat_pyro.models.priors.communities import check_beliefs, regroup, spectral_memberships
+from bgat_pyro.models.priors.distributions import base_distribution
 from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.priors.pairs import TINY
-from bgat_pyro.models.priors.sites import run_model
-from bgat_pyro.models.protocols import Params
+from bgat_pyro.models.priors.sites import run_model, sites_of
+from bgat_pyro.models.protocols import HasMemberships, HasStart, Params, Prior
 
 STEPS, RATE = 40, 0.25
 """Of each of the two ascents. They take a coordinate up to 10 from its prior's median."""
 
+Shares = Callable[[Params], Tensor]
 
-def clustered_start(
-    prior: object, graph: Graph, generator: np.random.Generator, memberships: np.ndarray | None
+
+def start_of(
+    prior: Prior, graph: Graph, generator: np.random.Generator, memberships: np.ndarray | None
 ) -> Params:
-    """Return values at which the prior's memberships are `memberships`, or spectral clusters.
+    """Return the prior's own start, or values at which its groups are spectral clusters.
 
-    The sites that do not shape the memberships are then fitted to them. Call it in `isolated`.
+    `memberships` replace the clusters. The other sites are then fitted to the groups, since from a
+    random start most models of groups find none. Call it in `isolated`.
     """
+    if isinstance(prior, HasStart):
+        return prior.start(graph, generator, memberships)
+    if (shares := group_shares(prior, graph)) is None:
+        return {}
     model = JointModel(prior, ObservedPairs(graph, may_sample=True))
-    size = model.prior.memberships(run_model(model.prior, graph)).shape[1]
+    size = shares(run_model(prior, graph)).shape[1]
     if memberships is None:
         # Communities may link within themselves or across: the model's density chooses.
         guesses = [spectral_memberships(graph, size, kind, generator) for kind in (True, False)]
     else:
         guesses = [regroup(check_beliefs(memberships, "memberships"), size)]
-    starts = [_start_at(model, torch.as_tensor(guess, dtype=torch.float32)) for guess in guesses]
+    starts = [_start_at(model, shares, torch.as_tensor(guess).float()) for guess in guesses]
     return max(starts, key=lambda start: start[0])[1]
 
 
-def _start_at(model: JointModel, wanted: Tensor) -> tuple[float, Params]:
+def group_shares(prior: Prior, graph: Graph) -> Shares | None:
+    """Return what gives each node's (N, K) shares in the prior's groups, if it has any.
+
+    Without ``memberships``, they are read from the first site with a class or a row for each node.
+    """
+    if isinstance(prior, HasMemberships):
+        return prior.memberships
+    for name, site in sites_of(prior, graph).items():
+        shape, distribution = site["value"].shape, base_distribution(site)
+        if site["is_observed"] or shape[:1] != (graph.num_nodes,):
+            continue
+        if distribution.has_enumerate_support and len(shape) == 1:
+            options = distribution.enumerate_support(expand=False).ravel()
+            return lambda params: (params[name][:, None] == options).float()
+        if len(shape) == 2 and shape[1] > 1 and not distribution.support.is_discrete:
+            if distribution.support in (constraints.real, constraints.real_vector):
+                return lambda params: params[name].softmax(1)
+            return lambda params: params[name].clamp(min=TINY).log().softmax(1)
+    return None
+
+
+def _start_at(model: JointModel, shares: Shares, wanted: Tensor) -> tuple[float, Params]:
     """Return the log-density at the end of the two ascents, and the sites' values there."""
     graph = model.graph
     target = Target(model, graph, {}, classes=True)
@@ -52,7 +80,7 @@ def _start_at(model: JointModel, wanted: Tensor) -> tuple[float, Params]:
 
     def likeness() -> Tensor:
         params = run_model(model.prior, graph, target.constrain(free, classes))
-        return (wanted * model.prior.memberships(params).clamp(min=TINY).log()).sum()
+        return (wanted * shares(params).clamp(min=TINY).log()).sum()
 
     with unvalidated():
         rest = _optimise(likeness, list(free.values()))
@@ -65,8 +93,8 @@ def _optimise(objective: Callable[[], Tensor], tensors: list[Tensor]) -> list[Te
     """Raise `objective`, and return those of `tensors` that have no part in it."""
     if not tensors or not objective().requires_grad:
         return tensors
-    ascent = Ascent(tensors)
+    descent = ShortDescent(tensors, RATE)
     for step in range(STEPS):
-        gradients = finite_gradients(objective(), tensors)
-        ascent.step(gradients, RATE * fading(step, STEPS))
-    return [tensor for tensor, mean in zip(tensors, ascent.means, strict=True) if not mean.any()]
+        descent.rate = RATE * fading(step, STEPS)
+        descent.step(-objective())
+    return [tensor for tensor in tensors if tensor.grad is None or not tensor.grad.any()]

@@ -1,13 +1,16 @@
-"""Stochastic variational inference, with a convergence stop."""
+"""Pyro's stochastic variational inference, with several starts and a convergence stop."""
 
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pyro.infer
 import torch
+from pyro.optim import PyroOptim
 
-from bgat_pyro.inference.adam import Ascent
+from bgat_pyro.inference.adam import ShortDescent, fading
 from bgat_pyro.inference.engines.chains import (
     Chain,
     LossTrace,
@@ -16,8 +19,11 @@ from bgat_pyro.inference.engines.chains import (
     run_chains,
 )
 from bgat_pyro.inference.engines.guides import MeanField, OwnGuide
-from bgat_pyro.inference.engines.retry import NonFiniteRetry, finite_gradients
+from bgat_pyro.inference.engines.response import linear_response
+from bgat_pyro.inference.engines.restarts import best_trial, other_starts
+from bgat_pyro.inference.engines.retry import NonFiniteRetry
 from bgat_pyro.inference.engines.target import Model, Target
+from bgat_pyro.inference.isolation import child_seed
 from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import check_count, check_positive, describe
 
@@ -30,13 +36,11 @@ SLOWING = 3
 
 USUAL_DRAWS = 200
 
-RESTART_JITTER = 0.5
-"""How far a restart moves the start, in real coordinates: enough to leave a shallow mode."""
+USUAL_RESTARTS, TRIAL_STEPS, TRIAL_DRAWS = 4, 100, 20
+"""So short a trial is enough to tell which optimum a start leads to."""
 
-
-def fading(step: int, steps: int) -> float:
-    """Return a learning rate's factor: 1, and then falling to zero over the last third."""
-    return min(1, 3 * (1 - step / steps))
+LONG_RUN = 300
+"""With fewer steps, trying other starts or widening the guide would cost more than the run."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,9 +55,10 @@ class SVI:
     steps
         The most steps. The learning rate falls to zero over the last third of them.
     draws
-        Draws from each fitted guide. By default 200, or as many as fit in 256 MiB.
+        Draws from the fitted guide. By default 200, or as many as fit in 256 MiB.
     restarts
-        Independent fits, each a "chain" of the result. All but the first move the start at random.
+        Starts, each tried for 100 steps. The run goes on from the one with the highest ELBO. By
+        default 4, or 1 with under 300 `steps`, with a `guide`, or from an earlier fit.
     learning_rate
         Adam's.
     tolerance
@@ -61,7 +66,8 @@ class SVI:
     guide
         A Pyro guide that takes the model's argument (the graph), or an ``AutoGuide`` class. By
         default each Dirichlet site has a Dirichlet factor, a site with a class for each node a
-        categorical one, and every other site a normal one.
+        categorical one, and every other site a normal one. With 300 `steps` or more, the normal
+        factors are then correlated, so that the few global sites have their full width.
     jobs
         joblib's ``n_jobs`` for the restarts. By default, that of ``joblib.parallel_config``,
         or else all cores for a run long enough to gain from them.
@@ -69,7 +75,7 @@ class SVI:
 
     steps: int = 2000
     draws: int | None = None
-    restarts: int = 1
+    restarts: int | None = None
     learning_rate: float = 0.15
     tolerance: float = 1e-4
     guide: Callable[..., Any] | None = None
@@ -80,59 +86,77 @@ class SVI:
 
     def __post_init__(self) -> None:
         check_count("steps", self.steps)
-        check_count("restarts", self.restarts)
-        if self.draws is not None:
-            check_count("draws", self.draws)
+        for name in ("draws", "restarts"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name))
         check_positive("learning_rate", self.learning_rate)
         check_positive("tolerance", self.tolerance)
         if self.guide is not None and not callable(self.guide):
             raise ValueError(f"guide must be a Pyro guide or AutoGuide class, not {self.guide!r}")
 
     def run(self, model: Model, data: Any, start: Params, seed: int) -> Draws:
-        """Fit ``model(data)``. The history holds ``elbo``, NaN once stopped, and ``converged``."""
-        problem, gradients = (model, data, start, True), min(self.steps, 2 * PLATEAUS * WINDOW)
-        return run_chains(
-            self._restart, problem, seed, self.restarts, self.jobs, "variational", gradients
-        )
+        """Fit ``model(data)``.
+
+        The history holds ``elbo``, NaN once stopped, ``converged``, and that of `best_trial`.
+        """
+        restarts, trials = self.restarts or (USUAL_RESTARTS if self._thorough else 1), {}
+        if restarts > 1:
+            short = replace(self, steps=min(self.steps, TRIAL_STEPS), draws=TRIAL_DRAWS)
+            starts = start, *other_starts(model, start, restarts - 1, child_seed(seed, 1))
+            problems = [(model, data, each, True) for each in starts]
+            given = child_seed(seed, 2), self.jobs, "variational", short.steps
+            start, trials = best_trial(model, run_chains(short._fit, problems, *given))
+        draws = run_chains(self._fit, [(model, data, start, True)], seed, None, "variational")
+        return replace(draws, history=draws.history | trials)
+
+    def continued(self) -> Self:
+        """Return this engine for a run whose start was chosen, and is to be the only one."""
+        return replace(self, restarts=self.restarts or 1)
 
     def loss_trace(self, draws: Draws) -> LossTrace:
-        """Return the ELBO of each restart at each step."""
+        """Return the ELBO at each step."""
         return LossTrace("ELBO", draws.history["elbo"], draws.history["converged"])
 
-    def _restart(self, target: Target, number: int) -> Chain:
-        draws = affordable_draws(target, self.restarts, self.draws, USUAL_DRAWS)
-        if self.guide is None:
-            return self._fit(target, MeanField(target, RESTART_JITTER if number else 0.0), draws)
-        guide = OwnGuide(target, self.guide)
-        initial = [tensor.detach().clone() for tensor in guide.tensors]
-        try:
-            return self._fit(target, guide, draws)
-        finally:
-            # The tensors may be the user's own, and the next fit must not start from this one.
-            for tensor, value in zip(guide.tensors, initial, strict=True):
-                tensor.detach().copy_(value)
+    @property
+    def _thorough(self) -> bool:
+        return self.guide is None and self.steps >= LONG_RUN
 
-    def _fit(self, target: Target, guide: MeanField | OwnGuide, draws: int) -> Chain:
-        chain = Chain(history=self._ascend(guide))
-        with torch.no_grad():
-            for index in range(draws):
-                chain.store(index, draws, target.completed(guide.sample()))
+    def _fit(self, target: Target, number: int) -> Chain:
+        draws = affordable_draws(target, 1, self.draws, USUAL_DRAWS)
+        guide = MeanField(target) if self.guide is None else OwnGuide(target, self.guide)
+        with guide.fitting() as pyro_guide:
+            chain = Chain(history=self._optimise(target, pyro_guide, guide.update_classes))
+            if isinstance(guide, MeanField) and self._thorough:
+                guide.response = linear_response(guide.log_density, *guide.responsive())
+            with torch.no_grad():
+                for index in range(draws):
+                    chain.store(index, draws, target.completed(guide.sample()))
         return chain
 
-    def _ascend(self, guide: MeanField | OwnGuide) -> dict[str, np.ndarray]:
-        ascent = Ascent(guide.tensors)
+    def _optimise(
+        self, target: Target, guide: Callable[..., Any], after_step: Callable[[float], None]
+    ) -> dict[str, np.ndarray]:
+        optimiser = PyroOptim(ShortDescent, {"rate": self.learning_rate})
+        svi = pyro.infer.SVI(target.model, guide, optimiser, pyro.infer.Trace_ELBO())
         elbos = np.full(self.steps, np.nan)
         plateaus, retry = 0, NonFiniteRetry("ELBO")
-        for step in progress(self.steps, "SVI"):
-            while retry.spoil((elbo := guide.elbo()).item()):
-                pass
-            elbos[step] = elbo.item()
-            rate = self.learning_rate / SLOWING**plateaus * fading(step, self.steps)
-            ascent.step(finite_gradients(elbo, guide.tensors), rate)
-            guide.update_classes(rate)
-            if (step + 1) % WINDOW == 0 and step > WINDOW:
-                earlier, later = elbos[step + 1 - 2 * WINDOW : step + 1].reshape(2, -1).mean(1)
-                plateaus += later - earlier < self.tolerance * abs(later)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Encountered NaN")  # Such a step is taken again.
+            for step in progress(self.steps, "SVI"):
+                rate = self.learning_rate / SLOWING**plateaus * fading(step, self.steps)
+                for descent in optimiser.optim_objs.values():
+                    descent.rate = rate
+                while retry.spoil(elbo := -svi.step(target.data)):
+                    pass
+                elbos[step] = elbo
+                after_step(rate)
+                plateaus += self._is_level(elbos[: step + 1])
                 if plateaus == PLATEAUS:
                     break
         return {"elbo": elbos, "converged": np.array(plateaus == PLATEAUS)}
+
+    def _is_level(self, elbos: np.ndarray) -> bool:
+        if len(elbos) % WINDOW or len(elbos) == WINDOW:
+            return False
+        earlier, later = elbos[-2 * WINDOW :].reshape(2, -1).mean(1)
+        return later - earlier < self.tolerance * abs(later)

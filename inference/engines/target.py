@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.distributions import Beta, Dirichlet, Distribution, biject_to
 
 from bgat_pyro.inference.engines import simplex
-from bgat_pyro.inference.engines.retry import PATIENCE
+from bgat_pyro.inference.engines.retry import PATIENCE, finite_gradients
 from bgat_pyro.models.priors.distributions import LOG_FLOOR, base_distribution
 from bgat_pyro.models.protocols import Params
 
@@ -26,6 +26,12 @@ USUAL_CONCENTRATION = 0.5
 
 MEDIAN_OF = 7
 """The median of so few draws avoids both a prior's tails and the symmetric point of its mean."""
+
+NO_CLASS = (
+    "the site {!r} is discrete, and only a class for each node can be fitted. Make it continuous: "
+    "a Beta for a Bernoulli, a Dirichlet that weighs the options for a Categorical, or a Gamma for "
+    "a count"
+)
 
 
 @contextmanager
@@ -115,8 +121,8 @@ class Target:
         For each continuous site but the Dirichlet ones, the map from real numbers to its support.
     sticks : list
         The names of the Dirichlet and Beta sites.
-    following : list
-        The names of the Dirichlet sites whose parameters depend on other sites.
+    following, followed : list
+        The names of the Dirichlet sites whose parameters depend on other sites, and of those sites.
     """
 
     def __init__(self, model: Model, data: Any, start: Params, classes: bool = False) -> None:
@@ -128,7 +134,7 @@ class Target:
         fixed = [name for name, site in sites.items() if site["infer"].get("_deterministic")]
         self.derived = [name for name in fixed if name not in self.constants]
         self.classes = {
-            name: _options(site, classes)
+            name: _options(site, classes, getattr(data, "num_nodes", None))
             for name, site in self.latent.items()
             if site["fn"].support.is_discrete
         }
@@ -138,7 +144,7 @@ class Target:
             for name, site in self.latent.items()
             if not has_family(site, Dirichlet) and name not in self.classes
         }
-        self.following = self._find_following()
+        self.following, self.followed = self._find_following()
 
     def sites(self, values: Mapping[str, Any], until: str | None = None) -> dict[str, Site]:
         """Run the model at `values`, as far as the site `until`. Return those with a density."""
@@ -201,17 +207,20 @@ class Target:
                 return sites
         raise ValueError(f"the log-probability of {broken[0]!r} is not finite at the start")
 
-    def _find_following(self) -> list[str]:
+    def _find_following(self) -> tuple[list[str], list[str]]:
         names = [name for name in self.sticks if name not in self.transforms]
         if not names:
-            return []
+            return [], []
         values = {
             name: site["value"].detach().requires_grad_(name not in self.classes)
             for name, site in self.latent.items()
         }
         with torch.enable_grad():
             sites = self.sites(values, names[-1])
-            return [name for name in names if concentration(sites[name]).requires_grad]
+            following = [name for name in names if concentration(sites[name]).requires_grad]
+            for name in following:
+                concentration(sites[name]).sum().backward(retain_graph=True)
+        return following, [name for name, value in values.items() if value.grad is not None]
 
     def _place(self, free: Params) -> tuple[dict[str, Any], Params, list[Tensor]]:
         """Return values for `sites`, which completes the exact log-shares and the log-Jacobians."""
@@ -265,14 +274,25 @@ def constant_values(sites: Mapping[str, Site]) -> Params:
     return {site["name"]: site["value"] for site in early if site["infer"].get("_deterministic")}
 
 
-def _options(site: Site, allowed: bool) -> Tensor:
-    distribution = base_distribution(site)
-    if not allowed or not distribution.has_enumerate_support:
+def _options(site: Site, allowed: bool, nodes: int | None) -> Tensor:
+    distribution, name = base_distribution(site), site["name"]
+    if not distribution.has_enumerate_support or site["value"].shape != (nodes,):
+        raise ValueError(NO_CLASS.format(name))
+    if not allowed:
         raise ValueError(
-            f"the site {site['name']!r} is discrete, and this engine needs gradients. "
-            "Only SVI fits a discrete site, and only one with a class for each node"
+            f"the site {name!r} is discrete, and this engine needs gradients. "
+            'Use inference="svi", which fits a class for each node'
         )
     return distribution.enumerate_support(expand=False).ravel()
+
+
+def value_and_gradient(
+    function: Callable[[Tensor], Tensor], position: Tensor
+) -> tuple[float, Tensor]:
+    """Return a log-density at `position`, and its `finite_gradients`."""
+    with torch.enable_grad():
+        value = function(leaf := position.detach().requires_grad_())
+        return value.item(), finite_gradients(value, [leaf])[0]
 
 
 class FlatTarget:
