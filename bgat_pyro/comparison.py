@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from scipy.stats import rankdata
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.engines.draws import count
-from bgat_pyro.inference.isolation import child_seed
+from bgat_pyro.inference.engines.draws import count, params_at, spread
+from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
-from bgat_pyro.models.priors.abilities import has_independent_edges
+from bgat_pyro.models.priors.abilities import bound, has_independent_edges
+from bgat_pyro.models.priors.likelihood import pair_terms
 from bgat_pyro.models.priors.pairs import among, as_modelled, count_pairs, uniform_pairs
 from bgat_pyro.models.protocols import Engine, Prior, has_likelihood
-from bgat_pyro.models.settings import check_count, check_positive, label
+from bgat_pyro.models.settings import check_count, check_graph, check_positive, label
 from bgat_pyro.posterior import Posterior, fit_prior
 
 LOO_PAIRS, LOO_DRAWS = 5_000, 100
@@ -27,11 +29,13 @@ NON_EDGES_PER_EDGE = 20
 
 DOUBTFUL_PARETO_K = 0.7
 
+SCORED_DRAWS = 200
+
 
 def compare_priors(
     priors: Sequence[str | Prior] | Mapping[str, str | Prior],
     graph: Graph,
-    inference: str | Engine = "svi",
+    inference: str | Engine | Sequence[str | Engine] | Mapping[str, str | Engine] = "svi",
     seed: int = 0,
     *,
     held_out: float = 0.1,
@@ -42,7 +46,11 @@ def compare_priors(
     Parameters
     ----------
     priors
-        Names or objects, or a mapping from a name for the row to either.
+        Names, objects or Pyro functions, or a mapping from a name for the row to any of them.
+    graph
+        If it holds `Reports`, all reports of the masked pairs are hidden, and those are scored.
+    inference
+        One engine, a list with one for each prior, or a mapping from some rows' names to theirs.
     held_out
         The share of the edges to mask. A uniform sample of the non-edges is masked with them.
     classify
@@ -59,7 +67,9 @@ def compare_priors(
     """
     check_count("seed", seed, least=0)
     check_positive("held_out", held_out, below=1)
-    named, engine = _named(priors), resolve_engine(inference)
+    check_graph(graph)
+    named = _named(priors)
+    engines = _engines(inference, list(named))
     seen = [as_modelled(prior, graph) for prior in named.values()]
     if len({view.directed for view in seen}) > 1:
         raise ValueError(
@@ -70,11 +80,14 @@ def compare_priors(
     rows: dict[str, dict[str, float]] = {}
     terms = {}
     for name, prior in named.items():
-        posterior = fit_prior(prior, split.training, engine, seed)
+        posterior = fit_prior(prior, split.training, engines[name], seed)
         chance = posterior.row_probabilities(split.pairs)
         rows[name] = _with_error("auc", *split.auc(chance))
         if has_likelihood(prior):
-            terms[name] = split.log_terms(chance)
+            measured = posterior.measurement is not None
+            terms[name] = (
+                _report_terms(posterior, seen[0], split) if measured else split.log_terms(chance)
+            )
             rows[name] |= _with_error("log_score", *split.total(terms[name])) | _loo(posterior)
         if classify and graph.num_classes > 1:
             rows[name] |= _accuracy(prior, graph, seed)
@@ -91,6 +104,7 @@ class HeldOut:
     training: Graph
     pairs: np.ndarray
     linked: np.ndarray
+    asked: np.ndarray
     edge_share: float
     non_edge_share: float
 
@@ -111,7 +125,8 @@ class HeldOut:
         non_edges = count_pairs(graph) - len(graph.unobserved) - graph.num_edges
         training = graph.with_edges(graph.edges, np.vstack([graph.unobserved, pairs]))
         linked = np.arange(len(pairs)) < size
-        return cls(training, pairs, linked, size / graph.num_edges, len(others) / non_edges)
+        asked = linked | (graph.reports is None or graph.reports.count(*pairs.T)[1] > 0)
+        return cls(training, pairs, linked, asked, size / graph.num_edges, len(others) / non_edges)
 
     def log_terms(self, chance: np.ndarray) -> np.ndarray:
         """Return each pair's log score, after undoing the density lost by masking more edges."""
@@ -128,10 +143,10 @@ class HeldOut:
 
     def auc(self, chance: np.ndarray) -> tuple[float, float]:
         """Return the area under the ROC curve, and DeLong's standard error."""
+        chance, linked = chance[self.asked], self.linked[self.asked]
         ranks = rankdata(chance)
         beaten = [
-            (ranks[side] - rankdata(chance[side])) / (~side).sum()
-            for side in (self.linked, ~self.linked)
+            (ranks[side] - rankdata(chance[side])) / (~side).sum() for side in (linked, ~linked)
         ]
         return beaten[0].mean(), np.sqrt(sum(part.var(ddof=1) / len(part) for part in beaten))
 
@@ -140,7 +155,9 @@ def _named(priors: Any) -> dict[str, Prior]:
     if isinstance(priors, str) or not isinstance(priors, Mapping | Sequence) or not priors:
         raise ValueError(f"priors must be a list or mapping of at least one prior, not {priors!r}")
     if not isinstance(priors, Mapping):
-        names = [prior if isinstance(prior, str) else label(prior) for prior in priors]
+        names = [
+            prior if isinstance(prior, str) else label(resolve_prior(prior)) for prior in priors
+        ]
         if len(set(names)) < len(names):
             raise ValueError(f"two priors print alike in {names}: name them, as in {{'a': prior}}")
         priors = dict(zip(names, priors, strict=True))
@@ -154,13 +171,40 @@ def _named(priors: Any) -> dict[str, Prior]:
     return named
 
 
+def _engines(inference: Any, names: list[str]) -> dict[str, Engine]:
+    if isinstance(inference, list | tuple):
+        if len(inference) != len(names):
+            raise ValueError(f"inference lists {len(inference)} engines for {len(names)} priors")
+        inference = dict(zip(names, inference, strict=True))
+    if not isinstance(inference, Mapping):
+        inference = dict.fromkeys(names, inference)
+    if strange := [name for name in inference if name not in names]:
+        raise ValueError(f"inference names {strange[0]!r}, but the priors are {names}")
+    return {name: resolve_engine(inference.get(name, "svi")) for name in names}
+
+
+def _report_terms(posterior: Posterior, graph: Graph, split: HeldOut) -> np.ndarray:
+    """Return the log predictive probability of all that `graph` reports of each masked pair."""
+    terms = pair_terms(posterior.prior.edge_probabilities, bound(posterior.measurement, graph))
+    pairs, draws = (*torch.tensor(split.pairs.T), torch.tensor(split.linked)), posterior.draws
+    chosen, total = spread(draws, min(count(draws), SCORED_DRAWS)), -np.inf
+    with isolated(0):
+        for index in chosen:
+            total = np.logaddexp(total, terms(params_at(draws, index), *pairs).double().numpy())
+    return total - np.log(len(chosen))
+
+
 def _with_error(name: str, value: float, error: float) -> dict[str, float]:
     return {name: float(value), f"{name}_se": float(error)}
 
 
 def _loo(posterior: Posterior) -> dict[str, float]:
     suitable = count_pairs(posterior.graph) <= LOO_PAIRS and count(posterior.draws) >= LOO_DRAWS
-    if not suitable or not has_independent_edges(posterior.prior):
+    if (
+        not suitable
+        or posterior.measurement is not None
+        or not has_independent_edges(posterior.prior)
+    ):
         return {}
     from bgat_pyro.inference.summaries.arviz_versions import arviz
 

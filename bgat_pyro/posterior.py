@@ -1,5 +1,6 @@
 """Fitting a graph prior on its own, and what can be asked of the result."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,12 +23,14 @@ from bgat_pyro.checks.predictive import (
     prior_graphs,
     true_graph,
 )
+from bgat_pyro.checks.report_checks import report_counts, report_findings
 from bgat_pyro.graph import Graph, rows_of
 from bgat_pyro.inference.engines.draws import count, infer, over_draws, params_at, shape, spread
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
 from bgat_pyro.inference.parts import resolve_measurement, resolve_observations
 from bgat_pyro.models.joint import JointModel
+from bgat_pyro.models.measurements.reporters import Reporters
 from bgat_pyro.models.observations.labels import NAMING
 from bgat_pyro.models.priors.communities import count_occupied
 from bgat_pyro.models.priors.likelihood import EXACT_NODES, ObservedPairs
@@ -44,6 +47,7 @@ from bgat_pyro.models.protocols import (
     has_likelihood,
 )
 from bgat_pyro.models.settings import check_count, check_graph, check_positive, label
+from bgat_pyro.storage.archive import save
 
 MAJORITY = 0.5
 """A community takes the name of a class that it names more often than this."""
@@ -67,7 +71,7 @@ def fit_prior(
     prior
         ``"mmsbm"``, ``"degree-corrected"``, ``"triadic-closure"``, ``"latent-space"``,
         ``"node-copying"``, ``"directed"``, ``"observed"``, or an object such as
-        ``MMSBM(communities="auto")``.
+        ``MMSBM(communities="auto")`` or `Covariates`, or a Pyro function.
     inference
         ``"svi"``, ``"gibbs"``, ``"nuts"``, ``"langevin"``, ``"map"``, or an object such as
         ``NUTS(chains=2)``.
@@ -284,14 +288,17 @@ class Posterior:
         observed = [seen] if self.measurement is None else self._true_graphs(seen, draws, seed)
         forwards = prior_graphs(self.prior, seen, draws, seed)
         drawn = forwards if kind == "prior" else self._graphs(draws, seed)
-        return compare_graphs(kind, observed, drawn, statistics)
+        check = compare_graphs(kind, observed, drawn, statistics)
+        if kind == "posterior" and isinstance(self.measurement, Reporters):
+            return check.joined(*report_counts(self, draws, seed))
+        return check
 
     def diagnose(self, *, misfit: bool = True) -> Diagnosis:
         """Check the fit, and say in plain words what is wrong and what to change.
 
         With `misfit`, it also draws a few graphs, to see if they are grossly unlike this one.
         """
-        found, seen = diagnose(self), as_modelled(self.prior, self.graph)
+        found, seen = diagnose(self) + report_findings(self), as_modelled(self.prior, self.graph)
         if misfit and has_likelihood(self.prior) and self._is_cheap_to_draw(seen):
             found += gross_misfit(self.predictive_check(MISFIT_GRAPHS), seen)
         return found
@@ -301,6 +308,11 @@ class Posterior:
             return False
         own = getattr(self.prior, "is_cheap_to_draw", None)
         return own is None or own(params_at(self.draws, 0), seen)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write this posterior to one file, which `load` opens."""
+        parts = "prior", "draws", "engine", "measurement", "observations"
+        save(path, "posterior", self.graph, **{name: getattr(self, name) for name in parts})
 
     def pyro_model(self) -> JointModel:
         """Return the model whose posterior this is, with its measurement and observations."""
@@ -356,7 +368,7 @@ class Posterior:
 
 
 def _rows_of_pairs(pairs: Any, graph: Graph) -> np.ndarray:
-    """Read pairs of ids. Whole numbers are row positions only where no id could be taken for one."""
+    """Read pairs of ids. Whole numbers are rows only where no id could be taken for one."""
     ends = np.asarray(pairs, object)
     if ends.size and (ends.ndim != 2 or ends.shape[1] != 2):
         raise ValueError(f"pairs must have shape (M, 2), not {ends.shape}")

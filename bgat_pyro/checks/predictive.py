@@ -1,9 +1,9 @@
 """Predictive checks: does the observed graph look like the graphs that a model draws?"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -82,6 +82,11 @@ class PredictiveCheck:
     def flagged(self) -> list[str]:
         """The statistics that the model fails to reproduce."""
         return self.table.query("flagged").index.tolist()
+
+    def joined(self, observed: pd.Series, replicates: pd.DataFrame) -> Self:
+        """Return this check with more statistics."""
+        both = pd.concat([self.observed, observed]), self.replicates.join(replicates)
+        return replace(self, observed=both[0], replicates=both[1])
 
     def __repr__(self) -> str:
         return self.table.to_string(float_format=_number)

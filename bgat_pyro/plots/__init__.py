@@ -2,14 +2,23 @@
 
 from bgat_pyro.plots.answers import attention, reliability
 from bgat_pyro.plots.network import graph
-from bgat_pyro.plots.posteriors import adjacency, block_matrix, memberships, predictive_check
+from bgat_pyro.plots.posteriors import (
+    adjacency,
+    block_matrix,
+    effects,
+    memberships,
+    predictive_check,
+)
+from bgat_pyro.plots.ties import ties
 
 __all__ = [
     "adjacency",
     "attention",
     "block_matrix",
+    "effects",
     "graph",
     "memberships",
     "predictive_check",
     "reliability",
+    "ties",
 ]

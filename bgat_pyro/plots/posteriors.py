@@ -11,6 +11,7 @@ from matplotlib.colors import LogNorm, to_rgb
 from bgat_pyro.output.drawing import colours
 from bgat_pyro.plots.style import (
     BLUE,
+    GREY,
     MOST_NAMES,
     PALE,
     add_legend,
@@ -113,10 +114,23 @@ def adjacency(posterior: Posterior | Fit, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def effects(posterior: Posterior | Fit, level: float = 0.9, ax: Axes | None = None) -> Axes:
+    """Draw `Posterior.effects` as a forest plot: each mean and interval, without the intercept."""
+    table = posterior_of(posterior).effects(level).drop(index="intercept", errors="ignore")
+    ax, rows = axes_or_new(ax, (6, 1.2 + 0.4 * len(table))), np.arange(len(table))
+    ax.axvline(0, color=GREY, lw=0.8)
+    ax.hlines(rows, table["low"], table["high"], color=BLUE, lw=2)
+    ax.plot(table["mean"], rows, "o", color=BLUE)
+    name_ticks(ax.yaxis, table.index)
+    ax.set(xlabel=f"effect on the log odds of an edge, with its {level:.0%} interval")
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    return ax
+
+
 def predictive_check(
     check: PredictiveCheck, statistic: str = "degrees", ax: Axes | None = None
 ) -> Axes:
-    """Draw the observed graph against the drawn ones of `Posterior.predictive_check`.
+    """Draw the observed graph against the drawn ones of a prior or posterior predictive check.
 
     Parameters
     ----------
@@ -140,7 +154,8 @@ def predictive_check(
         values = check.replicates[statistic].dropna()
         ax.hist(values, bins=15, histtype="stepfilled", fc=PALE, ec=BLUE, label=drawn)
         ax.axvline(check.observed[statistic], color="black", label="observed")
-        ax.set(xlabel=statistic.replace("_", " "), ylabel="graphs")
+        ax.set_xlabel(statistic.replace("_", " "), parse_math=False)
+        ax.set_ylabel("graphs")
     ax.legend(framealpha=0.9)
     return ax
 
