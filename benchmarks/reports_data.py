@@ -1,21 +1,18 @@
 """Real surveys and simulated reporters, as graphs of reports."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 import bgat_pyro as bp
+from bgat_pyro.readers.datasets import data_folder
 
-DATA = Path(os.environ.get("BGAT_PYRO_DATA", "data"))
 OBSERVED = ["bk_fraternity", "bk_office", "highschool2013"]
 LEFT_OUT = ["celegans", "karnataka1", "krackhardt_advice"]
 
 
-def survey(name: str, layers: list[int] | None = None, labels: bool = False) -> bp.Graph:
+def survey(name: str, layers: list[int] | None = None) -> bp.Graph:
     """Return some layers of a file of reports, by default all."""
-    data = np.load(DATA / "reports" / f"{name}_reports.npz")
+    data = np.load(data_folder() / "reports" / f"{name}_reports.npz")
     names, directed = data["layer_names"], bool(data["directed"])
     layers = list(range(len(names))) if layers is None else layers
     frame = pd.DataFrame({key: data[key] for key in ("source", "target", "reporter", "value")})
@@ -27,16 +24,15 @@ def survey(name: str, layers: list[int] | None = None, labels: bool = False) -> 
         # A few masks lack a pair or two of the nodes that they cover.
         whole = mask.sum() >= 0.99 * len(nodes) * (len(nodes) - 1)
         asked[names[layer]] = nodes if whole else np.argwhere(mask)
-    known = data["labels"] if labels else None
-    return bp.Graph(bp.Reports(frame, asked, directed), labels=known, ids=range(data["n"]))
+    return bp.Graph(bp.Reports(frame, asked, directed), ids=range(data["n"]))
 
 
-def task(name: str, held: int = -1) -> tuple[bp.Graph, np.ndarray, np.ndarray]:
+def task(name: str) -> tuple[bp.Graph, np.ndarray, np.ndarray]:
     """Return the reports to fit, the pairs to score, and which of those are ties.
 
-    Without an independent observation, up to three layers predict layer `held` of their relation.
+    Without an independent observation, a relation's last layer is predicted by up to three before.
     """
-    data = np.load(DATA / "reports" / f"{name}_reports.npz")
+    data = np.load(data_folder() / "reports" / f"{name}_reports.npz")
     ties = np.zeros((data["n"], data["n"]), bool)
     if name in OBSERVED:
         graph, value = survey(name), data["gold_value"]
@@ -44,14 +40,9 @@ def task(name: str, held: int = -1) -> tuple[bp.Graph, np.ndarray, np.ndarray]:
         ties[data["gold_source"][strong], data["gold_target"][strong]] = True
         seen = np.triu(np.outer(data["gold_nodes"], data["gold_nodes"]), 1)
     else:
-        layers = np.flatnonzero(data["layer_relation"] == data["layer_relation"][held]).tolist()
-        at = layers.index(held % len(data["mask"]))
-        graph, rows = (
-            survey(name, (layers[at + 1 :] + layers[:at])[-3:]),
-            data["layer"] == layers[at],
-        )
+        *layers, held = np.flatnonzero(data["layer_relation"] == 0).tolist()
+        graph, rows, seen = survey(name, layers[-3:]), data["layer"] == held, data["mask"][held]
         ties[data["source"][rows], data["target"][rows]] = True
-        seen = data["mask"][held]
     pairs = np.argwhere(seen)
     pairs = pairs[graph.reports.count(*pairs.T)[1] > 0]
     return graph, pairs, ties[tuple(pairs.T)]
