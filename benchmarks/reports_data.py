@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from suite import data_folder
 
 import bgat_pyro as bp
-from bgat_pyro.readers.datasets import data_folder
 
 OBSERVED = ["bk_fraternity", "bk_office", "highschool2013"]
 LEFT_OUT = ["celegans", "karnataka1", "krackhardt_advice"]
