@@ -130,7 +130,8 @@ def compare_graphs(
     split = len(measured)
     measured += [statistics(graph.with_edges(g.edges, graph.unobserved), own) for g in drawn]
     values, degrees = zip(*measured, strict=True)
-    table, counts = pd.DataFrame(values), pd.DataFrame(degrees).fillna(0).to_numpy(np.int64)
+    table, width = pd.DataFrame(values), max(map(len, degrees))
+    counts = np.array([np.pad(row, (0, width - len(row))) for row in degrees])
     replicates = table[split:].reset_index(drop=True)
     return PredictiveCheck(
         kind, table[:split].mean(), replicates, counts[:split].mean(0), counts[split:]

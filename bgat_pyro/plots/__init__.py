@@ -9,6 +9,7 @@ from bgat_pyro.plots.posteriors import (
     memberships,
     predictive_check,
 )
+from bgat_pyro.plots.reporters import reporters
 from bgat_pyro.plots.ties import ties
 
 __all__ = [
@@ -20,5 +21,6 @@ __all__ = [
     "memberships",
     "predictive_check",
     "reliability",
+    "reporters",
     "ties",
 ]

@@ -93,7 +93,7 @@ def term_values(terms: Mapping[str, Any], pairs: np.ndarray) -> np.ndarray:
 def _call(name: str, function: Callable[..., Any], pairs: np.ndarray) -> np.ndarray:
     # NumPy takes a tensor of one element for a scalar index, so a lone pair goes twice.
     asked = np.repeat(pairs, 2, 0) if len(pairs) == 1 else pairs
-    values = as_matrix(function(*torch.tensor(asked.T)))
+    values = as_matrix(function(*torch.from_numpy(asked.T.copy())))
     if values.shape != (len(asked),):
         raise ValueError(
             f"the term {name!r} must return one number for each of the {len(asked):,} pairs that "
