@@ -27,8 +27,8 @@ from bgat_pyro.models.protocols import Draws, Engine, has_likelihood
 from bgat_pyro.models.settings import check_count, label
 
 DRAWS = 100
-FIRST_STEPS = 300
-BINS = 256
+FIRST_STEPS, JOINT_STEPS = 200, 400
+BINS = 128
 
 
 @usual_torch()
@@ -97,7 +97,7 @@ def _links_from_reports(
         sites = {name: first.samples[name] for name in run_model(measurement, graph)}
     rates = {name: torch.tensor(array.mean((0, 1))) for name, array in sites.items()}
     is_large = graph.num_edges > MOST_EDGES
-    engine = engine or (Laplace() if is_large else SVI(draws=2 * DRAWS, learning_rate=0.05))
+    engine = engine or (Laplace() if is_large else SVI(JOINT_STEPS, restarts=1, learning_rate=0.08))
     link, draws = learn_links(
         graph, weights, likeness, measurement, rates, engine, seed, trusted=True
     )

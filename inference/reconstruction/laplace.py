@@ -10,6 +10,7 @@ from pyro.infer.mcmc.util import initialize_model
 from scipy.optimize import minimize
 from torch import Tensor
 
+from bgat_pyro.inference.engines.target import unvalidated
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import describe
@@ -30,7 +31,7 @@ class Laplace:
 
     def run(self, model: Any, data: Any, start: Params, seed: int) -> Draws:
         """Fit ``model(data)``, in real coordinates."""
-        with isolated(seed):
+        with isolated(seed), unvalidated():
             free, potential, transforms, _ = initialize_model(
                 model, (data,), max_plate_nesting=1, init_strategy=init_to_value(values=start)
             )

@@ -1,6 +1,7 @@
 """Fitting the default link model, on a weighted sample of pairs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.draws import infer, params_at
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.reconstruction.laplace import Laplace
-from bgat_pyro.inference.reconstruction.proposals import propose
+from bgat_pyro.inference.reconstruction.proposals import Proposal, propose
 from bgat_pyro.models.priors.link_blocks import HeldOutBlocks
 from bgat_pyro.models.priors.link_model import UNITS, LinkModel
 from bgat_pyro.models.priors.link_paths import Neighbourhoods
 from bgat_pyro.models.priors.link_terms import Evidence, Likeness, LinkTerms
+from bgat_pyro.models.priors.pairs import among
 from bgat_pyro.models.protocols import Draws, Engine, Params
 
 MOST_EDGES, PROPOSED, KEPT_ABSENT = 8000, 100_000, 8000
@@ -50,8 +52,12 @@ class OnSample:
     def log_likelihood(self, prior: LinkModel, params: Params, pairs: Any) -> Tensor:
         """Return Σ weight · log(p·L₁ + (1 − p)·L₀)."""
         odds = prior.log_odds(params, self.inputs)
-        no_tie, tie = self.log_likelihoods(params, self.source, self.target)
+        no_tie, tie = self._fixed or self.log_likelihoods(params, self.source, self.target)
         return self.weights @ (torch.logaddexp(no_tie, tie + odds) + logsigmoid(-odds))
+
+    @cached_property
+    def _fixed(self) -> Any:
+        return self.known is not None and self.log_likelihoods({}, self.source, self.target)
 
 
 def learn_links(
@@ -107,7 +113,13 @@ def _sample(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """Return pairs, their terms, how many pairs each stands for, and how many are edges."""
     edges = graph.edges[generator.permutation(graph.num_edges)[:MOST_EDGES]]
-    absent = propose(graph, terms.around, PROPOSED, generator, terms.likeness)
+    if graph.reports is None or graph.reports.no_slot:
+        absent = propose(graph, terms.around, PROPOSED, generator, terms.likeness)
+    else:  # Nobody was asked about any other pair.
+        noes = graph.reports.listed[~among(graph.reports.listed, graph.edges, graph.num_nodes)]
+        share = min(1, PROPOSED / max(len(noes), 1))
+        noes = noes[generator.random(len(noes)) < share]
+        absent = Proposal(noes, np.full(len(noes), share), terms.around.paths(noes))
     listed, table = terms.table(edges), terms.table(absent.pairs, absent.paths)
     chance = np.ones(len(table))
     if len(edges) and len(table) > KEPT_ABSENT and (thin or len(edges) < graph.num_edges):

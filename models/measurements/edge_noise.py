@@ -27,6 +27,10 @@ FALSE_PRIOR_EDGES = 10.0
 FALSE_FITTED_EDGES = 30.0
 """So is a fitted one, however long the list: an unusual tie looks just like a false one."""
 
+LOG_EXCESS = (-2.0, 2.0)
+"""A labelled node gets 1 + e times the false edges of another, as tampering aims at the labels.
+These are the prior's mean and deviation of log e."""
+
 
 @dataclass(frozen=True, repr=False)
 class EdgeNoise:
@@ -67,7 +71,7 @@ class EdgeNoise:
         return made
 
     def model(self, graph: Graph) -> None:
-        """Draw each rate that is not given."""
+        """Draw each rate that is not given, and how far false edges favour labelled nodes."""
         if self.missing_rate is None:
             pyro.sample("missing_rate", dist.Beta(*MISSING_SHAPES))
         if self.false_rate is None:
@@ -75,18 +79,24 @@ class EdgeNoise:
                 [self.spurious_level, 1 - self.spurious_level]
             )
             pyro.sample("false_rate", dist.Beta(*shapes))
+            if 0 < (graph.labels >= 0).mean() < 1:
+                pyro.sample("labelled_excess", dist.LogNormal(*LOG_EXCESS))
 
     def start(self, start: Params, graph: Graph) -> Params:
         """Start with enough false edges for their rate to have a gradient."""
         usual = {"missing_rate": MISSING_SHAPES[0] / sum(MISSING_SHAPES), "false_rate": 0.05}
-        return {name: torch.tensor(usual[name]) for name in usual if getattr(self, name) is None}
+        start = {name: torch.tensor(usual[name]) for name in usual if getattr(self, name) is None}
+        return start | {"labelled_excess": torch.tensor(1.0)}
 
     def log_likelihoods(
         self, params: Params, source: Tensor, target: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Return log p(listed or not) for each pair if there is no tie, and if there is one."""
         missed, invented = self._chances(params)
-        listed, absent = self._seen.marks(source, target)
+        listed, absent, labelled = self._seen.marks(source, target)
+        if (excess := params.get("labelled_excess")) is not None:
+            tilt = (1 + excess * labelled) / (1 + excess * self._seen.labelled.mean())
+            invented = (invented * tilt).clamp(max=0.99)
         return (
             listed * invented.clamp(min=TINY).log() + absent * (-invented).log1p(),
             listed * (-missed).log1p() + absent * missed.clamp(min=TINY).log(),
@@ -142,17 +152,19 @@ class _List:
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.pairs = graph, possible_pairs(graph)
+        self.labelled = graph.labels >= 0
         self._last: tuple[Any, ...] = (None, None, None)
 
     def marks(self, source: Tensor, target: Tensor) -> Tensor:
-        """Return 1 where a pair is listed, and below that 1 where it was looked at and is not."""
+        """Return rows for: is listed, was looked at and is not, and the share of labelled ends."""
         last, graph = self._last, self.graph
         if last[0] is not source or last[1] is not target:
             pairs = torch.stack([source, target], 1).numpy(force=True)
             pairs = pairs if graph.directed else np.sort(pairs)
             listed = among(pairs, graph.edges, graph.num_nodes)
             seen = graph.possible(pairs) & ~among(pairs, graph.unobserved, graph.num_nodes)
-            marks = torch.as_tensor(np.float32([listed, seen & ~listed]), device=source.device)
+            rows = np.array([listed, seen & ~listed, self.labelled[pairs.T].mean(0)], np.float32)
+            marks = torch.as_tensor(rows, device=source.device)
             self._last = last = source, target, marks
         return last[2]
 
