@@ -28,7 +28,6 @@ lint: $(VENV)/installed
 bench: $(VENV)/installed
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/command_line.py
-	$(BIN)/python benchmarks/neighbours.py
 
 $(VENV)/installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)

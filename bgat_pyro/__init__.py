@@ -30,7 +30,7 @@ _HOMES = {
     "Fit": "fit",
     "GAT": "models.networks.architectures",
     "Guidance": "inference.settings",
-    "Redraw": "models.measurements.unconditioned",
+    "Redraw": "inference.samplers",
     "ResidualGAT": "models.networks.residual",
     "Training": "inference.settings",
     "cross_validate": "checks.validation",

@@ -13,20 +13,20 @@ from bgat_pyro.inference.config import Config, engine_of
 from bgat_pyro.inference.engines.map import MAP
 from bgat_pyro.inference.fitting import fit_model
 from bgat_pyro.inference.names import resolve_prior
+from bgat_pyro.inference.samplers import Redraw
 from bgat_pyro.inference.settings import Averaging, Guidance, Training
 from bgat_pyro.inference.stacking.given_shares import check_shares
 from bgat_pyro.inference.state import Start
 from bgat_pyro.models.experts.registry import check_experts
-from bgat_pyro.models.measurements.edge_noise import EdgeNoise
-from bgat_pyro.models.measurements.unconditioned import Redraw
 from bgat_pyro.models.networks.architectures import GAT, Architecture
 from bgat_pyro.models.networks.residual import ResidualGAT
 from bgat_pyro.models.priors.mmsbm import MMSBM
+from bgat_pyro.models.protocols import Measurement
 from bgat_pyro.models.settings import check_graph, describe
 from bgat_pyro.storage.checkpoint import FolderCheckpoint
 
 _SETTINGS = {
-    "sampler": (EdgeNoise, Redraw),
+    "sampler": (Measurement, Redraw, type(None)),
     "classifier": (Architecture, ResidualGAT),
     "guidance": (Guidance, type(None)),
     "training": (Training,),
@@ -42,13 +42,15 @@ class BGAT(Config):
     ----------
     prior
         The family of graphs, by name or as an object (see `fit_prior`), or a list of them for the
-        labels to weigh. By default the plain and the degree-corrected MMSBM.
+        labels to weigh. The first says which ties are real. By default the link model of
+        `reconstruct` does that, and block models label the nodes.
     inference
         The engine that fits it: ``"svi"``, ``"gibbs"``, ``"nuts"``, ``"langevin"``, ``"map"`` or
         an object. By default SVI, cut short where message passing has all but found the answer.
     sampler
-        How graphs are drawn: `EdgeNoise` conditions on the observed edges and `Redraw` does not.
-        Any function ``(params, graph, generator) -> edges`` also serves.
+        How graphs are drawn. With a measurement, as in `reconstruct`, they come from the posterior
+        over the true network: by default `EdgeNoise`, or `Reporters` for `Reports`. `Redraw`
+        ignores the observed edges. Any function ``(params, graph, generator) -> edges`` serves too.
     classifier
         `ResidualGAT`, `DiffusedGAT`, `GAT`, a torch module that maps ``(x, edge_index)`` to logits,
         or a function ``(number of features, number of classes) -> module``.
@@ -83,7 +85,8 @@ class BGAT(Config):
                 raise ValueError("prior is an empty list: name at least one")
             object.__setattr__(self, "prior", tuple(self.prior))
         for prior in self.prior if isinstance(self.prior, tuple) else [self.prior]:
-            resolve_prior(prior)
+            if prior is not None:
+                resolve_prior(prior)
         engine_of(self)
         for name, allowed in _SETTINGS.items():
             value = getattr(self, name)

@@ -16,12 +16,14 @@ from bgat_pyro import frames
 from bgat_pyro.checks.answer_checks import diagnose
 from bgat_pyro.checks.conformal import prediction_sets
 from bgat_pyro.checks.diagnosis import Diagnosis
+from bgat_pyro.checks.tie_checks import diagnose_ties
 from bgat_pyro.explanation import Explanation, explain
 from bgat_pyro.graph import Graph, rows_of
 from bgat_pyro.inference.config import Config
 from bgat_pyro.inference.engines.draws import count, infer, params_at
 from bgat_pyro.inference.engines.svi import SVI
 from bgat_pyro.inference.isolation import isolated
+from bgat_pyro.inference.samplers import Reconstructed
 from bgat_pyro.inference.stacking.trust import Trust
 from bgat_pyro.inference.state import FitRecord
 from bgat_pyro.inference.summaries import estimates
@@ -33,6 +35,7 @@ from bgat_pyro.models.settings import check_count
 from bgat_pyro.posterior import Posterior
 from bgat_pyro.predicting import predict
 from bgat_pyro.readers.records import listed
+from bgat_pyro.reconstruction import Reconstruction, reconstruct
 from bgat_pyro.storage.archive import save
 
 # Joint draws of the classes that go to ArviZ, and the most nodes × draws.
@@ -89,6 +92,16 @@ class Fit(FitRecord):
                 lead.prior, self.graph, engine, self.seed, previous=draws, observations=observations
             )
         return Posterior(lead.prior, self.graph, draws, engine, observations=observations)
+
+    @cached_property
+    def reconstruction(self) -> Reconstruction:
+        """The posterior over the true network, from which Eq. 11 drew its graphs.
+
+        A fit that drew them otherwise, such as `BGAT.paper`, runs `reconstruct` on first use.
+        """
+        if isinstance(self.state.sampler, Reconstructed):
+            return Reconstruction(self.graph, self.state.sampler.ties(self.graph))
+        return reconstruct(self.graph, seed=self.seed)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each node.
@@ -156,18 +169,16 @@ class Fit(FitRecord):
     def observed_edges(self) -> pd.DataFrame:
         """Return each observed edge with ``p_real``, the posterior probability that it is real.
 
-        It is 0.5 throughout where the graph cannot be told from a random one.
         With a `Redraw` sampler, as in `BGAT.paper`, that is the small chance of its being redrawn.
         """
         return frames.pair_frame(self.graph, self.graph.edges, p_real=self.state.edges.p_real)
 
-    def missing_edges(self, k: int = 10) -> pd.DataFrame:
-        """Return up to `k` absent pairs likeliest to be real edges, with ``p_missing``.
-
-        Only each node's nearest neighbours are considered, and direction is not predicted.
-        """
-        check_count("k", k, least=0)
+    def missing_edges(self, k: int = 10, node: Any = None) -> pd.DataFrame:
+        """Return the `k` absent pairs likeliest to be ties, with ``p_missing``, at any `node`."""
         edges = self.state.edges
+        if edges.candidates is None or edges.p_missing is None or node is not None:
+            return self.reconstruction.missing_edges(k, node)
+        check_count("k", k, least=0)
         best = np.argsort(-edges.p_missing, kind="stable")[:k]
         return frames.pair_frame(
             self.graph, edges.candidates[best], p_missing=edges.p_missing[best]
@@ -236,6 +247,8 @@ class Fit(FitRecord):
 
     def sample_graphs(self, n: int, seed: int = 0) -> list[Graph]:
         """Return `n` graphs from the posterior, drawn as those of Eq. 11 were."""
+        if isinstance(self.state.sampler, Reconstructed):
+            return self.reconstruction.sample_graphs(n, seed)
         check_count("n", n, least=0)
         check_count("seed", seed, least=0)
         graph, draws, generator = (
@@ -255,7 +268,14 @@ class Fit(FitRecord):
         With ``finish=False``, a `posterior` that would first have to be finished is not checked.
         """
         checked = finish or not self.state.priors[0].cut_short
-        return diagnose(self, self.posterior.diagnose() if checked else Diagnosis())
+        ties = Diagnosis()
+        if isinstance(self.state.sampler, Reconstructed):
+            ties = (
+                self.reconstruction.diagnose()
+                if finish
+                else diagnose_ties(self.reconstruction.ties)
+            )
+        return diagnose(self, self.posterior.diagnose() if checked else Diagnosis(), ties)
 
     def to_arviz(self) -> Any:
         """Return `Posterior.to_arviz`, with a group for each further kind of draw.

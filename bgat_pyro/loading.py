@@ -14,6 +14,7 @@ from bgat_pyro.inference.config import Config
 from bgat_pyro.inference.own_experts import with_own_experts
 from bgat_pyro.inference.state import State
 from bgat_pyro.posterior import Posterior
+from bgat_pyro.reconstruction import Reconstruction
 from bgat_pyro.storage.archive import read
 
 
@@ -42,7 +43,7 @@ def load(
     holds, graph, parts = read(path, own)
     if holds == "fit":
         return _fit(graph, **parts, refit_experts=experts is not None)
-    return Posterior(graph=graph, **parts)
+    return {"posterior": Posterior, "reconstruction": Reconstruction}[holds](graph=graph, **parts)
 
 
 def _fit(

@@ -9,7 +9,7 @@ import torch
 
 from bgat_pyro.inference.equation_11 import Marginals
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.inference.predictor import Predictor, Zeta
+from bgat_pyro.inference.predictor import Predictor, SampleSource, Zeta
 from bgat_pyro.inference.preprocessing import Preprocessed
 from bgat_pyro.inference.stacking.calibration import Calibration
 from bgat_pyro.inference.stacking.prior_experts import PriorFitter
@@ -28,8 +28,6 @@ from bgat_pyro.inference.state import (
 from bgat_pyro.inference.summaries.novelty import embedding_of, novelty
 from bgat_pyro.models.networks.architectures import Task
 
-# The log likelihood ratio over chance, on all held-out labels, from which edges predict them.
-_TELLING = 6.0
 # The least part of its confidence that an answer keeps when the labelled nodes' edges look altered.
 _LEAST_TEMPERATURE = 0.05
 
@@ -91,9 +89,7 @@ def conclude(
             points=points.numpy(),
             novelty=novelty(points, labels, sample.adjacency, task.restart).numpy(),
             trust=summarise(stacker, sample, probabilities.argmax(axis=1)),
-            edges=_edge_answers(
-                model, preprocessed, draws, _edges_tell(stacker, attribution), seed
-            ),
+            edges=_edge_answers(model.source, preprocessed, draws, seed),
             attention=None if attention is None else attention.cpu().numpy(),
             attribution=attribution,
             learnt=Learnt(
@@ -115,7 +111,7 @@ def _temperature(preprocessed: Preprocessed) -> float:
     """Without features, labels reach other nodes only by their edges, so all rests on those."""
     if preprocessed.sample.nodes.transforms is not None:
         return 1.0
-    return max(1 - preprocessed.doubts.tampered, _LEAST_TEMPERATURE)
+    return max(1 - preprocessed.tampered, _LEAST_TEMPERATURE)
 
 
 def _attribution(
@@ -160,27 +156,9 @@ def _attribution(
     )
 
 
-def _edges_tell(stacker: Stacker, attribution: Attribution) -> bool:
-    """Return whether any expert that sees the edges alone predicts the held-out labels."""
-    count = int(stacker.labels.checkable.sum())
-    gains = [
-        count * (each.log_score - attribution.chance)
-        for each in attribution.experts
-        if each.edges_only
-    ]
-    return any(gain > _TELLING for gain in gains)
-
-
 def _edge_answers(
-    model: Predictor, preprocessed: Preprocessed, draws: Sequence[Zeta], edges_tell: bool, seed: int
+    source: SampleSource, preprocessed: Preprocessed, draws: Sequence[Zeta], seed: int
 ) -> EdgeAnswers:
-    source, doubts, generator = model.source, preprocessed.doubts, np.random.default_rng(seed)
-    each = [
-        source.sampler.chances(next(iter(zeta.values())), source.graph, generator) for zeta in draws
-    ]
-    real, absent = (np.stack(rows).mean(0, np.float32) for rows in zip(*each, strict=True))
-    undecidable = source.sampler.judges_edges and doubts.alike and not edges_tell
-    if undecidable:
-        real = np.full_like(real, 0.5)
-    found = doubts.rates, doubts.noisy, doubts.tampered, undecidable
-    return EdgeAnswers(real, doubts.evidence.candidates, absent, *found)
+    generator = np.random.default_rng(seed)
+    each = [source.sampler.chances(next(iter(z.values())), source.graph, generator) for z in draws]
+    return EdgeAnswers(np.mean(each, 0), preprocessed.tampered)

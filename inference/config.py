@@ -7,15 +7,32 @@ from typing import Any
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.svi import SVI
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
+from bgat_pyro.inference.parts import resolve_measurement
+from bgat_pyro.inference.reconstruction.ties import Ties
+from bgat_pyro.inference.samplers import (
+    FittedSampler,
+    OwnGraphs,
+    Reconstructed,
+    Redraw,
+    WholeGraphs,
+)
 from bgat_pyro.inference.settings import Averaging, Guidance, Training
 from bgat_pyro.models.experts.labels import MANY_CLASSES
 from bgat_pyro.models.measurements.edge_noise import EdgeNoise
-from bgat_pyro.models.measurements.noise import Conditioning
-from bgat_pyro.models.measurements.unconditioned import OwnGraphs, Redraw
 from bgat_pyro.models.networks.own import OwnArchitecture
 from bgat_pyro.models.networks.residual import ResidualGAT
-from bgat_pyro.models.protocols import Engine, Expert, GraphSampler, Prior
+from bgat_pyro.models.protocols import (
+    Engine,
+    Expert,
+    GraphSampler,
+    Measurement,
+    Prior,
+    has_likelihood,
+)
 from bgat_pyro.models.settings import label
+
+USUAL_PRIORS = ("mmsbm", "degree-corrected")
+"""The experts among the priors, where none is named."""
 
 # From message passing's start, longer runs let mixed memberships drift away from the classes.
 _STARTED_STEPS, _STARTED_RATE, _STARTED_DRAWS = 20, 0.07, 8
@@ -26,9 +43,9 @@ _STARTED_STEPS_IF_MANY = 6
 class Config:
     """The settings of `BGAT`."""
 
-    prior: str | Prior | Sequence[str | Prior] = ("mmsbm", "degree-corrected")
+    prior: str | Prior | Sequence[str | Prior] | None = None
     inference: str | Engine | None = None
-    sampler: EdgeNoise | Redraw | GraphSampler = EdgeNoise()
+    sampler: Measurement | Redraw | GraphSampler | None = None
     classifier: Any = ResidualGAT()
     guidance: Guidance | None = Guidance()
     training: Training = Training()
@@ -40,7 +57,8 @@ class Config:
 
 def priors_of(config: Config, graph: Graph) -> list[tuple[str, Prior]]:
     """Return each prior with its name. Without guidance nothing weighs them, so only the first."""
-    given: Any = config.prior if isinstance(config.prior, list | tuple) else [config.prior]
+    given: Any = USUAL_PRIORS if config.prior is None else config.prior
+    given = given if isinstance(given, list | tuple) else [given]
     priors = [resolve_prior(each, graph) for each in given]
     named = [(g if isinstance(g, str) else label(p), p) for g, p in zip(given, priors, strict=True)]
     return named if config.guidance else named[:1]
@@ -56,13 +74,21 @@ def engine_of(config: Config, started: bool = False, classes: int = 2) -> Engine
     return resolve_engine(config.inference or "svi")
 
 
-def drawing_of(config: Config) -> Any:
-    """Return the settings of p(G | ζ), with the methods of `EdgeNoise`."""
-    given: Any = config.sampler
-    if isinstance(given, EdgeNoise):
-        missing = 0.1 if given.missing_rate is None else given.missing_rate
-        return Conditioning(missing, given.spurious_level or 0.01)
-    return OwnGraphs(given) if callable(given) else given
+def measurement_of(config: Config, graph: Graph) -> Measurement | None:
+    """Return how ties came to be observed, unless the graphs are drawn without regard to that."""
+    fitted = any(has_likelihood(prior) for _, prior in priors_of(config, graph))
+    if not fitted or not isinstance(config.sampler, Measurement | None):
+        return None
+    return resolve_measurement(config.sampler, graph) or EdgeNoise().bound(graph)
+
+
+def sampler_of(config: Config, prior: Prior, ties: Ties | None) -> FittedSampler:
+    """Return p(G | ζ). A prior without a likelihood draws its graphs from the observed one."""
+    if ties is not None and has_likelihood(prior):
+        return Reconstructed(ties.state, _ties=ties)
+    if callable(config.sampler):
+        return OwnGraphs(config.sampler)
+    return WholeGraphs(prior, isinstance(config.sampler, Redraw) and config.sampler.hardened)
 
 
 def architecture_of(config: Config) -> Any:

@@ -4,13 +4,16 @@ import torch
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.checkpoint import Checkpoint
-from bgat_pyro.inference.config import Config, drawing_of, priors_of
+from bgat_pyro.inference.config import Config, priors_of
 from bgat_pyro.inference.footprint import check_memory
 from bgat_pyro.inference.isolation import usual_torch
 from bgat_pyro.inference.pipeline import Pipeline
 from bgat_pyro.inference.preprocessing import Preprocessed
+from bgat_pyro.inference.samplers import Redraw
 from bgat_pyro.inference.stacking.given_shares import with_shares
 from bgat_pyro.inference.state import FitRecord, Start
+from bgat_pyro.models.priors.redraw import check_drawable
+from bgat_pyro.models.protocols import has_likelihood
 from bgat_pyro.models.settings import check_count
 
 
@@ -46,5 +49,6 @@ def check_fittable(model: Config, graph: Graph) -> None:
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"device {model.device!r} cannot be used: {error}") from None
     for _, prior in priors_of(model, graph):
-        drawing_of(model).check(prior, graph)
+        if isinstance(model.sampler, Redraw) or not has_likelihood(prior):
+            check_drawable(prior, graph)
     check_memory(model, graph)

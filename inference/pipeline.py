@@ -12,7 +12,7 @@ from tqdm import tqdm
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.answers import conclude
 from bgat_pyro.inference.checkpoint import Checkpoint
-from bgat_pyro.inference.config import Config, architecture_of, drawing_of, priors_of
+from bgat_pyro.inference.config import Config, architecture_of, sampler_of
 from bgat_pyro.inference.equation_11 import equation_11
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.predictor import Predictor, SampleSource, is_certain, zetas
@@ -36,13 +36,9 @@ PREPROCESSING, FOLDS, PRIORS, EXPERTS, STACK, NETWORK, TRAINING, AVERAGING, ANSW
 _LEAST_WORTH = 0.05
 
 
-def preprocess_for(config: Config, graph: Graph, seed: int, checkpoint: Checkpoint) -> Preprocessed:
+def preprocess_for(config: Config, graph: Graph, seed: int) -> Preprocessed:
     """Run the one stage that needs no node's class."""
-    drawing = drawing_of(config)
-    models = [drawing.noise_model(prior) for _, prior in priors_of(config, graph)]
-    return preprocess(
-        graph, next(filter(None, models), None), child_seed(seed, PREPROCESSING), checkpoint
-    )
+    return preprocess(config, graph, child_seed(seed, PREPROCESSING))
 
 
 @dataclass(eq=False)
@@ -60,9 +56,7 @@ class Pipeline:
     def run(self, progress: bool, preprocessed: Preprocessed | None = None) -> State:
         """Fit every factor of Eq. 10, and evaluate Eq. 11."""
         with tqdm(total=1, desc="Preprocessing", leave=False, disable=not progress) as bar:
-            preprocessed = preprocessed or preprocess_for(
-                self.config, self.graph, self.seed, self.checkpoint
-            )
+            preprocessed = preprocessed or preprocess_for(self.config, self.graph, self.seed)
             bar.set_description("Experts")
             stacker = self._fit_stacker(preprocessed)
             bar.set_description("Priors")
@@ -98,13 +92,13 @@ class Pipeline:
             fitter.prepare(preprocessed.sample, labels, self._seed(PRIORS, index))
         shares = None if self.shares is None else torch.tensor(self.shares)
         candidates = candidates_for(self.config, self._fitters, preprocessed.sample, labels)
-        worth = max(1 - preprocessed.doubts.tampered, _LEAST_WORTH)
+        worth = max(1 - preprocessed.tampered, _LEAST_WORTH)
         return fit_stacker(
             candidates, preprocessed.sample, labels, shares, worth, self._seed(EXPERTS)
         )
 
     def _fit_priors(self, stacker: Stacker) -> list[PriorFitter]:
-        """Run the engine for each prior that has weight. The heaviest draws the graphs."""
+        """Run the engine for each prior that has weight. The heaviest comes first."""
         if self.config.guidance is None:
             self._fitters[0].draws = self.start.draws if self.start else None
             return self._fitters
@@ -133,7 +127,7 @@ class Pipeline:
         task = Task(graph.num_classes, len(stacker.labels.rows))
         if stack is not None:
             task = task._replace(restart=restart_of(stacker))
-        sampler = drawing_of(config).sampler(lead.prior, preprocessed.doubts)
+        sampler = sampler_of(config, lead.prior, preprocessed.ties)
         source = SampleSource(preprocessed.sample.fresh(), graph, sampler, preprocessed.weighting)
         offset = config.guidance.offset if config.guidance else 0.0
         with isolated(self._seed(NETWORK)):

@@ -14,9 +14,9 @@ from bgat_pyro.inference.predictor import Predictor, SampleSource
 from bgat_pyro.inference.state import Learnt, State
 from bgat_pyro.inference.training.assembly import assemble
 from bgat_pyro.models.inputs.edge_attributes import WeightedEdges
+from bgat_pyro.models.inputs.edge_weighting import places_among
 from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.inputs.nodes import Nodes, classified_nodes
-from bgat_pyro.models.measurements.edge_weighting import places_among
 
 
 @dataclass(frozen=True, eq=False)

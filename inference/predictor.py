@@ -12,10 +12,10 @@ from torch import Tensor
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.draws import count, params_at, spread
+from bgat_pyro.inference.samplers import FittedSampler
 from bgat_pyro.inference.stacking.stack import Stack
+from bgat_pyro.models.inputs.edge_weighting import EdgeWeighting
 from bgat_pyro.models.inputs.graph_sample import GraphSample
-from bgat_pyro.models.measurements.edge_weighting import EdgeWeighting
-from bgat_pyro.models.measurements.samplers import BoundSampler
 from bgat_pyro.models.networks.network import Network, NetworkInput
 from bgat_pyro.models.protocols import Params, has_likelihood
 
@@ -46,7 +46,7 @@ class SampleSource:
 
     sample: GraphSample
     graph: Graph
-    sampler: BoundSampler
+    sampler: FittedSampler
     weighting: EdgeWeighting
     move: Callable[[np.ndarray], np.ndarray] | None = None
 

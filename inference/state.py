@@ -8,15 +8,15 @@ import numpy as np
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.config import Config
 from bgat_pyro.inference.equation_11 import Marginals
+from bgat_pyro.inference.samplers import FittedSampler
 from bgat_pyro.inference.stacking.calibration import Calibration
 from bgat_pyro.inference.stacking.stack import Stack
 from bgat_pyro.inference.stacking.trust import Trust
 from bgat_pyro.models.experts.self_trained import FittedViews
 from bgat_pyro.models.inputs.edge_attributes import WeightedEdges
+from bgat_pyro.models.inputs.edge_weighting import EdgeWeighting
 from bgat_pyro.models.inputs.nodes import FeatureTransforms
 from bgat_pyro.models.inputs.position import Spectrum
-from bgat_pyro.models.measurements.edge_weighting import EdgeWeighting
-from bgat_pyro.models.measurements.samplers import BoundSampler
 from bgat_pyro.models.networks.architectures import Task
 from bgat_pyro.models.protocols import Draws, Engine, Observation, Prior
 
@@ -74,19 +74,17 @@ class Attribution:
 
 @dataclass(frozen=True, eq=False)
 class EdgeAnswers:
-    """The share of drawn graphs that hold each observed edge, and each of the `candidates`.
+    """The share of drawn graphs that hold each observed edge, and the chance of tampering.
 
-    `noisy` and `tampered` are those of `EdgeDoubts`. `undecidable` is set where neither the edges
-    nor the labels tell the graph from a random one. `rates` are the draws of the noise model.
+    A fit in format 1 or 2 holds no reconstruction. It has instead the `candidates` for missing
+    edges with their `p_missing`, and the draws of its nodes' spurious `rates`.
     """
 
     p_real: np.ndarray
-    candidates: np.ndarray
-    p_missing: np.ndarray
-    rates: Draws | None
-    noisy: float
     tampered: float
-    undecidable: bool
+    candidates: np.ndarray | None = None
+    p_missing: np.ndarray | None = None
+    rates: Draws | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +113,7 @@ class State:
     Attributes
     ----------
     priors
-        The first is the one that `sampler` draws graphs from.
+        The first is the heaviest, whose ζ `sampler` is given.
     weights
         The classifier's ``state_dict``.
     held_out
@@ -129,7 +127,7 @@ class State:
     """
 
     priors: list[FittedPrior]
-    sampler: BoundSampler
+    sampler: FittedSampler
     weights: dict[str, np.ndarray]
     marginals: Marginals
     probabilities: np.ndarray

@@ -12,7 +12,6 @@ from sklearn.linear_model import Ridge
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import planted_graph, true_propagation
-from bgat_pyro.inference.checkpoint import Checkpoint
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.pipeline import preprocess_for
 from bgat_pyro.inference.stacking.candidates import candidates_for, prior_fitters
@@ -93,7 +92,7 @@ def test_no_held_out_score_has_seen_its_own_label():
     graph = words(generator := np.random.default_rng(0))
     shuffled = np.where(ROWS < 300, generator.permutation(graph.labels), -1)
     graph = bp.Graph(graph.edges, graph.features, shuffled)
-    sample, seen, hidden = preprocess_for(bp.BGAT(), graph, 0, Checkpoint()).sample, {}, {}
+    sample, seen, hidden = preprocess_for(bp.BGAT(), graph, 0).sample, {}, {}
     with isolated(0):
         labels = Labels.deal(graph.labels, 3)
     for name, cross_fit in list(cross_fits(graph, sample, labels)):
@@ -106,7 +105,7 @@ def test_no_held_out_score_has_seen_its_own_label():
 
 def test_changing_one_label_leaves_its_own_held_out_scores_alone():
     graph = words(np.random.default_rng(0)).keep_labels(ROWS[:60])
-    sample = preprocess_for(bp.BGAT(), graph, 0, Checkpoint()).sample
+    sample = preprocess_for(bp.BGAT(), graph, 0).sample
     with isolated(0):
         labels = Labels.deal(graph.labels, 3)
     changed = replace(labels, classes=labels.classes.clone())

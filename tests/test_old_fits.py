@@ -30,11 +30,7 @@ def assert_answers(fit, fixture):
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_answers_and_graphs_outlive_the_constants_and_a_second_saving(
-    fixture, monkeypatch, tmp_path
-):
-    monkeypatch.setattr("bgat_pyro.models.measurements.noise.TEMPERING", 3.0)
-    monkeypatch.setattr("bgat_pyro.models.measurements.noise.HIGHEST_ODDS", 0.1)
+def test_answers_and_graphs_outlive_a_second_saving(fixture, tmp_path):
     assert_answers(fit := bp.load(fixture), fixture)
     fit.save(tmp_path / "again.bgat")
     assert_answers(bp.load(tmp_path / "again.bgat"), fixture)

@@ -27,12 +27,18 @@ class FitDiagnosis(Diagnosis):
         return "\n".join([super().__repr__(), *(textwrap.fill(note, 88) for note in self.notes)])
 
 
-def diagnose(fit: FitRecord, of_posterior: Diagnosis) -> FitDiagnosis:
+def diagnose(fit: FitRecord, of_posterior: Diagnosis, of_ties: Diagnosis) -> FitDiagnosis:
     """See `Fit.diagnose`."""
     prior, influence = _prior(fit, of_posterior)
-    edges, noise = _edges(fit)
-    whole = check_labels(fit) + edges + prior + _monte_carlo(fit) + _reproduction(fit)
-    return FitDiagnosis(whole.findings, whole.measures, (*influence, *noise))
+    whole = (
+        check_labels(fit)
+        + of_ties
+        + _tampering(fit)
+        + prior
+        + _monte_carlo(fit)
+        + _reproduction(fit)
+    )
+    return FitDiagnosis(whole.findings, whole.measures, tuple(influence))
 
 
 def _prior(fit: FitRecord, found: Diagnosis) -> tuple[Diagnosis, list[str]]:
@@ -56,32 +62,14 @@ def _prior(fit: FitRecord, found: Diagnosis) -> tuple[Diagnosis, list[str]]:
     return Diagnosis(found.findings, measures), [note]
 
 
-def _edges(fit: FitRecord) -> tuple[Diagnosis, list[str]]:
-    edges, findings = fit.state.edges, []
-    if edges.rates is None or fit.state.attribution is None:
-        return Diagnosis(), []
-    if edges.undecidable:
-        message = (
-            "Neither the features nor the labels tell these edges from random pairs, "
-            "so p_real is 0.5 for all."
+def _tampering(fit: FitRecord) -> Diagnosis:
+    message = "The labelled nodes' edges contradict the rest of the graph, as if tampered with."
+    if fit.graph.features is None:
+        message += (
+            " Without features the classes may have swapped names, so confidence was lowered."
         )
-        return Diagnosis(
-            (Finding("edges_like_random", message, "Check that the edges' ids match the nodes'."),)
-        ), []
-    if edges.tampered > 0.5:
-        message = "The labelled nodes' edges contradict the rest of the graph, as if tampered with."
-        if fit.graph.features is None:
-            message += (
-                " Without features the classes may have swapped names, so confidence was lowered."
-            )
-        findings.append(
-            Finding("labelled_edges_contradict", message, "Label some other nodes, and compare.")
-        )
-    note = (
-        "The probability that the graph holds false edges, not just unusual ones, "
-        f"is {edges.noisy:.0%}."
-    )
-    return Diagnosis(tuple(findings), {"noise_probability": edges.noisy}), [note]
+    finding = Finding("labelled_edges_contradict", message, "Label some other nodes, and compare.")
+    return Diagnosis((finding,) * (fit.state.edges.tampered > 0.5))
 
 
 def _monte_carlo(fit: FitRecord) -> Diagnosis:

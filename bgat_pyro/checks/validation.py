@@ -16,7 +16,6 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from bgat_pyro.checks.simple_models import Method, label_propagation, logistic_regression, plain_gat
 from bgat_pyro.frames import row_frame
 from bgat_pyro.graph import Graph
-from bgat_pyro.inference.checkpoint import Checkpoint
 from bgat_pyro.inference.config import Config
 from bgat_pyro.inference.fitting import check_fittable, fit_model
 from bgat_pyro.inference.isolation import usual_torch
@@ -89,7 +88,7 @@ def refitting(model: Config, graph: Graph, seed: int) -> Method:
     _check_two_classes(graph)
     check_count("seed", seed, least=0)
     check_fittable(model, graph)
-    return partial(_refitted, model, preprocess_for(model, graph, seed, Checkpoint()))
+    return partial(_refitted, model, preprocess_for(model, graph, seed))
 
 
 def _refitted(model: Config, preprocessed: Preprocessed, graph: Graph, seed: int) -> np.ndarray:

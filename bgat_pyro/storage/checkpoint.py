@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from bgat_pyro.inference.checkpoint import Checkpoint
-from bgat_pyro.models.measurements.doubts import EdgeDoubts
-from bgat_pyro.models.measurements.evidence import PairEvidence
 from bgat_pyro.models.protocols import Draws
 from bgat_pyro.storage.records import DAMAGE, RecordFile, write_records
 from bgat_pyro.storage.schema import Kind, Schema
 
 # A checkpoint serves one version of the package, so its records may follow the classes.
-_SCHEMA = Schema({kind.__name__: Kind.whole(kind) for kind in (EdgeDoubts, PairEvidence, Draws)})
+_SCHEMA = Schema({"Draws": Kind.whole(Draws)})
 
 
 class FolderCheckpoint(Checkpoint):

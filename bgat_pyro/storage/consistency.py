@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.inference.reconstruction.ties import TieState
+from bgat_pyro.inference.samplers import Reconstructed
 from bgat_pyro.inference.state import State
 from bgat_pyro.models.inputs.undirected import undirected
 from bgat_pyro.models.protocols import Draws
@@ -33,17 +35,21 @@ def check_fit(graph: Graph, state: State, **others: Any) -> None:
         "novelty scores": (state.novelty, (nodes,)),
         "attention weights": (state.attention, (nodes + 2 * pairs,)),
         "p_real": (edges.p_real, (graph.num_edges,)),
-        "candidate edges": (edges.candidates, (len(edges.p_missing), 2)),
     }
+    if isinstance(state.sampler, Reconstructed):
+        check_reconstruction(graph, state.sampler.state)
+    if edges.candidates is not None:
+        expected["candidate edges"] = edges.candidates, (None, 2)
+        expected["p_missing"] = edges.p_missing, (len(edges.candidates),)
+        if ((edges.candidates < 0) | (edges.candidates >= nodes)).any():
+            raise ValueError("its candidate edges name nodes that its graph does not have")
     if edges.rates is not None:
         expected["spurious rates"] = edges.rates.samples["spurious_rate"], (None, None, nodes)
     if (evidence := getattr(state.sampler, "evidence", None)) is not None:
         expected["likelihood ratios"] = evidence.ratios, (pairs,)
-        expected["candidates' odds"] = evidence.odds, (len(edges.candidates),)
+        expected["candidates' odds"] = evidence.odds, (len(evidence.candidates),)
     _check_shapes(expected)
     check_posterior(graph, state.priors[0].draws)
-    if edges.candidates.size and not 0 <= edges.candidates.min() <= edges.candidates.max() < nodes:
-        raise ValueError("its candidate edges name nodes that its graph does not have")
 
 
 def check_posterior(graph: Graph, draws: Draws, **others: Any) -> None:
@@ -52,13 +58,23 @@ def check_posterior(graph: Graph, draws: Draws, **others: Any) -> None:
     _check_shapes({name: (draws.samples.get(name), shape) for name in ("memberships", "positions")})
 
 
+def check_reconstruction(graph: Graph, state: TieState) -> None:
+    """Raise a `ValueError` if the probabilities are of other edges."""
+    _check_shapes({"p_real": (state.p_real, (graph.num_edges,))})
+    check_posterior(graph, state.draws)
+
+
 def _check_shapes(expected: dict[str, Any]) -> None:
     for name, (array, shape) in expected.items():
         if array is not None and not _fits(array.shape, shape):
             raise ValueError(f"its {name} have shape {array.shape}, which does not fit its graph")
 
 
-CHECKS: dict[str, Callable[..., None]] = {"fit": check_fit, "posterior": check_posterior}
+CHECKS: dict[str, Callable[..., None]] = {
+    "fit": check_fit,
+    "posterior": check_posterior,
+    "reconstruction": check_reconstruction,
+}
 """By what a file holds."""
 
 

@@ -16,11 +16,11 @@ from bgat_pyro.models.experts.readout import FittedReadout
 from bgat_pyro.models.experts.self_trained import FittedView, FittedViews
 from bgat_pyro.models.experts.trees import FittedTrees, Forest
 from bgat_pyro.models.inputs.edge_attributes import AttributeCoding, WeightedEdges
+from bgat_pyro.models.inputs.edge_weighting import EdgeWeighting
 from bgat_pyro.models.inputs.embedding import Principal, Reduction
 from bgat_pyro.models.inputs.features import Balance, Scales
 from bgat_pyro.models.inputs.nodes import FeatureTransforms
 from bgat_pyro.models.inputs.position import Spectrum
-from bgat_pyro.models.measurements.edge_weighting import EdgeWeighting
 from bgat_pyro.models.networks.architectures import Task
 
 KINDS = {

@@ -139,10 +139,14 @@ def _v1_sampler(given: Record, prior: Any, preprocessed: dict[str, Any], graph: 
 
 
 def _from_version_2(saved: dict[str, Any], own_prior: Any) -> dict[str, Any]:
-    """Format 2 had another name for ``attribute_shares``, and ``"svi"`` for the default engine."""
+    """Format 2 spelt out the default priors and engine, and its samplers listed candidates."""
     model, state = saved["model"].fields, saved["state"].fields
     if model["inference"] == "svi":
         model["inference"] = None
+    if model["prior"] == ("mmsbm", "degree-corrected"):
+        model["prior"] = None
+    state["sampler"].fields.pop("candidates", None)
+    del state["edges"].fields["noisy"], state["edges"].fields["undecidable"]
     for fitted in state["priors"]:
         samples = fitted.fields["draws"].fields["samples"]
         if "mark_shares" in samples:

@@ -3,11 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import logit
 
-from bgat_pyro.graph import Graph
 from bgat_pyro.models.inputs.edge_attributes import WeightedEdges
-from bgat_pyro.models.inputs.undirected import pair_of_edge
-from bgat_pyro.models.measurements.doubts import EdgeDoubts
 
 # A false edge does more harm than a true one does good, so on average an edge counts by this power
 # of its probability. In a drawn graph, its having been kept is one of those factors.
@@ -53,15 +51,11 @@ def places_among(edges: np.ndarray, known: np.ndarray, size: int) -> np.ndarray:
 
 
 def doubted(
-    links: WeightedEdges, graph: Graph, doubts: EdgeDoubts
+    links: WeightedEdges, p_real: np.ndarray, size: int
 ) -> tuple[WeightedEdges, EdgeWeighting]:
     """Return the observed links weighted as in the mean drawn graph, and drawn ones' weights."""
-    pairs = pair_of_edge(graph, doubts.evidence.edges)
-    typical, evidence = doubts.typical[pairs], np.log(doubts.evidence.ratios[pairs])
-    real = typical + np.float32(1 - doubts.noisy) * (1 - typical)
-    average = replace(links, trust=real**_CAUTION, affinity=typical**_CAUTION, evidence=evidence)
-    kept = real.clip(1e-9)
-    drawn = replace(average, trust=average.trust / kept, affinity=average.affinity / kept)
-    return average, EdgeWeighting(
-        drawn, 1.0 if doubts.rates is None else _INFERRED_TRUST, graph.num_nodes
-    )
+    real = p_real.astype(np.float32).clip(1e-4, 1 - 1e-5)
+    evidence = logit(real) - logit(real).sum() / max(len(real), 1)
+    mean, kept = real**_CAUTION, real ** (_CAUTION - 1)
+    drawn = replace(links, trust=kept, affinity=kept, evidence=evidence)
+    return replace(drawn, trust=mean, affinity=mean), EdgeWeighting(drawn, _INFERRED_TRUST, size)

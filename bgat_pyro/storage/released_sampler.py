@@ -1,27 +1,24 @@
-"""p(G | ζ, G_obs): graphs that keep the edges likely to be real, and add plausible missing ones."""
+"""How fits in formats 1 and 2 draw their graphs. They hold no reconstruction."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.inputs.undirected import pair_of_edge
-from bgat_pyro.models.measurements.evidence import PairEvidence
 from bgat_pyro.models.priors.redraw import pair_probabilities
 from bgat_pyro.models.protocols import Params, Prior
 
-TEMPERING = 0.5
-"""ζ was fitted to the same edges that the evidence has looked at, so its say is tempered."""
-HIGHEST_ODDS = 4.0
-"""However alike two nodes are, the odds that they are linked stay below this."""
-_REMEMBERED_DRAWS = 8
 
+@dataclass(frozen=True, eq=False)
+class PairEvidence:
+    """The `edges` with their likelihood `ratios`, and absent `candidates` with their `odds`."""
 
-def real_probability(source_rate: Any, target_rate: Any, ratios: Any) -> Any:
-    """Return P(an observed edge is real | its two ends' spurious rates, its evidence)."""
-    real = (1 - source_rate) * (1 - target_rate)
-    return real * ratios / (real * ratios + 1 - real)
+    edges: np.ndarray
+    ratios: np.ndarray
+    candidates: np.ndarray
+    odds: np.ndarray
+    random_pairs: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +37,6 @@ class Conditioned:
     noisy: float
     tempering: float
     highest_odds: float
-    _known: list[tuple[Params, np.ndarray, np.ndarray]] = field(default_factory=list, init=False)
 
     judges_edges = True
 
@@ -54,24 +50,14 @@ class Conditioned:
         pairs = pair_of_edge(graph, self.evidence.edges)
         return np.vstack([graph.edges.compress(kept[pairs], axis=0), added])
 
-    def chances(
-        self, params: Params, graph: Graph, generator: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the probability that a draw holds each observed edge, and each candidate."""
-        ratios, absent = self._given(params, graph)
-        real = sum(self._real(rates, ratios) for rates in self.rates) / len(self.rates)
-        return np.asarray(real)[pair_of_edge(graph, self.evidence.edges)], absent
-
     def _real(self, rates: np.ndarray, ratios: np.ndarray) -> np.ndarray:
         edges = self.evidence.edges
-        typical = real_probability(rates[edges[:, 0]], rates[edges[:, 1]], ratios)
+        clean = (1 - rates[edges[:, 0]]) * (1 - rates[edges[:, 1]])
+        typical = clean * ratios / (clean * ratios + 1 - clean)
         return typical + (1 - self.noisy) * (1 - typical)
 
     def _given(self, params: Params, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
-        """Return the edges' ratios and the candidates' probabilities, for this very ζ object."""
-        for known, ratios, absent in self._known:
-            if known is params:
-                return ratios, absent
+        """Return the edges' ratios and the candidates' probabilities."""
         evidence = self.evidence
         edges, candidates, random = (
             self._either_way(params, pairs, graph) + 1e-12
@@ -79,9 +65,7 @@ class Conditioned:
         )
         usual = random.mean() if len(random) else 1.0
         ratios = (evidence.ratios * (edges / usual) ** self.tempering).astype(np.float32)
-        absent = self._absent(candidates, graph).astype(np.float32)
-        self._known[:] = [*self._known[1 - _REMEMBERED_DRAWS :], (params, ratios, absent)]
-        return ratios, absent
+        return ratios, self._absent(candidates, graph).astype(np.float32)
 
     def _absent(self, chances: np.ndarray, graph: Graph) -> np.ndarray:
         """Return each candidate's probability of being a missing edge, from its `chances` by ζ."""
