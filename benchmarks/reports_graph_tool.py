@@ -22,7 +22,7 @@ state = gt.MeasuredBlockState(
 )
 marginal = None
 for sweep in range(WARMUP + SWEEPS):
-    state.multiflip_mcmc_sweep(niter=1)
+    state.mcmc_sweep(niter=1)
     if sweep >= WARMUP:
         marginal = state.collect_marginal(marginal)
 json.dump(marginal.get_edges([marginal.ep.eprob]).tolist(), sys.stdout)
