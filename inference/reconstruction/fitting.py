@@ -29,6 +29,7 @@ from bgat_pyro.models.settings import check_count, label
 DRAWS = 100
 FIRST_STEPS, JOINT_STEPS = 200, 400
 BINS = 128
+PASSES, NOISY = 0, 0.05
 
 
 @usual_torch()
@@ -82,7 +83,14 @@ def _links_from_list(
     if noise.missing_rate is None:
         noise = replace(noise, missing_rate=float(start.pop("missing_rate")))
     weights = np.ones(graph.num_edges, np.float32)
-    link, draws = learn_links(graph, weights, likeness, noise.bound(graph), start, engine, seed)
+    noise = noise.bound(graph)
+    link, draws = learn_links(graph, weights, likeness, noise, start, engine, seed)
+    for _ in range(PASSES):
+        if noise.shares(params_at(draws, 0))[1] < NOISY:
+            break
+        weights = PairOdds(graph, link, noise, draws, seed).edges.sigmoid().mean(0).numpy()
+        start = {name: params_at(draws, 0).get(name, value) for name, value in start.items()}
+        link, draws = learn_links(graph, weights, likeness, noise, start, engine, seed)
     return link, engine, draws
 
 

@@ -115,8 +115,9 @@ class PairOdds:
 
     def propose(self, size: int, generator: np.random.Generator) -> Proposal:
         """Return about `size` absent pairs."""
-        likeness = self.prior.evidence.likeness if isinstance(self.prior, LinkModel) else None
-        return propose(self.graph, self.around, size, generator, likeness)
+        with isolated(0):
+            alike = self.prior.terms.alike if isinstance(self.prior, LinkModel) else None
+        return propose(self.graph, self.around, size, generator, alike)
 
     @cached_property
     def around(self) -> Neighbourhoods:

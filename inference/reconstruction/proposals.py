@@ -6,10 +6,7 @@ import numpy as np
 
 from bgat_pyro.graph import Graph, key_pairs, pair_keys
 from bgat_pyro.models.priors.link_paths import Neighbourhoods
-from bgat_pyro.models.priors.link_terms import Likeness
 from bgat_pyro.models.priors.pairs import all_pairs, among, count_pairs
-
-CELL = 32
 
 
 class Proposal(NamedTuple):
@@ -25,11 +22,11 @@ def propose(
     around: Neighbourhoods,
     size: int,
     generator: np.random.Generator,
-    likeness: Likeness | None = None,
+    alike: np.ndarray | None = None,
 ) -> Proposal:
     """Return about `size` absent pairs, or all of them if there are no more.
 
-    They are the ends of walks of two and three steps, nodes with like features, and nodes picked
+    They are the ends of walks of two and three steps, nodes that are `alike`, and nodes picked
     by degree. Each kind arrives as a Poisson process whose rate for a pair is known.
     """
     if count_pairs(graph) <= size:
@@ -59,35 +56,21 @@ def propose(
         (step(first[middles]), step(second[middles])),
         (anyone, partners),
     ]
-    if likeness is not None:
-        cells = _cells(likeness.vectors, generator)
-        members, sizes = np.argsort(cells), np.bincount(cells)
-        alike, by_cell = pick(np.ones(nodes), 0.1)
-        places = (np.cumsum(sizes) - sizes)[cells[alike]] + generator.integers(sizes[cells[alike]])
-        drawn.append((alike, members[places]))
+    if alike is not None:
+        places, by_likeness = pick(np.ones(alike.size), 0.3)
+        drawn.append((places // alike.shape[1], alike.ravel()[places]))
     keys = pair_keys(np.hstack(drawn).T, nodes, graph.directed)
     pairs = _absent(graph, key_pairs(keys, nodes))
     paths, (source, target) = around.paths(pairs), pairs.T
     rates = by_two * paths[:, 1] + by_three * paths[:, 2]
     rates = rates + by_degree * appeal[source] * appeal[target] / appeal.sum()
-    if likeness is not None:
-        rates += by_cell * (cells[source] == cells[target]) / sizes[cells[source]]
-    return Proposal(pairs, -np.expm1(-rates * (1 if graph.directed else 2)), paths)
+    rates *= 1 if graph.directed else 2
+    if alike is not None:
+        for first, second in ((source, target), (target, source))[: 1 if graph.directed else 2]:
+            rates += by_likeness * (alike[first] == second[:, None]).any(1)
+    return Proposal(pairs, -np.expm1(-rates), paths)
 
 
 def _absent(graph: Graph, pairs: np.ndarray) -> np.ndarray:
     listed = among(pairs, graph.edges, graph.num_nodes)
     return pairs[graph.possible(pairs) & ~listed & ~among(pairs, graph.unobserved, graph.num_nodes)]
-
-
-def _cells(vectors: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """Halve the nodes again and again, each group across the line between two of its members."""
-    cells, order = np.zeros(len(vectors), np.int64), np.arange(len(vectors))
-    for _ in range(int(np.log2(max(len(vectors) / CELL, 1)))):
-        sizes = np.bincount(cells)
-        starts = np.cumsum(sizes) - sizes
-        ends = vectors[order[starts + generator.integers(sizes, size=(2, len(sizes)))]]
-        order = np.argsort(8.0 * cells + np.einsum("nd,nd->n", vectors, (ends[0] - ends[1])[cells]))
-        ranks = np.arange(len(order)) - starts[cells[order]]
-        cells[order] = 2 * cells[order] + (2 * ranks >= sizes[cells[order]])
-    return cells

@@ -20,7 +20,7 @@ from bgat_pyro.models.protocols import Draws
 
 GRAPHS_PER_POOL = 12
 SEARCH_ROUNDS = 6
-"""The likeliest pairs are sought in this many pools, each with its own groups of like nodes."""
+"""The likeliest pairs are sought in this many pools."""
 
 
 @dataclass(frozen=True, eq=False)

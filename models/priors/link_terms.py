@@ -1,6 +1,7 @@
 """The terms of the default link model. None of a pair's terms has seen that pair."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,8 @@ from bgat_pyro.models.priors.link_paths import Neighbourhoods, entries
 
 DIRECTIONS = 48
 ROWS = 2**12
+ALIKE, CELL_RANGE, COMPARISONS = 10, (256, 4096), 2**26
+"""Each node's most alike are sought in a cell of nodes, as large as so many comparisons allow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,26 @@ class LinkTerms:
         """The term to which each column of `table` belongs."""
         terms = self._terms(self.graph.edges[:0], None)
         return [name for name, columns in terms.items() for _ in columns]
+
+    @cached_property
+    def alike(self) -> np.ndarray | None:
+        """For each node, a few others whose features and neighbours' features are near its own."""
+        if self.likeness is None:
+            return None
+        contexts = unit_rows(torch.from_numpy(self._contexts))
+        points = unit_rows(contexts.add_(torch.from_numpy(self.likeness.vectors)))
+        found = np.empty((len(points), min(ALIKE + 1, len(points))), np.int32)
+        largest = np.clip(COMPARISONS // len(points), *CELL_RANGE)
+        cells, generator = [torch.arange(len(points))], np.random.default_rng(0)
+        while cells:
+            members = points[cell := cells.pop()]
+            if len(cell) > largest:  # Halve it, across the line between two of its members.
+                first, second = members[generator.integers(len(cell), size=2)]
+                cells += cell[(members @ (first - second)).argsort(stable=True)].chunk(2)
+            else:
+                nearest = [(part @ members.T).topk(found.shape[1])[1] for part in members.split(256)]
+                found[cell.numpy()] = cell[torch.cat(nearest)].numpy()
+        return found
 
     def table(self, pairs: np.ndarray, paths: np.ndarray | None = None) -> np.ndarray:
         """Return a row for each of the (M, 2) `pairs`, whose `paths` may be counted already."""
