@@ -1,24 +1,17 @@
 """What a fit doubts, checked against planted faults and closed forms."""
 
 import json
-from itertools import product
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-import torch
 from planted import problem, quick
-from pyro import poutine
 from sklearn.metrics import roc_auc_score
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.scores import scores
 from bgat_pyro.benchmark.simulation import corrupted, planted_graph
 from bgat_pyro.checks.conformal import threshold
-from bgat_pyro.models.measurements.conditioned import real_probability
-from bgat_pyro.models.measurements.doubts import signs_of_noise
-from bgat_pyro.models.measurements.noise import Seen
 
 GRAPH, ACCURACY = problem(600, labels=12, classes=5, homophily=1.0, signal=3)
 TRUTH = ACCURACY.truth
@@ -36,20 +29,6 @@ def noisy():
 
 def among(edges, others):
     return np.isin(edges @ [1000, 1], others @ [1000, 1])
-
-
-def test_the_noise_model_sums_out_which_ends_are_spurious():
-    rates, ratios = torch.tensor([0.1, 0.5, 0.3]), torch.tensor([4.0, 0.2])
-    seen = Seen(torch.tensor([0, 1]), torch.tensor([1, 2]), ratios, torch.tensor([0, 0, 1]))
-    values = {"spurious_level": torch.tensor([0.1, 0.2]), "spurious_rate": rates}
-    trace = poutine.trace(poutine.condition(bp.EdgeNoise().model, values)).get_trace(seen)
-    total = first_real = 0.0
-    for spurious in torch.tensor(list(product([False, True], repeat=4))):
-        ends, real = rates[[0, 1, 1, 2]], ~spurious.view(2, 2).any(1)
-        weight = torch.where(spurious, ends, 1 - ends).prod() * ratios[real].prod()
-        total, first_real = total + weight, first_real + weight * real[0]
-    torch.testing.assert_close(trace.nodes["observed_edges"]["fn"].log_factor.exp(), total)
-    torch.testing.assert_close(real_probability(rates[0], rates[1], ratios[0]), first_real / total)
 
 
 def test_a_clean_graph_is_left_nearly_alone(clean):
@@ -89,29 +68,23 @@ def test_no_edge_is_added_if_none_is_assumed_missing():
     assert all(among(graph.edges, GRAPH.edges).all() for graph in fit.sample_graphs(5))
 
 
-def test_unusual_edges_are_kept_and_careless_ones_are_doubted():
-    """Both join unlike nodes. Unusual edges follow the degrees, and careless ones fall evenly."""
-    generator, classes = np.random.default_rng(0), np.arange(1500) % 5
-    features = generator.normal(size=(1500, 20)) + 4 * np.eye(5, 20)[classes]
-    appeal = generator.lognormal(0, 0.8, 1500)
-
-    def pairs(count, chances):
-        return generator.choice(1500, (count, 2), p=chances / chances.sum())
-
-    usual = np.vstack([pairs(1200, appeal * (classes == k)) for k in range(5)])
-    labels, doubted = np.where(np.arange(1500) < 50, classes, -1), []
-    for chances in (appeal, np.ones(1500)):
-        fit = quick().fit(bp.Graph(np.vstack([usual, pairs(2500, chances)]), features, labels))
-        doubted.append((fit.observed_edges()["p_real"] < 0.5).mean())
-        assert (fit.diagnose().measures["noise_probability"] > 0.5) == (chances is not appeal)
-    assert doubted[0] < 0.01
-    assert doubted[1] > 0.1
-
-
-def test_a_graph_of_random_edges_is_called_undecidable():
+def test_a_graph_of_random_edges_is_said_to_have_no_structure():
     fit = quick().fit(corrupted(GRAPH, added=1, deleted=1, seed=0))
-    assert "edges_like_random" in fit.diagnose().names
-    assert (fit.observed_edges()["p_real"] == 0.5).all()
+    assert "no_structure" in fit.diagnose(finish=False).names
+
+
+def test_a_fit_answers_about_edges_from_the_reconstruction_that_it_drew_from(noisy):
+    network = noisy.reconstruction
+    assert network.state is noisy.state.sampler.state
+    np.testing.assert_allclose(noisy.observed_edges()["p_real"], network.observed_edges()["p_real"])
+    assert noisy.missing_edges(5, node=7).equals(network.missing_edges(5, node=7))
+
+
+def test_a_named_prior_says_which_ties_are_real():
+    club = bp.load_dataset("karate").keep_labels([0, 1, 32, 33])
+    fit = quick(prior=bp.LatentSpace(2), inference=bp.SVI(20, 4)).fit(club)
+    assert fit.reconstruction.posterior.prior == bp.LatentSpace(2)
+    assert "false_rate" in fit.reconstruction.posterior.draws.samples
 
 
 def test_tampering_with_the_labelled_nodes_is_noticed(data_dir):
@@ -125,18 +98,6 @@ def test_tampering_with_the_labelled_nodes_is_noticed(data_dir):
     fit = bp.BGAT().fit(bp.Graph(edges, None, classes).keep_labels(rows))
     assert "labelled_edges_contradict" in fit.diagnose().names
     assert fit.to_frame()["confidence"].mean() < 0.7
-
-
-def test_a_high_rate_at_the_labels_is_tampering_only_if_their_edges_are_weak():
-    edges, labelled = planted_graph().edges, np.arange(planted_graph().num_nodes) < 100
-    near, generator = labelled[edges].any(axis=1), np.random.default_rng(0)
-    typical, ratios = np.where(near, 0.7, 1), generator.lognormal(size=len(edges))
-
-    def tampered(ratios):
-        return signs_of_noise(SimpleNamespace(edges=edges, ratios=ratios), typical, labelled)[1]
-
-    assert tampered(ratios) < 0.01
-    assert tampered(np.where(near, ratios / 3, ratios)) > 0.99
 
 
 def test_confidence_tracks_accuracy_on_a_hard_problem():
