@@ -93,6 +93,18 @@ def test_loo_matches_the_closed_form_and_compare_ranks(data, lenient):
     assert list(az.compare(data).index) == ["two", "one"]
 
 
+def test_loo_takes_pairs_whose_probability_never_varies(lenient):
+    generator, pairs = np.random.default_rng(0), np.array([[0, 1], [0, 9], [1, 9]])
+    chance = np.full((1, 200, 3), 1e-4, np.float32)
+    chance[0, :, 0], chance[0, :5, 1] = generator.uniform(0.4, 0.6, 200), 2e-4
+    linked = np.array([True, False, False])
+    scores = np.log(np.where(linked, chance, 1 - chance))
+    groups = {"posterior": {"x": Variable(chance[..., 0])}}
+    result = az.loo(build(GRAPH, groups, PairDraws(pairs, linked, scores, chance)), reff=1.0)
+    found = result.elpd_loo if az.__version__.startswith("0.") else result.elpd
+    assert found == pytest.approx(np.log(0.49), abs=0.03)
+
+
 def test_netcdf_round_trip(data, tmp_path):
     original, path = data["two"], str(tmp_path / "draws.nc")
     original.to_netcdf(path)
@@ -122,12 +134,12 @@ def test_awkward_ids_survive_netcdf(ids, tmp_path):
 def test_posterior_has_every_group(tmp_path):
     posterior = bp.fit_prior(bp.MMSBM(3, assortative=False), GRAPH, bp.NUTS(4, 4, 2, max_depth=2))
     data = posterior.to_arviz()
-    assert data.posterior["block_rates"].dims == ("chain", "draw", "community", "to_community")
+    assert data.posterior["block_matrix"].dims == ("chain", "draw", "community", "to_community")
     assert data.prior["memberships"].shape == (1, 100, 34, 3)
     assert data.sample_stats["diverging"].shape == (2, 4)
     assert data.observed_data["edges"].sum() == 78
     source, target = (GRAPH.ids.get_indexer(data.constant_data[n]) for n in ("source", "target"))
-    shares, rates = (data.posterior[name].values[1, 2] for name in ("memberships", "block_rates"))
+    shares, rates = (data.posterior[name].values[1, 2] for name in ("memberships", "block_matrix"))
     chance = (shares @ rates @ shares.T)[source, target]
     expected = np.log(np.where(data.observed_data["edges"], chance, 1 - chance))
     np.testing.assert_allclose(data.log_likelihood["edges"][1, 2], expected, atol=1e-4)
@@ -153,11 +165,51 @@ def test_large_graphs_share_one_uniform_sample_of_pairs():
     np.testing.assert_array_equal(first.constant_data["target"], second.constant_data["target"])
 
 
+def popularity(graph):
+    import pyro
+
+    with pyro.plate("nodes", graph.num_nodes):
+        pull = pyro.sample("pull", pyro.distributions.Normal(-1.0, 1.0))
+    return lambda source, target: (pull[source] + pull[target]).sigmoid()
+
+
+EXPORTED = {
+    "mmsbm": lambda: ("mmsbm", {"observations": ["labels"]}),
+    "degree-corrected": lambda: (bp.DegreeCorrected(assortative=False), {}),
+    "auto": lambda: (bp.DegreeCorrected("auto"), {}),
+    "closure": lambda: ("triadic-closure", {}),
+    "latent space": lambda: ("latent-space", {}),
+    "covariates": lambda: (bp.Covariates({"club": bp.same(GRAPH.labels)}, bp.MMSBM()), {}),
+    "measured": lambda: (popularity, {"measurement": bp.EdgeNoise()}),
+}
+
+
 @needs_torch
-def test_restarts_of_svi_come_with_a_warning_that_stays_in_the_data():
-    with pytest.warns(UserWarning, match="R-hat and effective sample size say nothing"):
-        data = bp.fit_prior("mmsbm", GRAPH, bp.SVI(5, 3, restarts=2)).to_arviz()
-    assert "restarts of SVI" in data.posterior.attrs["caution"]
+@pytest.mark.parametrize("case", EXPORTED)
+def test_exported_draws_are_the_models_sites(case):
+    import pyro
+    import torch
+
+    from bgat_pyro.inference.engines.draws import params_at
+    from bgat_pyro.inference.isolation import isolated
+
+    prior, parts = EXPORTED[case]()
+    posterior = bp.fit_prior(prior, GRAPH, bp.SVI(30, 10), **parts)
+    data, model = posterior.to_arviz(), posterior.pyro_model()
+    drawn = {name: torch.tensor(each.values[0]) for name, each in data.posterior.items()}
+    with isolated(0):
+        exported, fitted = (
+            pyro.poutine.trace(pyro.condition(model, values)).get_trace()
+            for values in ({n: v[3] for n, v in drawn.items()}, params_at(posterior.draws, 3))
+        )
+        edges = pyro.infer.Predictive(model, drawn)(observed=False)["edges"]
+    assert exported.log_prob_sum().item() == pytest.approx(fitted.log_prob_sum().item())
+    assert set(data.prior) >= set(posterior.draws.samples) & set(drawn)
+    assert 50 < edges.sum() / 10 < 125  # The club has 78.
+    if case != "closure":
+        [(name, terms)] = data.log_likelihood.items()
+        wanted = fitted.nodes[name]["log_prob_sum"].item()
+        assert float(terms[0, 3].sum()) == pytest.approx(wanted, rel=1e-4)
 
 
 @needs_torch

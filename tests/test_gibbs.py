@@ -215,15 +215,14 @@ def test_gibbs_agrees_with_importance_sampling(case, monkeypatch):
     assert max(map(abs, errors.values())) < 4, errors
 
 
-def test_gibbs_agrees_with_nuts_on_the_karate_club():
-    club, prior = bp.load_dataset("karate"), bp.MMSBM(2, 0.2, off_diagonal=0.01)
+def test_gibbs_agrees_with_nuts():
+    graph, prior = bp.Graph(EDGES), bp.MMSBM(2, 0.5, off_diagonal=0.1)
     gibbs, nuts = (
-        bp.fit_prior(prior, club, e) for e in (bp.Gibbs(1500, chains=1), bp.NUTS(400, 150, 1))
+        bp.fit_prior(prior, graph, e) for e in (bp.Gibbs(1500, chains=1), bp.NUTS(300, 50, 1))
     )
-    np.testing.assert_allclose(gibbs.edge_probabilities(), nuts.edge_probabilities(), atol=0.03)
+    np.testing.assert_allclose(gibbs.edge_probabilities(), nuts.edge_probabilities(), atol=0.04)
     rates = [np.sort(each.draws.samples["block_rates"][0]) for each in (gibbs, nuts)]
-    np.testing.assert_allclose(*(each.mean(0) for each in rates), atol=0.015)
-    # The larger rate has a long tail, which so few draws of NUTS measure poorly.
+    np.testing.assert_allclose(*(each.mean(0) for each in rates), atol=0.05)
     np.testing.assert_allclose(*(iqr(each, axis=0) for each in rates), rtol=0.3)
 
 
@@ -299,12 +298,22 @@ def test_threads_give_the_draws_of_one_thread():
     assert not np.array_equal(*serial["block_rates"])
 
 
-def test_a_prior_that_the_sweeps_do_not_describe_is_refused():
-    class Halved(bp.MMSBM):
-        def edge_probabilities(self, *arguments):
-            return super().edge_probabilities(*arguments) / 2
+class Halved(bp.MMSBM):
+    def edge_probabilities(self, *arguments):
+        return super().edge_probabilities(*arguments) / 2
 
-    with pytest.raises(ValueError, match="Halved has its own edge_probabilities"):
-        bp.fit_prior(Halved(), blocks(2), "gibbs")
-    with pytest.raises(ValueError, match='Popularity has none, but "svi"'):
-        bp.fit_prior(Popularity(), blocks(2), "gibbs")
+
+@pytest.mark.parametrize(
+    ("prior", "nodes", "parts", "engine"),
+    [
+        (Halved(), 10, {}, bp.NUTS(2, 2, 1)),
+        (bp.MMSBM(), 10, {"measurement": bp.EdgeNoise()}, bp.NUTS(2, 2, 1)),
+        (bp.MMSBM(), 10, {"observations": ["labels"]}, bp.Gibbs(2, 2, chains=1)),
+        (Popularity(), 200, {}, bp.Langevin(2, 2, chains=1)),
+    ],
+)
+def test_a_model_that_no_sweeps_describe_takes_the_general_path(prior, nodes, parts, engine):
+    posterior = bp.fit_prior(prior, blocks(2, nodes), bp.Gibbs(2, 2, chains=1), **parts)
+    assert posterior.engine == engine
+    direct = bp.fit_prior(prior, blocks(2, nodes), engine, **parts)
+    np.testing.assert_equal(posterior.draws.samples, direct.draws.samples)

@@ -12,25 +12,25 @@ from torch import Tensor
 
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
 from bgat_pyro.graph import Graph
+from bgat_pyro.inference.engines.alignment import PROBED_PAIRS, probed_pairs
 from bgat_pyro.inference.engines.gibbs.sweepers import sweeper_for
-from bgat_pyro.inference.engines.target import Target
+from bgat_pyro.inference.engines.target import Target, unvalidated
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.inference.names import resolve_prior
+from bgat_pyro.inference.names import PRIORS, resolve_prior
 from bgat_pyro.models import protocols
 from bgat_pyro.models.joint import JointModel
 from bgat_pyro.models.priors.abilities import (
-    NoSweeps,
     Resolvable,
     has_fast_draws,
     has_fast_likelihood,
     has_independent_edges,
 )
-from bgat_pyro.models.priors.distributions import base_distribution
 from bgat_pyro.models.priors.likelihood import ObservedPairs
-from bgat_pyro.models.priors.pairs import all_pairs, among, as_modelled, density
+from bgat_pyro.models.priors.pairs import all_pairs, among, as_modelled, count_pairs, density
 from bgat_pyro.models.priors.redraw import pair_probabilities, redraw_edges
 from bgat_pyro.models.priors.sites import run_model
 from bgat_pyro.models.protocols import DrawsGraphs, Params, Prior
+from bgat_pyro.models.settings import label
 
 CHECKED_NODES = 300
 
@@ -80,6 +80,17 @@ def check_prior(prior: str | Prior, graph: Graph | None = None) -> Diagnosis:
     return Diagnosis()
 
 
+def require_sound(prior: Prior, graph: Graph) -> None:
+    """Refuse a prior that would give a wrong fit to `graph`, by checks that stay cheap."""
+    if type(prior) in map(type, PRIORS.values()) or graph.num_nodes < 2:
+        return
+    graph = as_modelled(prior, graph)
+    for name in _BEFORE_A_FIT:
+        with isolated(0):
+            for message, advice in _CHECKS[name](prior, graph):
+                raise ValueError(f"the prior {label(prior)} fails on {name}. {message} {advice}")
+
+
 def _example(prior: Prior) -> Graph:
     club = nx.karate_club_graph()
     features = np.random.default_rng(0).normal(size=(len(club), 3))
@@ -87,9 +98,15 @@ def _example(prior: Prior) -> Graph:
     return Graph(list(club.edges), features, labels, directed=bool(getattr(prior, "directed", 0)))
 
 
-def _all_pairs(graph: Graph) -> tuple[Tensor, Tensor]:
-    source, target = torch.as_tensor(np.vstack(list(all_pairs(graph))).T.copy())
+def _probed(graph: Graph) -> tuple[Tensor, Tensor]:
+    source, target = torch.as_tensor(probed_pairs(graph, PROBED_PAIRS).T.copy())
     return source, target
+
+
+def _typical(prior: Prior, graph: Graph) -> Params:
+    """Return ζ near its median. In a vague prior's tails, sound code may overflow."""
+    sites = Target(prior.model, graph, {}, classes=True).latent
+    return run_model(prior, graph, {name: site["value"] for name, site in sites.items()})
 
 
 Faults = Iterator[tuple[str, str]]
@@ -106,21 +123,16 @@ def _model(prior: Prior, graph: Graph) -> Faults:
         if site_is_subsample(site):
             if len(site["value"]) < site["fn"].size:
                 yield f"The plate {name!r} subsamples.", "Remove it: the library samples pairs."
-        elif site["fn"].support.is_discrete:
-            if site["is_observed"]:
-                yield f"{name!r} observes discrete data.", "Leave the edges to the library."
-            elif site["value"].shape != (graph.num_nodes,) or not _has_few_values(site):
-                yield f"{name!r} is discrete.", "Sum it out: SVI fits only a class for each node."
-
-
-def _has_few_values(site: dict[str, Any]) -> bool:
-    return base_distribution(site).has_enumerate_support
+        elif site["is_observed"] and site["fn"].support.is_discrete:
+            size = site["value"].numel()
+            if size > graph.num_nodes and size in (count_pairs(graph), graph.num_nodes**2):
+                yield f"{name!r} observes every pair.", "Leave the edges to the library."
 
 
 def _probabilities(prior: Prior, graph: Graph) -> Faults:
-    source, target = _all_pairs(graph)
-    for _ in range(5):
-        params = run_model(prior, graph)
+    source, target = _probed(graph)
+    for _ in range(2):
+        params = _typical(prior, graph)
         chance = prior.edge_probabilities(params, source, target)
         if not isinstance(chance, Tensor) or chance.shape != source.shape:
             found = tuple(chance.shape) if isinstance(chance, Tensor) else type(chance).__name__
@@ -143,19 +155,18 @@ def _probabilities(prior: Prior, graph: Graph) -> Faults:
 
 
 def _gradients(prior: Prior, graph: Graph) -> Faults:
-    if not protocols.has_likelihood(prior):
-        return
-    target = Target(JointModel(prior, ObservedPairs(graph)), graph, {}, classes=True)
+    target = Target(prior.model, graph, {}, classes=True)
     free = {name: value.requires_grad_() for name, value in target.free_start().items()}
-    if not free:
+    if not free or target.classes or not protocols.has_likelihood(prior):
         return
-    classes = {name: target.latent[name]["value"] for name in target.classes}
-    sites = target.sites(target.constrain(free, classes))
-    if not sites["edges"]["fn"].log_factor.requires_grad:
+    with unvalidated():
+        params = run_model(prior, graph, target.constrain(free))
+        total = prior.edge_probabilities(params, *_probed(graph)).sum()
+    if not total.requires_grad:
         message = "The edge probabilities have no gradient in any site."
         yield message, "Compute them from params with torch, not with NumPy, .item() or .detach()."
         return
-    gradients = torch.autograd.grad(target.log_density(free, classes), list(free.values()))
+    gradients = torch.autograd.grad(total, list(free.values()), materialize_grads=True)
     for name, gradient in zip(free, gradients, strict=True):
         if not gradient.isfinite().all():
             yield f"The gradient in {name!r} is not finite.", "Look for sqrt(0), log(0) or 0/0."
@@ -174,8 +185,8 @@ def _fast_likelihood(prior: Prior, graph: Graph) -> Faults:
         if not isinstance(prior, protocols.FastLikelihood) or not isinstance(prior, DrawsGraphs):
             message = "Dependent edges cannot be scored or drawn pair by pair."
             yield message, "Give the prior both log_likelihood and draw_edges."
-    elif has_fast_likelihood(prior):
-        params = run_model(prior, graph)
+    elif has_fast_likelihood(prior) and graph.num_nodes <= CHECKED_NODES:
+        params = _typical(prior, graph)
         for seen in (graph, graph.with_edges(graph.edges, graph.edges[::2])):
             pairs = ObservedPairs(seen)
             fast = pairs.log_likelihood(prior, params)
@@ -210,7 +221,7 @@ def _draws(prior: Prior, graph: Graph) -> Faults:
 
 def _alignment(prior: Prior, graph: Graph) -> Faults:
     if isinstance(prior, protocols.Alignable):
-        ends = _all_pairs(graph)
+        ends = _probed(graph)
         for _ in range(5):
             params: Params = run_model(prior, graph)
             aligned = prior.align(params, run_model(prior, graph))
@@ -221,9 +232,7 @@ def _alignment(prior: Prior, graph: Graph) -> Faults:
 
 def _sweeps(prior: Prior, graph: Graph) -> Faults:
     """Simulate ζ and a graph: sweeps from that ζ must on average keep the likelihood as it is."""
-    try:
-        sweeper_for(JointModel(prior, ObservedPairs(graph)))
-    except NoSweeps:
+    if sweeper_for(JointModel(prior, ObservedPairs(graph))) is None:
         return
     generator, changes = np.random.default_rng(0), []
     for _ in range(SIMULATIONS):
@@ -233,7 +242,8 @@ def _sweeps(prior: Prior, graph: Graph) -> Faults:
         drawn = graph.with_edges(redraw_edges(prior, truth, graph, generator))
         model = JointModel(fixed, ObservedPairs(drawn))
         latent = {name: truth[name] for name in Target(model, drawn, truth, classes=True).latent}
-        sweeper = sweeper_for(model)(latent, generator)
+        make: Any = sweeper_for(model)
+        sweeper = make(latent, generator)
         for _ in range(SWEEPS):
             sweeper.sweep()
         values = {name: torch.as_tensor(value) for name, value in sweeper.values().items()}
@@ -261,3 +271,4 @@ _CHECKS: dict[str, Callable[[Prior, Graph], Faults]] = {
     "align": _alignment,
     "sweeper": _sweeps,
 }
+_BEFORE_A_FIT = "model", "edge_probabilities", "log_likelihood", "gradients", "memberships"

@@ -1,51 +1,47 @@
 """The checks behind `Posterior.diagnose`. docs/diagnostics.md explains each threshold."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import replace
-from itertools import combinations
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
-from bgat_pyro.inference.engines.alignment import align_draws
+from bgat_pyro.checks.optimum import check_optimum
+from bgat_pyro.inference.engines.alignment import align_draws, probed_pairs
 from bgat_pyro.inference.engines.chains import LossTrace, LossTraces
-from bgat_pyro.inference.engines.draws import over_draws, shape, varying
+from bgat_pyro.inference.engines.draws import count, over_draws, params_at, shape, varying
+from bgat_pyro.inference.engines.record import PosteriorRecord
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.models.priors.pairs import as_modelled, uniform_pairs
+from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.priors.redraw import pair_probabilities
 from bgat_pyro.models.protocols import Draws, HasMemberships, has_likelihood
-
-if TYPE_CHECKING:
-    from bgat_pyro.posterior import Posterior
 
 R_HAT_LIMIT = 1.05
 LEAST_ESS = 100
 RISE_LIMIT = 0.01
 LEAST_STEPS = 30
-LEAST_AGREEMENT = 0.9
 LEAST_CONTRAST = 0.05
 CHECKED_ELEMENTS = 300
-COMPARED_PAIRS = 2000
 LEAST_DRAWS = 8
 
+PAIRS = "the pairs' edge probabilities"
 
-def diagnose(posterior: Posterior) -> Diagnosis:
+
+def diagnose(posterior: PosteriorRecord) -> Diagnosis:
     """Run the checks that suit the kind of draws."""
-    draws, result = posterior.draws, Diagnosis()
-    if not has_likelihood(posterior.prior) or not draws.samples:
+    prior, draws, result = posterior.prior, posterior.draws, Diagnosis()
+    if not has_likelihood(prior) or not draws.samples:
         return result
     if draws.kind == "mcmc":
         result += _mixing(posterior) + _divergences(draws)
     if isinstance(posterior.engine, LossTraces) and draws.history:
-        result += _optimise(posterior.engine.loss_trace(draws), type(posterior.engine).__name__)
-    if draws.kind == "variational" and shape(draws)[0] > 1:
-        result += _restarts(posterior)
-    if isinstance(posterior.prior, HasMemberships):
-        result += _communities(posterior.memberships) + _room(posterior)
-    return result
+        result += _optimisation(posterior.engine.loss_trace(draws), type(posterior.engine).__name__)
+    if isinstance(prior, HasMemberships):
+        each = (prior.memberships(params_at(draws, index)) for index in range(count(draws)))
+        mean = np.asarray(sum(value.double() for value in each)) / count(draws)
+        result += _communities(mean, getattr(prior, "automatic", False))
+    return result + check_optimum(posterior)
 
 
 def mixing_statistics(samples: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray, list[str]]:
@@ -68,31 +64,36 @@ def mixing_statistics(samples: dict[str, np.ndarray]) -> tuple[np.ndarray, np.nd
     return np.array(r_hats), np.array(sizes), names
 
 
-def _identified(posterior: Posterior) -> dict[str, np.ndarray]:
-    """Return the draws of each site, without the empty communities that ``"auto"`` has room for."""
-    samples = varying(posterior.draws)
-    if not getattr(posterior.prior, "automatic", False):
-        return samples
-    prior: Any = posterior.prior
-    kept = posterior.kept_communities
-    samples["block_rates"] = posterior.derive(lambda draw: prior.block_matrix(draw)[kept][:, kept])
-    samples.pop("attribute_shares", None)
-    return samples | {
-        name: samples[name][..., kept] for name in ("memberships", "community_weights")
-    }
+def compared_quantities(posterior: PosteriorRecord) -> dict[str, np.ndarray]:
+    """Return the draws of each site, and of some pairs' probabilities, which no numbering affects.
+
+    With ``"auto"`` communities come and go, so the sites that have an axis of them are left out.
+    """
+    prior, samples = posterior.prior, varying(posterior.draws)
+    if getattr(prior, "automatic", False):
+        room = samples["memberships"].shape[-1]
+        samples = {
+            n: v for n, v in samples.items() if room not in v.shape[2:] and n != "block_rates"
+        }
+        samples.pop("attribute_shares", None)
+    pairs = probed_pairs(as_modelled(prior, posterior.graph), CHECKED_ELEMENTS)
+    chances = over_draws(posterior.draws, lambda params: pair_probabilities(prior, params, pairs))
+    return {repr(name): array for name, array in samples.items()} | {PAIRS: chances}
 
 
-def _mixing(posterior: Posterior) -> Diagnosis:
+def _mixing(posterior: PosteriorRecord) -> Diagnosis:
     draws = posterior.draws
     more = "Run longer chains: raise warmup, and sweeps (Gibbs), draws (NUTS) or steps."
     if shape(draws)[1] < LEAST_DRAWS:
         message = f"{shape(draws)[1]} draws a chain are too few to show whether the chains mix."
         return Diagnosis((Finding("ess", message, more),))
-    r_hats, sizes, names = mixing_statistics(_identified(posterior))
+    r_hats, sizes, names = mixing_statistics(compared_quantities(posterior))
     if not names:
         return Diagnosis((Finding("r_hat", "No chain moved at all.", more),))
     worst, fewest = r_hats.max(), sizes.min()
+    by_name = pd.Series(r_hats, names).groupby(level=0).max().sort_values(ascending=False)
     measures = {"r_hat": float(worst), "ess": float(fewest)}
+    measures |= {"r_hat_pairs": float(by_name[PAIRS])} if PAIRS in by_name else {}
     findings = []
     if worst > R_HAT_LIMIT and (after := _aligned_r_hat(posterior)) - 1 < (worst - 1) / 2:
         message = (
@@ -101,26 +102,30 @@ def _mixing(posterior: Posterior) -> Diagnosis:
         )
         return Diagnosis((Finding("unaligned", message, "Fit with align=True."),), measures)
     if worst > R_HAT_LIMIT:
+        failed = (f"{name} ({value:.2f})" for name, value in by_name[by_name > R_HAT_LIMIT].items())
+        passed = ", ".join(by_name.index[by_name <= R_HAT_LIMIT]) or "nothing"
         message = (
-            f"The chains disagree: R-hat reaches {worst:.2f} in {names[r_hats.argmax()]!r}, and "
-            f"is above {R_HAT_LIMIT} for {np.mean(r_hats > R_HAT_LIMIT):.0%} of the values checked."
+            f"The chains disagree: R-hat is above {R_HAT_LIMIT} for {', '.join(failed)}, which is "
+            f"{np.mean(r_hats > R_HAT_LIMIT):.0%} of the values checked. They agree on {passed}."
         )
         advice = f"{more} If it stays high, the posterior has several modes: try fewer communities."
         findings.append(Finding("r_hat", message, advice))
     if fewest < LEAST_ESS:
         message = (
-            f"The draws of {names[sizes.argmin()]!r} are worth as few as {fewest:.0f} independent "
+            f"The draws of {names[sizes.argmin()]} are worth as few as {fewest:.0f} independent "
             f"ones; intervals need {LEAST_ESS}."
         )
         findings.append(Finding("ess", message, more))
     return Diagnosis(tuple(findings), measures)
 
 
-def _aligned_r_hat(posterior: Posterior) -> float:
+def _aligned_r_hat(posterior: PosteriorRecord) -> float:
     draws = copy.deepcopy(posterior.draws)
     with isolated(0):
         align_draws(posterior.prior, as_modelled(posterior.prior, posterior.graph), draws, {})
-    return float(mixing_statistics(_identified(replace(posterior, draws=draws)))[0].max(initial=1))
+    return float(
+        mixing_statistics(compared_quantities(replace(posterior, draws=draws)))[0].max(initial=1)
+    )
 
 
 def _divergences(draws: Draws) -> Diagnosis:
@@ -136,7 +141,7 @@ def _divergences(draws: Draws) -> Diagnosis:
     return Diagnosis((finding,) * bool(diverging.any()), {"divergences": float(diverging.sum())})
 
 
-def _optimise(loss_trace: LossTrace, engine: str) -> Diagnosis:
+def _optimisation(loss_trace: LossTrace, engine: str) -> Diagnosis:
     """Judge each run that used all its steps by the rise from its third quarter to its last."""
     quantity, traces, stopped = loss_trace
     steps, advice = traces.shape[1], f"Raise {engine}'s steps."
@@ -154,43 +159,13 @@ def _optimise(loss_trace: LossTrace, engine: str) -> Diagnosis:
     return Diagnosis(findings, {"final_rise": float(rise)})
 
 
-def _restarts(posterior: Posterior) -> Diagnosis:
-    """Compare the restarts' mean edge probabilities, which no relabelling affects."""
-    prior, generator = posterior.prior, np.random.default_rng(0)
-    pairs = uniform_pairs(as_modelled(prior, posterior.graph), COMPARED_PAIRS, generator)
-    chances = over_draws(posterior.draws, lambda params: pair_probabilities(prior, params, pairs))
-    means, noise = chances.mean(1), chances.var(1).sum(1) / chances.shape[1]
-    # The share of the variation between pairs that two restarts have in common, less the part
-    # that their finite draws add. Posterior spread counts too, so that flat fits can agree.
-    totals = ((chances - means.mean()) ** 2).mean(1).sum(1) + 1e-30
-    agreement = min(
-        1
-        - max(((means[a] - means[b]) ** 2).sum() - noise[a] - noise[b], 0) / (totals[a] + totals[b])
-        for a, b in combinations(range(len(means)), 2)
-    )
-    finding = Finding(
-        "restarts_disagree",
-        f"SVI's restarts ended at different fits: their edge probabilities agree to {agreement:.2f}"
-        ", where 1 is fully. Each guide covers one mode and understates the uncertainty.",
-        "Keep several restarts, whose draws are pooled, or try fewer communities.",
-    )
-    findings = (finding,) * bool(agreement < LEAST_AGREEMENT)
-    return Diagnosis(findings, {"restart_agreement": float(agreement)})
-
-
-def _room(posterior: Posterior) -> Diagnosis:
-    if not getattr(posterior.prior, "automatic", False):
-        return Diagnosis()
-    room = posterior.draws.samples["memberships"].shape[-1]
-    finding = Finding(
-        "no_room",
-        f"All {room} communities that the prior has room for are occupied, so there may be more.",
-        "Raise most_communities.",
-    )
-    return Diagnosis((finding,) * (len(posterior.kept_communities) == room))
-
-
-def _communities(memberships: np.ndarray) -> Diagnosis:
+def _communities(memberships: np.ndarray, automatic: bool) -> Diagnosis:
+    if automatic:
+        room, occupied = memberships.shape[1], np.unique(memberships.argmax(1))
+        message = f"All {room} communities that the prior has room for are occupied."
+        full = Finding("no_room", message, "There may be more: raise most_communities.")
+        kept = memberships[:, occupied] / memberships[:, occupied].sum(1, keepdims=True)
+        return _communities(kept, False) + Diagnosis((full,) * (len(occupied) == room))
     size = memberships.shape[1]
     if size == 1:
         return Diagnosis()

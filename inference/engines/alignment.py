@@ -1,16 +1,28 @@
 """Undoing a prior's symmetries, so that draws can be averaged and chains compared."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import combinations
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.inference.engines.target import log_prob
 from bgat_pyro.models.priors.communities import matching_order
 from bgat_pyro.models.priors.pairs import uniform_pairs
 from bgat_pyro.models.priors.redraw import pair_probabilities
+from bgat_pyro.models.priors.sites import sites_of
 from bgat_pyro.models.protocols import Alignable, Draws, HasMemberships, Params, Prior
 
-PROBED_PAIRS = 200
+PROBED_PAIRS = 2000
 """A relabelling that changes the edge probabilities shows on so many pairs."""
+
+MOST_KEPT = 3
+"""At most this many sites are taken to have an axis of length K by chance."""
+
+Aligner = Callable[[Params, Params], Params]
 
 
 def align_draws(prior: Prior, graph: Graph, draws: Draws, start: Params) -> None:
@@ -25,51 +37,71 @@ def align_draws(prior: Prior, graph: Graph, draws: Draws, start: Params) -> None
     tensors = {name: tensor for name, tensor in tensors.items() if name not in constants}
     reference = {name: tensor[0, -1].clone() for name, tensor in tensors.items()} | start
     reference |= constants
-    aligner = prior if isinstance(prior, Alignable) else _by_shape(prior, graph, reference)
-    if aligner is None:
+    places = list(np.ndindex(chains, length))
+    views = [{name: t[place] for name, t in tensors.items()} | constants for place in places]
+    others = [] if isinstance(prior, Alignable) else list(tensors)
+    moved = (view for view in views if _align(prior, others, view, reference) is not view)
+    example = next(moved, None)
+    if not (align := example and _harmless_aligner(prior, graph, example, reference, [*tensors])):
         return
     for _ in range(2):
-        changed = False
-        for place in np.ndindex(chains, length):
-            params = {name: tensor[place] for name, tensor in tensors.items()} | constants
-            for name, value in aligner.align(params, reference).items():
-                if name in tensors and value is not params[name]:
-                    tensors[name][place], changed = value, True
-        if not changed:
-            return
+        for view in views:
+            for name, value in align(view, reference).items():
+                if name in tensors and value is not view[name]:
+                    view[name].copy_(value)
         floats = {name: tensor for name, tensor in tensors.items() if tensor.is_floating_point()}
         reference |= {name: tensor.mean((0, 1)) for name, tensor in floats.items()}
 
 
-class _Relabel:
-    """Relabel communities by permuting every axis that has their length, and each class."""
-
-    def __init__(self, prior: HasMemberships) -> None:
-        self.prior = prior
-
-    def align(self, params: Params, reference: Params) -> Params:
-        order = matching_order(self.prior.memberships(params), self.prior.memberships(reference))
-        return self.permute(params, order)
-
-    def permute(self, params: Params, order: torch.Tensor) -> Params:
-        permuted = {}
-        for name, value in params.items():
-            if not value.is_floating_point() and value.ndim == 1 and value.max() < len(order):
-                value = order.argsort()[value.long()]
-            for axis in np.flatnonzero(np.equal(value.shape, len(order))):
-                value = value.index_select(int(axis), order)
-            permuted[name] = value
-        return permuted
+def probed_pairs(graph: Graph, size: int) -> np.ndarray:
+    """Return up to `size` pairs: half of them edges, which a uniform sample might miss."""
+    generator = np.random.default_rng(0)
+    edges = generator.choice(graph.num_edges, min(size // 2, graph.num_edges), replace=False)
+    return np.vstack([graph.edges[edges], uniform_pairs(graph, size // 2, generator)])
 
 
-def _by_shape(prior: Prior, graph: Graph, params: Params) -> Alignable | None:
-    """Return `_Relabel` if it moves the prior's memberships and leaves its edges as they are."""
-    if not isinstance(prior, HasMemberships):
-        return None
-    relabel, memberships = _Relabel(prior), prior.memberships(params)
-    order = torch.arange(memberships.shape[1]).roll(1)
-    permuted = relabel.permute(params, order)
-    pairs = uniform_pairs(graph, PROBED_PAIRS, np.random.default_rng(0))
-    before, after = (pair_probabilities(prior, value, pairs) for value in (params, permuted))
-    moved = torch.allclose(prior.memberships(permuted), memberships[:, order], atol=1e-5)
-    return relabel if moved and np.allclose(before, after, rtol=1e-3, atol=1e-9) else None
+def _harmless_aligner(
+    prior: Prior, graph: Graph, example: Params, reference: Params, varying: list[str]
+) -> Aligner | None:
+    """Return the prior's ``align``, extended to those of its other sites that must be relabelled.
+
+    An inherited ``align`` knows nothing of a subclass's sites, and an axis may have length K by
+    chance. So this takes the most sites that leave the `example`'s density and edges as they are.
+    """
+    pairs = probed_pairs(graph, PROBED_PAIRS)
+
+    def figures(params: Params) -> np.ndarray:
+        densities = [log_prob(site).item() for site in sites_of(prior, graph, params).values()]
+        return np.append(pair_probabilities(prior, params, pairs), np.abs(densities) + 1)
+
+    own = prior.align(example, reference) if isinstance(prior, Alignable) else example
+    others = [name for name in varying if own[name] is example[name]]
+    every = _align(prior, others, example, reference)
+    others, before = [name for name in others if every[name] is not example[name]], figures(example)
+    for kept in (c for size in range(MOST_KEPT + 1) for c in combinations(others, size)):
+        align = partial(_align, prior, [name for name in others if name not in kept])
+        if np.allclose(figures(align(example, reference)), before, 1e-3, 1e-9, equal_nan=True):
+            return align
+    return None
+
+
+def _align(prior: Prior, others: Sequence[str], params: Params, reference: Params) -> Params:
+    """Apply any ``align`` of the prior's own, and relabel the sites `others` by their shapes."""
+    aligned = prior.align(params, reference) if isinstance(prior, Alignable) else params
+    if not isinstance(prior, HasMemberships) or not others:
+        return aligned
+    if isinstance(prior, Alignable):
+        reference = aligned
+    order = matching_order(prior.memberships(params), prior.memberships(reference))
+    if order.equal(torch.arange(len(order))):
+        return aligned
+    return aligned | {name: _relabelled(params[name], order) for name in others}
+
+
+def _relabelled(value: Tensor, order: Tensor) -> Tensor:
+    """Permute every axis that has the communities' length, and each class."""
+    if not value.is_floating_point() and value.ndim == 1 and value.max() < len(order):
+        value = order.argsort()[value.long()]
+    for axis in np.flatnonzero(np.equal(value.shape, len(order))):
+        value = value.index_select(int(axis), order)
+    return value

@@ -13,10 +13,10 @@ from bgat_pyro.inference.engines.starting import start_of
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.models.joint import JointModel
 from bgat_pyro.models.observations.labels import NAMING, ObservedLabels
-from bgat_pyro.models.priors.abilities import bound
+from bgat_pyro.models.priors.abilities import bound, is_written_for
 from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.priors.pairs import as_modelled
-from bgat_pyro.models.priors.sites import run_model
+from bgat_pyro.models.priors.sites import sites_of
 from bgat_pyro.models.protocols import (
     Draws,
     Engine,
@@ -26,7 +26,7 @@ from bgat_pyro.models.protocols import (
     Prior,
     has_likelihood,
 )
-from bgat_pyro.models.settings import check_count
+from bgat_pyro.models.settings import check_count, label
 
 
 def infer(
@@ -63,8 +63,7 @@ def infer(
         engine = engine.continued()
     with isolated(child_seed(seed, 0)):
         if not has_likelihood(prior):
-            values = run_model(prior, graph).items()
-            return Draws({name: v.numpy(force=True)[None, None] for name, v in values}, "point")
+            return _unfitted(prior, graph)
         if previous is None or memberships is not None:
             start |= start_of(prior, graph, np.random.default_rng(child_seed(seed, 1)), memberships)
         pairs = ObservedPairs(graph, getattr(engine, "stochastic", False), str(device))
@@ -80,6 +79,17 @@ def infer(
         with isolated(0):
             align_draws(prior, graph, draws, start)
     return draws
+
+
+def _unfitted(prior: Prior, graph: Graph) -> Draws:
+    sites = sites_of(prior, graph)
+    latent = [name for name, site in sites.items() if not site["is_observed"]]
+    if latent and not is_written_for(prior, "has_likelihood", "model"):
+        raise ValueError(
+            f"{label(prior)} gives the edges no probability, so its sites {latent} cannot be "
+            "fitted. Add them to a prior that has a likelihood, such as DegreeCorrected"
+        )
+    return Draws({n: s["value"].numpy(force=True)[None, None] for n, s in sites.items()}, "point")
 
 
 def shape(draws: Draws) -> tuple[int, int]:

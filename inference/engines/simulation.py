@@ -1,5 +1,7 @@
 """Running a prior forwards: draws of ζ, and graphs from them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
@@ -11,22 +13,35 @@ from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.models.priors.likelihood import LEAST_SAMPLE
 from bgat_pyro.models.priors.pairs import as_modelled, count_pairs, uniform_pairs
 from bgat_pyro.models.priors.redraw import check_drawable, pair_probabilities, redraw_edges
-from bgat_pyro.models.priors.sites import sites_of
-from bgat_pyro.models.protocols import Draws, Params, Prior
+from bgat_pyro.models.priors.sites import Collect, run_model
+from bgat_pyro.models.protocols import Draws, Measurement, Observation, Params, Prior
 
 SIMULATED_EDGES = 5_000_000
 """A vague prior gives dense graphs. Draws expected to have more edges than this are refused."""
 
 
-def prior_draws(prior: Prior, graph: Graph, size: int, seed: int) -> Draws:
-    """Return `size` independent draws of ζ from the prior, as one chain."""
+def prior_draws(
+    prior: Prior,
+    graph: Graph,
+    size: int,
+    seed: int,
+    measurement: Measurement | None = None,
+    observations: Sequence[Observation] = (),
+) -> Draws:
+    """Return `size` independent draws of ζ, and of the other parts' sites, as one chain."""
     chain, seen = Chain(), as_modelled(prior, graph)
     with isolated(seed), torch.no_grad():
         for index in range(size):
-            sites = sites_of(prior, seen)
-            chain.constants = constant_values(sites)
-            values = {name: s["value"] for name, s in sites.items() if name not in chain.constants}
-            chain.store(index, size, values)
+            with Collect({}) as drawn:
+                params = run_model(prior, seen)
+                params |= run_model(measurement, seen) if measurement else {}
+                for each in observations:
+                    each.observe(prior, params, seen)
+            chain.constants = constant_values(drawn.sites)
+            params |= {
+                n: site["value"] for n, site in drawn.sites.items() if not site["is_observed"]
+            }
+            chain.store(index, size, {n: v for n, v in params.items() if n not in chain.constants})
     return gather([chain], "mcmc")
 
 

@@ -27,15 +27,15 @@ Shares = Callable[[Params], Tensor]
 def start_of(
     prior: Prior, graph: Graph, generator: np.random.Generator, memberships: np.ndarray | None
 ) -> Params:
-    """Return the prior's own start, or values at which its groups are spectral clusters.
+    """Return the prior's own start, and put groups that it leaves out at spectral clusters.
 
     `memberships` replace the clusters. The other sites are then fitted to the groups, since from a
     random start most models of groups find none. Call it in `isolated`.
     """
-    if isinstance(prior, HasStart):
-        return prior.start(graph, generator, memberships)
-    if (shares := group_shares(prior, graph)) is None:
-        return {}
+    own = prior.start(graph, generator, memberships) if isinstance(prior, HasStart) else {}
+    places_nodes = any(value.shape[:1] == (graph.num_nodes,) for value in own.values())
+    if places_nodes or (shares := group_shares(prior, graph)) is None:
+        return own
     model = JointModel(prior, ObservedPairs(graph, may_sample=True))
     size = shares(run_model(prior, graph)).shape[1]
     if memberships is None:
@@ -44,7 +44,7 @@ def start_of(
     else:
         guesses = [regroup(check_beliefs(memberships, "memberships"), size)]
     starts = [_start_at(model, shares, torch.as_tensor(guess).float()) for guess in guesses]
-    return max(starts, key=lambda start: start[0])[1]
+    return max(starts, key=lambda start: start[0])[1] | own
 
 
 def group_shares(prior: Prior, graph: Graph) -> Shares | None:

@@ -18,6 +18,9 @@ with warnings.catch_warnings():
 
 __all__ = ["PairDraws", "Variable", "arviz", "build", "named_axes"]
 
+TIE_BREAK = 1e-9
+"""Far below the scores' rounding. ArviZ's loo fails on a pair whose lowest scores are all equal."""
+
 
 class Variable(NamedTuple):
     """Draws of shape (chains, draws, ...), and the names of the axes after those two."""
@@ -27,16 +30,21 @@ class Variable(NamedTuple):
 
 
 class PairDraws(NamedTuple):
-    """(M, 2) pairs, whether each is an edge, and (chains, draws, M) probabilities that it is."""
+    """(M, 2) pairs, whether each was listed, and (chains, draws, M) log-likelihoods of that.
+
+    `posterior` and `prior` hold the probabilities of an edge, unless there is a measurement.
+    """
 
     pairs: np.ndarray
     linked: np.ndarray
-    posterior: np.ndarray
+    scores: np.ndarray
+    posterior: np.ndarray | None = None
     prior: np.ndarray | None = None
 
-    def log_likelihood(self) -> np.ndarray:
-        """Return the log-probability of what was observed, for each draw and pair."""
-        return np.log(np.maximum(np.where(self.linked, self.posterior, 1 - self.posterior), 1e-30))
+    @property
+    def site(self) -> str:
+        """The model's site that observes the pairs."""
+        return "reports" if self.posterior is None else "edges"
 
 
 def named_axes(name: str, values: np.ndarray, nodes: int, communities: int | None) -> Variable:
@@ -71,7 +79,7 @@ def build(
         groups |= _pair_groups(pairs, scored)
         ends = axes["node"][pairs.pairs]
         datasets["observed_data"] = xr.Dataset(
-            {"edges": ("pair", pairs.linked.astype(np.int8))}, {"pair": np.arange(len(ends))}
+            {pairs.site: ("pair", pairs.linked.astype(np.int8))}, {"pair": np.arange(len(ends))}
         )
         datasets["constant_data"] = xr.Dataset(
             {"source": ("pair", ends[:, 0]), "target": ("pair", ends[:, 1])},
@@ -99,12 +107,14 @@ def build(
 
 def _pair_groups(pairs: PairDraws, scored: bool) -> dict[str, dict[str, Variable]]:
     generator = np.random.default_rng(0)
-    groups = {"log_likelihood": pairs.log_likelihood()} if scored else {}
+    groups = {}
+    if scored:
+        groups["log_likelihood"] = pairs.scores - TIE_BREAK * generator.random(pairs.scores.shape)
     for group, chance in (("posterior", pairs.posterior), ("prior", pairs.prior)):
         if chance is not None:
             drawn = generator.random(chance.shape, np.float32) < chance
             groups[f"{group}_predictive"] = drawn.astype(np.int8)
-    return {group: {"edges": Variable(values, ("pair",))} for group, values in groups.items()}
+    return {group: {pairs.site: Variable(values, ("pair",))} for group, values in groups.items()}
 
 
 def _storable(names: Any) -> np.ndarray:

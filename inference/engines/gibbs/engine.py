@@ -17,9 +17,12 @@ from bgat_pyro.inference.engines.chains import (
     workers,
 )
 from bgat_pyro.inference.engines.gibbs.sweepers import sweeper_for
+from bgat_pyro.inference.engines.langevin import Langevin
+from bgat_pyro.inference.engines.nuts import NUTS
 from bgat_pyro.inference.engines.target import Target
 from bgat_pyro.inference.isolation import child_seed, isolated
-from bgat_pyro.models.protocols import Draws, Params
+from bgat_pyro.models.priors.pairs import SMALL_NODES
+from bgat_pyro.models.protocols import Draws, Engine, Params
 from bgat_pyro.models.settings import check_count, describe
 
 USUAL_DRAWS = 250
@@ -34,6 +37,9 @@ OVERHEAD = 4000
 @dataclass(frozen=True, repr=False)
 class Gibbs:
     """Exact MCMC at any size, for priors that offer sweeps of their own, as the block models do.
+
+    A model that no sweeps describe goes to `NUTS`, or past 300 nodes to `Langevin`, with the
+    settings that were given. ``Posterior.engine`` is the one that ran.
 
     Parameters
     ----------
@@ -71,7 +77,9 @@ class Gibbs:
 
     def run(self, model: Any, data: Any, start: Params, seed: int) -> Draws:
         """Sample the posterior of ``model(data)``, by the chains of `sweeper_for`."""
-        make = sweeper_for(model)
+        if (make := sweeper_for(model)) is None:
+            exact = getattr(data, "num_nodes", 0) <= SMALL_NODES
+            return self._general(exact).run(model, data, start, seed)
         with isolated(seed):
             target = Target(model, data, start, classes=True)
             start = {name: site["value"].cpu() for name, site in target.latent.items()}
@@ -89,6 +97,19 @@ class Gibbs:
         with threadpool_limits(1, "blas"):
             chains = Parallel(jobs, prefer="threads", max_nbytes=None)(tasks)
         return gather([_completed(chain, target, seed) for chain in chains], "mcmc")
+
+    def behind(self, draws: Draws) -> Engine:
+        """Return the engine that gave `draws`. The general ones record the density of each."""
+        return self._general("diverging" in draws.stats) if "lp" in draws.stats else self
+
+    def _general(self, exact: bool) -> Engine:
+        given = {"warmup": self.warmup, "draws": self.draws, "chains": self.chains}
+        if exact:
+            given["draws"] = self.draws or (self.sweeps and min(self.sweeps, NUTS.draws))
+        else:
+            given["steps"] = self.sweeps or max(self.draws or 0, Langevin.steps)
+        settings: Any = {name: value for name, value in given.items() if value}
+        return (NUTS if exact else Langevin)(**settings, jobs=self.jobs)
 
 
 def _chain(make: Any, start: Params, kept: dict[int, int], seed: int, number: int) -> Chain:
