@@ -146,7 +146,7 @@ class Draws:
     samples
         Each latent site's draws, of shape (chains, draws, ...).
     kind
-        ``"mcmc"``, ``"variational"`` (a chain is one restart) or ``"point"``.
+        ``"mcmc"``, ``"variational"`` or ``"point"``.
     stats
         Statistics of each draw, of shape (chains, draws), under ArviZ's names.
     history

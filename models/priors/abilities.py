@@ -30,10 +30,6 @@ class Resolvable(Protocol):
         """Return the same prior with every such default written into its fields."""
 
 
-class NoSweeps(ValueError):
-    """A prior has no sampler of its own that suits its model."""
-
-
 class Sweeper(Protocol):
     """One Markov chain that leaves a model's posterior invariant."""
 
