@@ -376,4 +376,6 @@ def _rows_of_pairs(pairs: Any, graph: Graph) -> np.ndarray:
     whole = pd.api.types.infer_dtype(names) == "integer"
     if whole and pd.to_numeric(graph.ids.astype(str), errors="coerce").isna().all():
         return rows_of(pd.RangeIndex(graph.num_nodes), names).reshape(-1, 2)
+    if whole and graph.ids.inferred_type == "string":  # As the ids of a file are.
+        names = list(map(str, names))
     return rows_of(graph.ids, names).reshape(-1, 2)

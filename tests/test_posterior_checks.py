@@ -4,7 +4,10 @@ from dataclasses import replace
 
 import networkx as nx
 import numpy as np
+import pandas as pd
+import pyro
 import pytest
+import torch
 from own_prior import Coin, planted
 from sklearn.metrics import roc_auc_score
 
@@ -215,3 +218,73 @@ def test_features_carry_link_prediction_on_cora(data_dir):
     cora = load_dataset("cora", data_dir)
     table = bp.compare_priors(["latent-space"], cora, bp.SVI(200, 30), classify=False)
     assert table.auc.item() >= 0.92
+
+
+def test_a_users_own_statistic_is_checked_with_or_without_a_fit(good):
+    check = good.predictive_check(5, statistics={"closed": nx.transitivity})
+    assert check.observed["closed"] == pytest.approx(
+        nx.transitivity(nx.Graph(GRAPH.edges.tolist()))
+    )
+    assert check.replicates["closed"].nunique() == 5
+    before = bp.prior_predictive_check(Coin(), GRAPH, 5, statistics=nx.density)
+    after = bp.fit_prior(Coin(), GRAPH, bp.MAP(1)).predictive_check(5, kind="prior")
+    assert before.kind == "prior" and before.replicates["density"].std() > 0.05
+    np.testing.assert_allclose(before.replicates["density"], after.replicates["density"])
+    with pytest.raises(TypeError, match="'clustering' must return a number"):
+        good.predictive_check(2, statistics=nx.clustering)
+
+
+def test_a_list_that_lost_ties_is_not_checked_as_the_truth():
+    class Halved:
+        def model(self, graph):
+            pass
+
+        def log_likelihoods(self, params, source, target):
+            listed = torch.tensor(among(torch.stack([source, target], 1).numpy(), GRAPH.edges, 40))
+            return torch.where(listed, -30.0, 0.0), torch.full(listed.shape, np.log(0.5))
+
+    posterior = bp.fit_prior(Coin(), GRAPH, bp.SVI(150, 40, 1), measurement=Halved())
+    row = posterior.predictive_check(40).table.loc["density"]
+    assert row["observed"] == pytest.approx(2 * GRAPH.num_edges / 780, rel=0.1)
+    assert not row["flagged"]
+
+
+def test_pairs_are_named_by_id(good):
+    expected = good.edge_probabilities([[0, 2], [0, 1]])
+    for ids in (range(1, 41), [f"n{row}" for row in range(40)], [str(40 - n) for n in range(40)]):
+        named = replace(good, graph=bp.Graph(GRAPH.edges, ids=ids))
+        pairs = [[ids[0], ids[2]], [ids[0], ids[1]]]
+        for given in (pairs, pd.DataFrame(pairs)):
+            np.testing.assert_array_equal(named.edge_probabilities(given), expected)
+    np.testing.assert_array_equal(named.edge_probabilities([[40, 38], [40, 39]]), expected)
+    with pytest.raises(ValueError, match="no node has the id '0'"):
+        named.edge_probabilities([[0, 2]])
+
+
+def flat(graph):
+    rate = pyro.sample("rate", pyro.distributions.Beta(1.0, 1.0))
+    return lambda source, target: rate.expand(len(source))
+
+
+def test_each_compared_prior_takes_its_own_engine():
+    engines = {"mmsbm": bp.Gibbs(20, chains=1), "flat": bp.MAP(30)}
+    table = bp.compare_priors([flat, "mmsbm"], GRAPH, engines, classify=False)
+    assert list(table.index) == list(engines)
+    listed = bp.compare_priors(["mmsbm", flat], GRAPH, list(engines.values()), classify=False)
+    pd.testing.assert_frame_equal(table, listed)
+    with pytest.raises(ValueError, match="names 'mmsb', but the priors are"):
+        bp.compare_priors(["mmsbm"], GRAPH, {"mmsb": "map"})
+
+
+def test_priors_are_compared_and_checked_on_the_reports_themselves():
+    pairs, generator = np.argwhere(np.tri(40, k=-1).T), np.random.default_rng(0)
+    chance = np.where(among(pairs, GRAPH.edges, 40), 0.7, 0.02)
+    rows = [(*pair, day) for day in range(3) for pair in pairs[generator.random(780) < chance]]
+    graph = bp.Graph(bp.Reports(pd.DataFrame(rows, columns=["source", "target", "layer"])))
+    table = bp.compare_priors([flat, bp.MMSBM(2)], graph, bp.SVI(100, 20, 1), held_out=0.2)
+    assert table.behind["flat"] > 2 * table.behind_se["flat"]
+    # Three reports of each pair are harder to predict than their union, which scores about -1.5.
+    assert table.log_score.max() < -2
+    check = bp.fit_prior(flat, graph, bp.SVI(100, 20, 1)).predictive_check(10)
+    assert check.observed["pairs with 0 reports"] == 780 - graph.num_edges
+    assert check.observed["density"] < 0.95 * graph.num_edges / 780

@@ -188,7 +188,7 @@ def test_direction_is_needed_followed_or_dropped():
         (lambda: bp.fit_prior(bp.MMSBM, small()), r"write MMSBM\(\)"),
         (lambda: bp.fit_prior("mmsbm", [[0, 1]]), "must be a Graph"),
         (lambda: bp.fit_prior("mmsbm", small(), seed=-1), "seed"),
-        (lambda: bp.fit_prior("observed", small()).edge_probabilities([[0, 24]]), "out of range"),
+        (lambda: bp.fit_prior("observed", small()).edge_probabilities([[0, 24]]), "the id 24"),
         (lambda: bp.fit_prior("mmsbm", small(), bp.SVI(draws=10**9)), "GiB"),
         (lambda: bp.NUTS(chains=0), "chains"),
         (lambda: bp.MAP(alpha=0.5), "at least 1"),

@@ -105,8 +105,9 @@ class Covariates:
         # Whether a prior has an ability is asked of the object, so these cannot be methods.
         lacking = (name for name in PASSED_ON if not hasattr(type(self), name))
         abilities = {name: getattr(self.base, name) for name in lacking if hasattr(self.base, name)}
-        if isinstance(self.base, HasMemberships) and not isinstance(self.base, HasStart):
-            abilities["start"] = None  # The engine then starts it at spectral clusters.
+        # Memberships without a start are begun at spectral clusters by the engine.
+        if isinstance(self.base, HasStart) or not isinstance(self.base, HasMemberships):
+            abilities["start"] = getattr(self, "start", self._start)
         if self.reciprocity:
             if abilities.get("directed") is False:
                 raise ValueError(f"reciprocity needs direction, which {label(self.base)} drops")
@@ -194,7 +195,7 @@ class Covariates:
         """Return whether `draw_edges` takes no more than about a second."""
         return self._thinning(params, graph).is_cheap
 
-    def start(
+    def _start(
         self, graph: Graph, generator: np.random.Generator, memberships: np.ndarray | None = None
     ) -> Params:
         """Start the base as it would alone, with no effects."""

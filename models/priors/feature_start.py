@@ -14,7 +14,7 @@ from bgat_pyro.models.priors.features import ObservedFeatures, leading_direction
 HOPS, RESTART = 10, 0.15
 """Of the random walk that averages the features over each node's surroundings."""
 
-TRIES = 6
+TRIES = 4
 """Clusterings of the averaged features. The likeliest is usually the truest."""
 
 ROUNDS = 25

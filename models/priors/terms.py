@@ -146,7 +146,9 @@ def _places(name: str, index: pd.Index, graph: Graph) -> np.ndarray:
     if index.has_duplicates:
         repeated = index[index.duplicated()].tolist()[0]
         raise ValueError(f"the term {name!r} gives the id {repeated!r} more than once")
-    if ((places := index.get_indexer(graph.ids)) < 0).any():
+    if ((places := index.get_indexer(graph.ids)) < 0).all():
+        places = index.astype(str).get_indexer(graph.ids.astype(str))  # A file's ids are text.
+    if (places < 0).any():
         raise ValueError(
             f"the term {name!r} is matched to the nodes by id, and lacks "
             f"{graph.ids.tolist()[places.argmin()]!r}. Give None where a value is unknown, or a "

@@ -84,7 +84,9 @@ class Thinning:
 
     def _rates(self, pairs: np.ndarray) -> np.ndarray:
         with torch.no_grad():
-            return np.logaddexp(0, self.log_odds(*torch.from_numpy(pairs.T.copy())).double().numpy())
+            return np.logaddexp(
+                0, self.log_odds(*torch.from_numpy(pairs.T.copy())).double().numpy()
+            )
 
     def _propose(self, generator: np.random.Generator) -> np.ndarray:
         if self.base is not None:
