@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from bgat_pyro.checks.contract import require_sound
 from bgat_pyro.checks.diagnosis import Diagnosis
 from bgat_pyro.checks.engine_checks import diagnose
 from bgat_pyro.checks.predictive import (
@@ -26,6 +27,7 @@ from bgat_pyro.checks.predictive import (
 from bgat_pyro.checks.report_checks import report_counts, report_findings
 from bgat_pyro.graph import Graph, rows_of
 from bgat_pyro.inference.engines.draws import count, infer, over_draws, params_at, shape, spread
+from bgat_pyro.inference.engines.record import PosteriorRecord
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.names import resolve_engine, resolve_prior
 from bgat_pyro.inference.parts import resolve_measurement, resolve_observations
@@ -37,7 +39,6 @@ from bgat_pyro.models.priors.likelihood import EXACT_NODES, ObservedPairs
 from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.priors.redraw import is_cheap_to_draw, pair_probabilities, redraw_edges
 from bgat_pyro.models.protocols import (
-    Draws,
     Engine,
     HasMemberships,
     Measurement,
@@ -91,6 +92,7 @@ def fit_prior(
     """
     check_graph(graph)
     prior, engine = resolve_prior(prior, graph), resolve_engine(inference)
+    require_sound(prior, graph)
     parts = _parts(prior, graph, measurement, observations)
     draws = infer(prior, graph, engine, seed, device=device, align=align, **parts)
     return Posterior(prior, graph, draws, engine, **parts)
@@ -138,21 +140,14 @@ def pyro_model(
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Posterior:
+class Posterior(PosteriorRecord):
     """Draws of ζ given a graph's edges, as `fit_prior` returns them.
 
     `community_names` are the classes, where the communities stand for them, and otherwise ``None``.
     """
 
-    prior: Prior
-    graph: Graph
-    draws: Draws
-    engine: Engine
-    community_names: Any = field(default=None, kw_only=True)
-    measurement: Measurement | None = field(default=None, kw_only=True)
-    observations: tuple[Observation, ...] = field(default=(), kw_only=True)
-
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.community_names is None:
             object.__setattr__(self, "community_names", self._named_classes())
 

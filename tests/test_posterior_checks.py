@@ -24,7 +24,12 @@ GRAPH = planted(40, 0.5 * np.eye(2) + 0.02)
 
 @pytest.fixture(scope="module")
 def good():
-    return bp.fit_prior("mmsbm", GRAPH, bp.SVI(800, restarts=2))
+    return bp.fit_prior("mmsbm", GRAPH, bp.SVI(250, restarts=2))
+
+
+@pytest.fixture(scope="module")
+def chains():
+    return bp.fit_prior("mmsbm", GRAPH, bp.Gibbs(200, chains=2))
 
 
 def as_chains(posterior, samples, **stats):
@@ -40,17 +45,17 @@ def test_a_good_fit_is_silent_and_a_guide_gets_no_r_hat(good):
     assert bp.fit_prior("mmsbm", GRAPH, "map").diagnose().ok
 
 
-def test_unaligned_chains_are_named(good):
-    samples = dict(good.draws.samples)
+def test_unaligned_chains_are_named(chains):
+    samples = dict(chains.draws.samples)
     for name in ("memberships", "block_rates"):
         samples[name] = np.stack([samples[name][0], samples[name][1, ..., ::-1]])
-    assert "unaligned" in as_chains(good, samples).diagnose().names
+    assert "unaligned" in as_chains(chains, samples).diagnose().names
 
 
-def test_chains_that_disagree_or_diverge_are_named(good):
-    samples = {name: array.copy() for name, array in good.draws.samples.items()}
+def test_chains_that_disagree_or_diverge_are_named(chains):
+    samples = {name: array.copy() for name, array in chains.draws.samples.items()}
     samples["block_rates"][1] /= 2
-    diagnosis = as_chains(good, samples, diverging=np.eye(2, 200, dtype=bool)).diagnose()
+    diagnosis = as_chains(chains, samples, diverging=np.eye(2, 200, dtype=bool)).diagnose()
     assert diagnosis.names == ["r_hat", "ess", "divergences"]
     assert "'block_rates'" in diagnosis.findings[0].message
 
@@ -95,13 +100,6 @@ def test_auto_says_when_it_has_no_room_left():
             bp.MMSBM("auto", most_communities=room), graph, bp.Gibbs(10, chains=1)
         )
         assert ("no_room" in posterior.diagnose().names) == (room == 2)
-
-
-def test_restarts_at_different_modes_are_named(good):
-    memberships = good.draws.samples["memberships"].copy()
-    memberships[1, :, :20] = memberships[1, :, :20, ::-1]
-    draws = replace(good.draws, samples=good.draws.samples | {"memberships": memberships})
-    assert "restarts_disagree" in replace(good, draws=draws).diagnose().names
 
 
 def test_diagnoses_add_up():

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pyro
@@ -30,7 +30,7 @@ from bgat_pyro.models.priors.terms import receiver as receiver
 from bgat_pyro.models.priors.terms import same as same
 from bgat_pyro.models.priors.terms import sender as sender
 from bgat_pyro.models.priors.thinning import Thinning
-from bgat_pyro.models.protocols import HasMemberships, HasStart, Params, has_likelihood
+from bgat_pyro.models.protocols import HasStart, Params, has_likelihood
 from bgat_pyro.models.settings import check_positive, label
 
 PASSED_ON = (
@@ -83,8 +83,6 @@ class Covariates:
     scales: Any = None
     graph: Any = None
 
-    unaligned_sites: ClassVar[tuple[str, ...]] = ("standard_effects",)
-
     def __post_init__(self) -> None:
         if not isinstance(self.terms, Mapping) or not all(isinstance(n, str) for n in self.terms):
             raise TypeError("terms must map names to terms, as in {'same age': same(age)}")
@@ -105,9 +103,6 @@ class Covariates:
         # Whether a prior has an ability is asked of the object, so these cannot be methods.
         lacking = (name for name in PASSED_ON if not hasattr(type(self), name))
         abilities = {name: getattr(self.base, name) for name in lacking if hasattr(self.base, name)}
-        # Memberships without a start are begun at spectral clusters by the engine.
-        if isinstance(self.base, HasStart) or not isinstance(self.base, HasMemberships):
-            abilities["start"] = getattr(self, "start", self._start)
         if self.reciprocity:
             if abilities.get("directed") is False:
                 raise ValueError(f"reciprocity needs direction, which {label(self.base)} drops")
@@ -195,7 +190,7 @@ class Covariates:
         """Return whether `draw_edges` takes no more than about a second."""
         return self._thinning(params, graph).is_cheap
 
-    def _start(
+    def start(
         self, graph: Graph, generator: np.random.Generator, memberships: np.ndarray | None = None
     ) -> Params:
         """Start the base as it would alone, with no effects."""
