@@ -43,8 +43,8 @@ def read_input(arguments: Namespace, **defaults: Any) -> Graph:
 
 
 def _options(arguments: Namespace) -> dict[str, Any]:
-    given = {field.name: getattr(arguments, field.name) for field in fields(Options)}
-    given["count_repeats"] = given["count_repeats"] or None
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(Options)}
+    given |= {name: given.get(name) or None for name in ("count_repeats", "directed")}
     return {name: value for name, value in given.items() if value is not None}
 
 
