@@ -11,6 +11,7 @@ import torch
 
 from bgat_pyro.frames import node_frame
 from bgat_pyro.graph import Graph
+from bgat_pyro.graph.changes import check_old_nodes
 from bgat_pyro.inference.equation_11 import equation_11
 from bgat_pyro.inference.fitting import fit_model
 from bgat_pyro.inference.isolation import child_seed, isolated, usual_torch
@@ -35,7 +36,8 @@ _FEATURES_APART = 3.0
 def predict(fit: FitRecord, graph: Graph) -> pd.DataFrame:
     """See `Fit.predict`."""
     if not isinstance(graph, Graph):
-        raise TypeError(f"graph must be a Graph, not {type(graph).__name__}: use Graph(...)")
+        kind = f"{type(graph).__module__.partition('.')[0]}.{type(graph).__name__}"
+        raise TypeError(f"graph must be a bgat_pyro.Graph, not {kind}: use Graph() or read_graph()")
     notes: list[str] = []
     if fit.state.learnt is None:
         _warn(
@@ -43,9 +45,11 @@ def predict(fit: FitRecord, graph: Graph) -> pd.DataFrame:
             "This fit was saved by 0.1.0, which kept no transforms, so its graph was fitted again.",
         )
         fit = fit_model(fit.model, fit.graph, fit.seed)
-    graph, fitted, state = _with_direction_of(graph, fit.graph), fit.graph, fit.state
+    own_ids, fitted, state = graph.ids, fit.graph, fit.state
+    graph = _with_direction_of(graph.spelt_like(fitted), fitted)
     assert state.learnt is not None
     features, unseen = features_like(graph, fitted)
+    check_old_nodes(graph, features, fitted)
     with isolated(0), torch.no_grad():
         model = predictor_for(graph, features, fitted, state, fit.model)
         sample, labels = (
@@ -64,6 +68,7 @@ def predict(fit: FitRecord, graph: Graph) -> pd.DataFrame:
     marginals, _ = equation_11(model, draws, sizes, seed, is_certain(state.priors))
     calibrate = state.learnt.calibration
     probabilities = marginals.mean if calibrate is None else calibrate(marginals.mean)
+    graph.ids = own_ids  # So that the results join onto the caller's table.
     frame = node_frame(
         graph, fitted.classes, probabilities, marginals, novel.numpy(), sample.nodes.classified
     )
@@ -99,13 +104,14 @@ def _with_direction_of(graph: Graph, fitted: Graph) -> Graph:
             )
     if graph.directed == fitted.directed:
         return graph
-    if graph.weights is not None or graph.edge_types is not None:
-        raise ValueError(
-            "the fitted graph is undirected, so this one must be read as undirected too"
-        )
+    names = graph.edge_type_names
+    types = None if names is None else names[graph.edge_types].tolist()
+    folded = Graph(graph.edges, ids=graph.ids, edge_types=types)
     plain = copy.copy(graph)
     plain.directed = False
-    return plain.with_edges(graph.edges)
+    plain = plain.with_edges(graph.edges)
+    plain.edge_types, plain.edge_type_names = folded.edge_types, folded.edge_type_names
+    return plain
 
 
 def _drift(frame: pd.DataFrame, new: np.ndarray, nodes: Nodes) -> str | None:

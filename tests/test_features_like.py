@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from reading import reader
 
 from bgat_pyro import Graph, read_graph
+from bgat_pyro.graph.changes import check_old_nodes
 from bgat_pyro.readers.matching import features_like
 from bgat_pyro.readers.records import graph_from_record, graph_record
 
@@ -114,3 +115,51 @@ def test_features_that_lost_their_names_are_recognised_by_their_values():
     np.testing.assert_allclose(dense(features_like(grown, nameless)[0]), expected, atol=1e-4)
     with pytest.raises(ValueError, match="0.1.0, and 1 of them cannot be recognised"):
         features_like(graph_of(old.drop(columns="size")), nameless)
+
+
+RANDOM = np.random.default_rng(0)
+CHAIN = pd.DataFrame({"from": range(199), "to": range(1, 200), "weight": RANDOM.gamma(2, size=199)})
+PEOPLE = pd.DataFrame(
+    {
+        "id": range(200),
+        "views": RANDOM.gamma(2, 1000, 200),
+        "debt": RANDOM.gamma(2, 1000, 200) * (RANDOM.random(200) < 0.1),
+        "team": RANDOM.choice(["red", "blue", "green"], 200),
+    }
+)
+
+
+def check(nodes, edges=CHAIN):
+    graph, fitted = read_graph(edges, nodes, False), read_graph(CHAIN, PEOPLE, False)
+    check_old_nodes(graph, features_like(graph, fitted)[0], fitted)
+    return graph.num_nodes
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"views": PEOPLE["views"] / 1000},
+        {"views": PEOPLE["views"] * 2.2},
+        {"views": PEOPLE["views"].to_numpy()[::-1]},
+        {"views": PEOPLE["views"].where(PEOPLE["id"] < 100)},
+        {"debt": PEOPLE["debt"] * 100},
+        {"team": PEOPLE["team"].replace("red", "R")},
+    ],
+    ids=["thousands", "pounds", "sorted apart", "half blank", "cents", "renamed"],
+)
+def test_a_column_that_changed_its_meaning_on_the_old_nodes_is_named(change):
+    with pytest.raises(ValueError, match=f"column '{[*change][0]}'.*nodes that the fit has seen"):
+        check(PEOPLE.assign(**change))
+
+
+def test_missing_rows_and_weights_in_another_unit_are_named():
+    with pytest.raises(ValueError, match=r"no row for 2 of the fit's nodes, such as \[0, 1\]"):
+        check(PEOPLE[2:])
+    with pytest.raises(ValueError, match="weigh 60 times.*'weight'"):
+        check(PEOPLE, CHAIN.assign(weight=CHAIN["weight"] * 60))
+
+
+def test_ordinary_updates_and_deleted_nodes_pass():
+    views = PEOPLE["views"] * np.random.default_rng(1).uniform(0.9, 1.4, 200)
+    updated = PEOPLE.assign(views=views, team=PEOPLE["team"].where(PEOPLE["id"] > 20, "red"))
+    assert check(updated[5:], CHAIN[5:]) == 195

@@ -10,7 +10,6 @@ import scipy.sparse as sp
 import torch
 
 from bgat_pyro import Graph
-from bgat_pyro.graph.parts import ReadWarning
 from bgat_pyro.readers.records import graph_from_record, graph_record
 
 ROWS = [[2, 1], [0, 1], [2, 3]]
@@ -125,9 +124,34 @@ def test_weights_that_cannot_serve():
         Graph(ROWS, weights=[1, -1, 2])
     with pytest.raises(ValueError, match="each of the 3 rows"):
         Graph(ROWS, weights=[1, 2])
-    with pytest.warns(ReadWarning, match="not negative"):
-        signed = Graph(sp.csr_array([[0, -1, 2], [0, 0, 0], [0, 0, 0]]))
-    assert (signed.num_edges, signed.weights) == (2, None)
+    with pytest.raises(ValueError, match="'weight' is not one finite number.*weights=False"):
+        Graph(nx.Graph([(0, 1, {"weight": "strong"})]))
+
+
+def test_the_signs_that_an_object_brings_are_types():
+    matrix = sp.csr_array([[0, -1, 2], [-1, 0, 0], [2, 0, 0]])
+    for graph in (Graph(matrix), Graph(nx.from_scipy_sparse_array(matrix))):
+        assert graph.weights.tolist() == [1, 2]
+        assert graph.edge_type_names[graph.edge_types].tolist() == ["negative", "positive"]
+
+
+@pytest.mark.parametrize("grouped", [None, ["weight"]])
+def test_pyg_brings_the_weights_that_it_took_from_networkx(grouped):
+    from torch_geometric.utils import from_networkx
+
+    club = nx.karate_club_graph()
+    data = from_networkx(club, group_edge_attrs=grouped)
+    assert Graph(data).weights.tolist() == Graph(club).weights.tolist()
+
+
+def test_columns_and_networkx_come_back_by_id():
+    club = Graph(nx.karate_club_graph(), labels="club").keep_labels([0])
+    assert club.column("club").tolist() == ["Mr. Hi", *[None] * 33]
+    assert Graph(network()).column("node_type").tolist() == KINDS
+    assert marked().with_edges([]).column("age").tolist() == [1, 2, 3, 4]
+    with pytest.raises(ValueError, match="no column 'size'.*'age'"):
+        marked().column("size")
+    assert nx.utils.edges_equal(club.to_networkx().edges, nx.karate_club_graph().edges)
 
 
 @pytest.mark.parametrize("way", ["through PyG", "through a record"])

@@ -60,6 +60,21 @@ def test_new_nodes_of_another_kind_call_for_a_refit(fit):
         fit.predict(among(np.arange(600), features))
 
 
+def test_a_fit_knows_its_nodes_under_another_type_of_id():
+    fit = bp.BGAT().fit(GRAPH)
+    ids = [f"{row:04}" for row in range(600)]
+    predicted = fit.predict(bp.Graph(GRAPH.edges, GRAPH.features, ids=ids))
+    assert "0 of 600 nodes are new" in predicted.attrs["account"]
+    assert predicted["id"].tolist() == ids
+
+
+def test_an_old_column_in_another_unit_is_refused(fit):
+    features = GRAPH.features.copy()
+    features[:, 3] /= 1000
+    with pytest.raises(ValueError, match="column 3 has another scale"):
+        fit.predict(among(np.arange(600), features))
+
+
 def test_missing_columns_are_an_error(fit):
     for features in (None, GRAPH.features[:, :-1]):
         with pytest.raises(ValueError, match="feature|column"):

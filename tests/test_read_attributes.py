@@ -13,7 +13,6 @@ from bgat_pyro import read_graph
 from bgat_pyro.cli.inputs import read_input
 from bgat_pyro.cli.parser import build_parser
 from bgat_pyro.limits import LIMITS
-from bgat_pyro.readers.reading import ReadWarning
 
 WEIGHTS = {"ab": 2.5, "bc": 1, "cd": 4}
 TYPES = {"ab": "pays", "bc": "calls", "cd": "pays"}
@@ -50,7 +49,8 @@ def test_every_format_brings_weights_types_and_direction(tmp_path, kind):
     plain = read_graph(path, weight=False, edge_type=False)
     assert plain.weights is plain.edge_types is None
     declares = kind in ("graphml", "gexf", "gml", "json", "net")
-    assert ("without --directed" in plain.account) == declares
+    assert plain.directed == declares
+    assert not read_graph(path, directed=False).directed
 
 
 def test_an_npz_file_brings_them_too(tmp_path):
@@ -61,10 +61,11 @@ def test_an_npz_file_brings_them_too(tmp_path):
     assert graph.weights.tolist() == [2, 5]
     assert graph.edge_type_names[graph.edge_types].tolist() == [7, 3]
     assert graph.node_types.tolist() == [0, 0, 1]
-    assert "without --directed" in graph.account
-    sp.save_npz(path, -matrix)
-    with pytest.warns(ReadWarning, match="not negative"):
-        assert read_graph(path).weights is None
+    assert not graph.directed  # Half of a symmetric matrix looks the same.
+    sp.save_npz(path, sp.csr_array([[0, 2, 0], [0, 0, 5], [-1, 0, 0]]))
+    graph = read_graph(path)
+    assert (graph.directed, graph.weights.tolist()) == (True, [2, 5, 1])
+    assert graph.edge_type_names[graph.edge_types].tolist() == ["positive", "positive", "negative"]
 
 
 def test_flags_name_the_columns(tmp_path):
@@ -88,13 +89,30 @@ def test_repeated_rows_count_on_request(read):
     assert weights(read(EDGES + "b,a\n", count_repeats=True))["ab"] == 2
 
 
-@pytest.mark.parametrize("cell", ["strong", "-1"])
-def test_a_column_that_cannot_be_weights_is_ignored(read, cell):
-    edges = f"source,target,Weight\na,b,2\nb,c,{cell}"
-    with pytest.warns(ReadWarning, match=f"row 3, column 'Weight': '{cell}' is not a weight"):
-        graph = read(edges)
-    assert (graph.num_edges, graph.weights) == (2, None)
+def test_one_odd_weight_leaves_the_others(read):
+    edges = "source,target,Weight\na,b,2\nb,c,tbc\nc,d,8"
+    assert read(edges).weights.tolist() == [2, 5, 8]
+    assert "'tbc'" in read(edges).account
     assert read(edges, ignore="weight").weights is None
+    with pytest.raises(ValueError, match="row 3, column 'Weight': 'tbc', 'big' is not a weight"):
+        read(edges.replace("8", "big"))
+    worded = "from,to,strength\na,b,weak\nb,c,strong"
+    assert types(read(worded)) == {"ab": "weak", "bc": "strong"}
+
+
+@pytest.mark.parametrize("header", ["", "from,to,RATING\n", "from,to,vote\n"])
+def test_a_sign_is_the_type_and_the_size_is_the_weight(read, header):
+    graph = read(header + "1,2,10\n2,3,-10\n3,4,4")
+    assert weights(graph) == {"12": 10, "23": 10, "34": 4}
+    assert types(graph) == {"12": "positive", "23": "negative", "34": "positive"}
+
+
+def test_a_comma_in_a_weight_needs_a_flag_unless_the_separator_settles_it(read):
+    edges = "source\ttarget\tweight\na\tb\t1,125\nb\tc\t2"
+    with pytest.raises(ValueError, match="1125 or 1.125.*--decimal"):
+        read(edges)
+    assert read(edges, decimal=".").weights.tolist() == [1125, 2]
+    assert read(edges.replace("\t", ";")).weights.tolist() == [1.125, 2]
 
 
 def test_a_blank_weight_is_the_median(read):
@@ -106,17 +124,16 @@ def test_an_unnamed_third_column_is_a_weight_unless_it_is_a_time(read):
     assert read("1 2 1082040961\n2 3 1082155839").weights is None
 
 
-def test_too_many_types_are_ignored(read, monkeypatch):
+def test_too_many_types_are_refused(read, monkeypatch):
     monkeypatch.setitem(LIMITS, "edge types", 1)
-    with pytest.warns(ReadWarning, match="too many for edge types"):
-        assert read(TABLE).edge_types is None
+    with pytest.raises(ValueError, match="--no-edge-type.*2 edge types; the limit is 1"):
+        read(TABLE)
 
 
 def test_gephis_type_column_is_direction(read):
     edges = "Source,Target,Type\na,b,Directed\nb,c,Undirected"
     assert read(edges).edge_types is None
-    assert "without --directed" in read(edges).account
-    assert pairs(read(edges, directed=True)) == {("a", "b"), ("b", "c"), ("c", "b")}
+    assert pairs(read(edges)) == {("a", "b"), ("b", "c"), ("c", "b")}
 
 
 def southern_women(header):

@@ -244,22 +244,18 @@ def test_a_table_as_r_writes_it(read):
     assert graph.feature_names.tolist() == ["age"]
 
 
-@pytest.mark.parametrize(
-    ("cell", "hide", "warning"),
-    [
-        ("=B2", False, "1 formula with no stored value, read as blank: 'B3'"),
-        ("#REF!", False, r"1 cell with an error, read as blank: 'B3 \(#REF!\)'"),
-        (None, True, "hidden cells are read like any other: 'column B', 'row 3'"),
-    ],
-)
-def test_what_a_worksheet_does_not_show(read, tmp_path, cell, hide, warning):
+def test_a_worksheets_errors_and_formulas_without_a_value(read, tmp_path):
     book = openpyxl.Workbook()
-    for row in (["id", "topic"], ["a", "x"], ["b", cell], ["c"], ["d", "y"]):
+    for row in (["id", "topic"], ["a", "x"], ["b", "#REF!"], ["c"], ["d", "y"]):
         book.active.append(row)
-    book.active.row_dimensions[3].hidden = book.active.column_dimensions["B"].hidden = hide
+    book.active.row_dimensions[5].hidden = True  # As a filter hides it.
     book.save(path := tmp_path / "nodes.xlsx")
-    with pytest.warns(ReadWarning, match=warning):
+    with pytest.warns(ReadWarning, match="1 cell with an error, read as blank: '#REF! in row 3'"):
         assert labels(read(EDGES, path)) == {"a": "x", "d": "y"}
+    book.active["B3"] = "=B2"
+    book.save(path)
+    with pytest.raises(ValueError, match="formula in B3 has no stored value"):
+        read(EDGES, path)
 
 
 def test_a_square_table_of_edges_is_not_a_matrix():

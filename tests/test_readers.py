@@ -175,11 +175,6 @@ def test_a_node_missing_from_the_table_is_kept_without_features(read):
     assert "Kept 1 node not listed in nodes.csv" in graph.account
 
 
-def test_ids_that_nearly_match_get_a_warning(read):
-    with pytest.warns(ReadWarning, match="'7' in the edges is not '007'"):
-        assert read("source,target\n7,8", "id,class\n007,x\n8,y").num_nodes == 3
-
-
 def test_repeats_loops_and_lone_nodes_are_accounted_for(read):
     edges = "source,target,year\na,b,1\na,b,2\nb,a,1\nc,c,1"
     graph = read(edges, NODES + "Total,,999.75", "topic")
@@ -197,22 +192,6 @@ def test_repeats_loops_and_lone_nodes_are_accounted_for(read):
 
 def test_repeated_node_rows_merge_if_they_agree(read):
     assert_clean(read(EDGES, NODES.replace("a,x,1.5", "a,,1.5") + "a,x,\nd,y,-4", "topic"))
-
-
-def test_labels_that_differ_in_case_or_spaces_are_one_class(read):
-    graph = read(EDGES, "id,topic\na,Sport\nb, sport \nc,Sport\nd,Art")
-    assert labels(graph) == {"a": "Sport", "b": "Sport", "c": "Sport", "d": "Art"}
-    assert "'Sport', 'sport' are one class" in graph.account
-    assert read(EDGES, "id,topic\na,10.0\nb,2\nc,2.0\nd,").classes.tolist() == ["2", "10"]
-
-
-def test_placeholders_among_labels(read):
-    with pytest.warns(ReadWarning, match="'NA' means unknown"):
-        assert_clean(read(EDGES, "id,topic\na,x\nb,NA\nc,NA\nd,y"), features=False)
-    with pytest.warns(ReadWarning, match="'NA' is a class"):
-        assert labels(read(EDGES, "id,region\na,EU\nb,NA\nc,\nd,AS"))["b"] == "NA"
-    assert labels(read(EDGES, "id,mood\na,-1\nb,0\nc,1\nd,1", unknown=[]))["a"] == "-1"
-    assert_clean(read(EDGES, "id,topic\na,x\nb,todo\nc,\nd,y", unknown="todo"), features=False)
 
 
 @pytest.mark.parametrize(
@@ -259,6 +238,26 @@ def test_faults_are_named_with_their_place(read, edges, nodes, message):
         read(edges, nodes, "topic")
 
 
+def test_a_cell_may_hold_a_long_article(read):
+    graph = column(read, ['a ""line""\n' + "word " * 30_000, "a word", "line"])
+    assert graph.feature_names.tolist() == ["v: a", "v: line", "v: word"]
+    assert graph.features.toarray()[0].tolist() == [1, 1, 30_000]
+
+
+def test_a_name_forges_no_line_of_the_account(read):
+    account = read(EDGES, 'id,topic\na,"x\nWarning: \x1b[31m"\nd,y').account
+    assert "\nWarning" not in account and "\x1b" not in account
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"edges": [[0, 1]]}, {"label": ["a"]}, {"directed": "no"}, {"ignore": 1.5}, {"like": 1}],
+)
+def test_an_argument_of_the_wrong_type_is_named(read, wrong):
+    with pytest.raises(TypeError, match=f"{[*wrong][0]} .*must be"):
+        read(**wrong)
+
+
 def test_a_named_encoding_and_separator(read):
     files = (text.replace(",", ":").encode("utf-16") for text in (EDGES, NODES))
     assert_clean(read(*files, "topic", encoding="utf-16", separator=":"))
@@ -286,6 +285,10 @@ def test_a_damaged_file_is_an_error_that_names_it(tmp_path, kind, content):
         (["1", "", "n/a", "inf", "#DIV/0!", "7", "３"], [1, *[np.nan] * 4, 7, 3]),
         (["2024-01-01", "2024-01-02", "2024-02-01"], [0, 1, 31]),
         (["01/01/2024", "13/01/2024", "01/02/2024"], [0, 12, 31]),
+        (["01/01/2024", "01/02/2024", "01/01/2025"], [0, 31, 366]),
+        (["01/01/2024", "02/01/2024", "01/01/2025"], [0, 31, 366]),
+        (["2024-01", "2024-02", "Jan 2025"], [0, 31, 366]),
+        (["02.01.2024", "03.01.2024", "02.02.2024"], [0, 1, 31]),
         (["1 Jan 2024", "January 2, 2024", "01-Feb-2024"], [0, 1, 31]),
     ],
 )
@@ -305,8 +308,13 @@ def test_an_ambiguous_decimal_mark_needs_a_flag(read):
 def test_doubtful_cells_get_a_warning(read):
     with pytest.warns(ReadWarning, match="row 7, column 'v': 'six'"):
         assert column(read, [1, 2, 3, 4, 9, "six"]).features[[5]].nnz == 0
-    with pytest.warns(ReadWarning, match="day or the month"):
-        assert column(read, ["01/02/2024", "03/04/2024"]).features is None
+    with pytest.warns(ReadWarning, match="'soon' in a column of dates"):
+        assert column(read, [*(f"2024-01-0{day}" for day in range(1, 6)), "soon"]).num_features == 1
+
+
+def test_dates_that_could_start_with_the_day_or_the_month_are_refused(read):
+    with pytest.raises(ValueError, match="row 2, column 'v'.*day or the month"):
+        column(read, ["01/02/2024", "03/04/2024"])
 
 
 @pytest.mark.parametrize(
@@ -329,17 +337,6 @@ def test_constants_and_identifiers_are_not_features(read):
     assert graph.features is None
     assert "k: ignored: a single value" in graph.account
     assert "user_id: ignored: an identifier" in graph.account
-
-
-@pytest.mark.parametrize("leak", [("cat", "dog"), (3, 8), ("is a {} no. {}",) * 2])
-def test_a_column_that_gives_the_label_away(leak):
-    topics = ["x", "y"] * 8
-    nodes = pd.DataFrame({"id": range(16), "topic": topics, "fair": [1, 1, 2, 2] * 4})
-    nodes["leak"] = [str(leak[row % 2]).format(topics[row], row) for row in range(16)]
-    with pytest.warns(ReadWarning, match="'leak' gives the label away") as caught:
-        graph = read_graph(pd.DataFrame({"from": [0], "to": [1]}), nodes, "topic")
-    assert len(caught) == 1
-    assert "Warning: The column 'leak'" in graph.account
 
 
 def test_data_frames_keep_their_integers_and_are_not_changed():
@@ -517,7 +514,7 @@ REAL = [
     ([BOOKS + "edges.csv", BOOKS + "nodes.csv"], None, (105, 441, 3)),
     ([BOOKS + "network.graphml", BOOKS + "nodes.csv"], None, (105, 441, 3)),
     (["football_gml/football.gml"], None, (115, 613, 12)),
-    (["polblogs_gml/polblogs.gml"], "value", (1490, 16715, 2)),
+    (["polblogs_gml/polblogs.gml"], "value", (1490, 19022, 2)),
     (["school_gexf/sp_data_school_day_1_g.gexf"], "classname", (236, 5899, 11)),
     (
         ["facebook_pages/facebook_edges.csv", "facebook_pages/facebook_target.csv"],

@@ -55,6 +55,28 @@ def test_texts_of_one_meaning_are_close_and_are_embedded_once(folder, monkeypatc
     np.testing.assert_array_equal(read(text_model=folder).features.toarray(), features)
 
 
+def test_the_end_of_a_long_text_counts_except_in_a_fit_of_format_2(folder):
+    texts = ["This message is meant only for the person named above. " * 30 + t for t in TEXTS[:2]]
+    graph = read(texts, text_model=folder)
+    assert np.ptp(graph.features.toarray(), axis=0).max() > 1e-3
+    record = graph_record(graph)
+    del record["transforms"][0]["probe"]
+    assert (
+        np.ptp(features_like(read(texts), graph_from_record(record))[0].toarray(), 0).max() < 1e-6
+    )
+
+
+def test_another_model_in_the_folder_is_refused_and_the_cache_is_private(folder, tmp_path):
+    shutil.copytree(folder, own := tmp_path / "own")
+    fitted = read(text_model=own)
+    assert [path.stat().st_mode & 0o077 for path in (tmp_path / "cache").iterdir()] == [0]
+    model = embedding._load(str(own))
+    next(model.parameters()).data.neg_()
+    model.save(str(own), create_model_card=False)
+    with pytest.raises(ValueError, match="is not the one that the fit used"):
+        features_like(read(), fitted)
+
+
 def test_a_models_own_code_is_not_run(folder, tmp_path):
     shutil.copytree(folder, own := tmp_path / "own")
     (own / "extra.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()\nclass Pool: ...")

@@ -1,6 +1,6 @@
 """The graph that every other part reads, and the ways to build one from Python objects."""
 
 from bgat_pyro.graph.core import Graph, key_pairs, pair_keys
-from bgat_pyro.graph.node_values import rows_of
+from bgat_pyro.graph.spelling import class_called, positions, rows_of
 
-__all__ = ["Graph", "key_pairs", "pair_keys", "rows_of"]
+__all__ = ["Graph", "class_called", "key_pairs", "pair_keys", "positions", "rows_of"]

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
-from bgat_pyro.graph import edge_attributes, node_values
+from bgat_pyro.graph import edge_attributes, node_values, spelling
 from bgat_pyro.graph.arrays import as_array, as_column
-from bgat_pyro.graph.node_values import code_labels, rows_of
+from bgat_pyro.graph.node_values import code_labels
 from bgat_pyro.graph.parts import Parts
 from bgat_pyro.graph.reports import Reports
 from bgat_pyro.graph.unpacking import unpack
 from bgat_pyro.limits import check_limit
 
 if TYPE_CHECKING:
+    import networkx as nx
     from torch_geometric.data import Data
 
 _LISTED = ("labels", "ids", "node_types", "names")
@@ -52,6 +54,7 @@ class Graph:
         values, PyG's ``edge_weight`` and ``edge_type``, or the NetworkX attributes ``weight`` and
         ``edge_type``, ``type`` or ``relation``. The weights of repeated rows add up, unless they
         only mirror undirected edges. A pair with several types gets a compound, such as "a+b".
+        Where an object brings negative weights, the sign is the type and the size the weight.
     node_types
         Each node's kind. By default, PyG's, or the attribute ``node_type`` or ``bipartite``.
     names
@@ -78,6 +81,10 @@ class Graph:
     roles : dict
         The columns that a reader took for ``label``, ``weight``, ``edge_type``, ``node_type`` and
         ``name``, under those keywords of `read_graph`.
+    reading : dict
+        What a reader was told to ``ignore`` and ``keep``, and the words for ``unknown``.
+    answers : dict
+        For each id given to `with_labels`, its class now and its class at first; None if unknown.
     account : str
         What a reader found, merged and ignored. Empty for a graph built in Python.
 
@@ -110,7 +117,7 @@ class Graph:
         sizes = {
             "the graph": parts.size,
             "features": None if self.features is None else self.features.shape[0],
-            **{name: _length(getattr(parts, name)) for name in _LISTED},
+            **{name: _length(getattr(parts, name), name) for name in _LISTED},
         }
         self.num_nodes = node_values.count_nodes(pairs, sizes)
         self.ids = node_values.checked_ids(parts.ids, self.num_nodes)
@@ -121,7 +128,10 @@ class Graph:
         # What a reader learnt from each column, and the cells from which it learnt that.
         self.transforms: tuple[Any, ...] | None = None
         self.cells: dict[str, Any] | None = None
-        self.roles: dict[str, Any] = {}
+        self.roles: dict[str, Any] = {} if parts.label_name is None else {"label": parts.label_name}
+        self.reading: dict[str, Any] = {}
+        self.answers: dict[Any, tuple[Any, Any]] = {}
+        self.node_attributes = pd.DataFrame(parts.node_attributes)
         self._name_nodes(parts)
         self._set_pairs(pairs, unobserved)
         self._attribute_edges(pairs, parts.weights, parts.edge_types)
@@ -145,16 +155,28 @@ class Graph:
     def with_labels(self, labels: Any) -> Graph:
         """Return a copy with some labels changed.
 
-        `labels` maps node ids to classes. ``None`` as a class makes that node unlabelled.
+        `labels` maps node ids to classes. ``None`` as a class makes that node unlabelled. An id or
+        class may be spelt as a person would: 2 for "2", or "officer" for "Officer".
         """
-        labels = dict(labels.items())
-        names = np.append(self.classes.to_numpy(object), [None])[self.labels]
-        names[rows_of(self.ids, list(labels))] = list(labels.values())
+        if not isinstance(labels, Mapping | pd.Series):
+            raise TypeError(f"labels must map node ids to classes, not {type(labels).__name__}")
+        given = dict(labels.items())
+        rows = spelling.rows_of(self.ids, list(given))
+        called = {name: node_values.answer_called(name, self.classes) for name in given.values()}
+        new = [name for name in called.values() if name is not None and name not in self.classes]
+        classes = self.classes
+        if new:
+            classes = pd.factorize(pd.Index([*classes, *new], tupleize_cols=False), sort=True)[1]
+        code = {name: at for at, name in enumerate(classes)} | {None: -1}
+        names = [*self.classes.tolist(), None]
+        codes = np.array([code[name] for name in names])[self.labels]
         changed = copy.copy(self)
-        changed.labels, changed.classes = code_labels(names, None, self.ids, self.classes.tolist())
-        if changed.classes.isin(self.classes).all():
-            kept = self.classes[self.classes.isin(changed.classes)]
-            changed.labels, changed.classes = kept.get_indexer(names).astype(np.int64), kept
+        changed.answers = dict(self.answers)
+        for row, node, name in zip(rows, self.ids[rows].tolist(), given.values(), strict=True):
+            codes[row] = code[called[name]]
+            _, first = self.answers.get(node, (None, names[self.labels[row]]))
+            changed.answers[node] = called[name], first
+        changed.labels, changed.classes = code_labels(codes, classes, self.ids)
         return changed
 
     def keep_labels(self, rows: Any) -> Graph:
@@ -164,7 +186,39 @@ class Graph:
         kept[rows] = self.labels[rows]
         changed = copy.copy(self)
         changed.labels, changed.classes = code_labels(kept, self.classes, self.ids)
+        changed.answers = {
+            node: answer
+            for node, answer in self.answers.items()
+            if kept[self.ids.get_loc(node)] >= 0
+        }
         return changed
+
+    def spelt_like(self, other: Graph) -> Graph:
+        """Return a copy under the names of `other` wherever they read alike, as 7 and "7" do."""
+        changed = copy.copy(self)
+        for part in ("ids", "classes", "edge_type_names", "node_type_names"):
+            ours, theirs = getattr(self, part), getattr(other, part)
+            if ours is not None and theirs is not None and not ours.equals(theirs):
+                setattr(changed, part, spelling.spelt_like(ours, theirs))
+        nodes = changed.ids[spelling.rows_of(self.ids, list(self.answers))].tolist()
+        changed.answers = dict(zip(nodes, self.answers.values(), strict=True))
+        return changed
+
+    def column(self, name: str) -> pd.Series:
+        """Return a column of the node table, or a NetworkX attribute, as it was given, by id."""
+        if name == self.roles.get("label"):
+            values = np.append(self.classes.to_numpy(object), [None])[self.labels]
+        elif self.cells and name in self.cells:
+            values = self.cells[name].per_node(self.num_nodes)
+        elif name in self.node_attributes:
+            values = self.node_attributes[name].to_numpy()
+        else:
+            plain = [] if self.feature_names is None or self.transforms else [*self.feature_names]
+            if name not in plain:
+                held = [*(self.cells or ()), *self.node_attributes, *plain]
+                raise ValueError(f"the graph has no column {name!r}; it has {held[:20] or 'none'}")
+            values = sp.csr_array(self.features)[:, [plain.index(name)]].toarray()[:, 0]
+        return pd.Series(values, self.ids, values.dtype, name)
 
     def with_edges(self, edges: Any, unobserved: Any = None) -> Graph:
         """Return a copy with the same nodes, features and labels, and other edges.
@@ -185,6 +239,15 @@ class Graph:
         if self.node_types is None or self.linked_kinds is None:
             return np.ones(len(pairs), bool)
         return self.linked_kinds[self.node_types[pairs[:, 0]], self.node_types[pairs[:, 1]]]
+
+    def to_networkx(self) -> nx.Graph:
+        """Return the nodes, under their ids, and the edges, as a NetworkX graph."""
+        import networkx as nx
+
+        network, ids = nx.DiGraph() if self.directed else nx.Graph(), self.ids.to_numpy(object)
+        network.add_nodes_from(ids)
+        network.add_edges_from(ids[self.edges].tolist())
+        return network
 
     def to_pyg(self) -> Data:
         """Return a PyG ``Data`` with dense ``x``, ``y`` (-1 unknown) and ``train_mask``.
@@ -258,7 +321,7 @@ class Graph:
             if len(names) > 1:
                 self.node_types, self.node_type_names = codes, names
 
-    def _locate(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def locate(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return which of `pairs` are edges, and the positions of those in `edges`."""
         keys, wanted = (_keys(each, self.num_nodes, self.directed) for each in (self.edges, pairs))
         at = np.searchsorted(keys, wanted)
@@ -271,7 +334,7 @@ class Graph:
         self.edge_type_names: pd.Index | None = None
         if weights is None and types is None:
             return
-        found, at = self._locate(pairs)
+        found, at = self.locate(pairs)
         if weights is not None:
             rows = _read_weights(weights, pairs)[found]
             merged = edge_attributes.merge_weights(
@@ -287,8 +350,8 @@ class Graph:
                 self.edge_types, self.edge_type_names = codes, names
 
     def _inherit_attributes(self, old: Graph) -> None:
-        """Take the marks of `old`, whose edges may have a direction that this graph has not."""
-        found, at = self._locate(old.edges)
+        """Take the weights and types of `old`, which may have a direction that this has not."""
+        found, at = self.locate(old.edges)
         new = np.bincount(at, minlength=self.num_edges) == 0
         if old.weights is not None:
             backward = self._backward(old.edges[found])
@@ -342,6 +405,11 @@ def _read_pairs(pairs: Any, name: str) -> np.ndarray:
     array = as_array(pairs)
     if array.size == 0:
         return np.empty((0, 2), np.int64)
+    if array.ndim == 0:
+        kind = type(pairs).__name__
+        raise TypeError(
+            f"{name} must be pairs of row positions, not {kind}; read_graph reads files"
+        )
     if array.ndim != 2 or array.shape[1] != 2:
         hint = "; transpose it" if array.ndim == 2 and len(array) == 2 else ""
         raise ValueError(f"{name} must have shape (E, 2), not {array.shape}{hint}")
@@ -368,10 +436,15 @@ def _per_row(values: Any, pairs: np.ndarray, name: str) -> np.ndarray:
 
 def _read_weights(weights: Any, pairs: np.ndarray) -> np.ndarray:
     array = pd.Series(_per_row(weights, pairs, "weights")).infer_objects().to_numpy()
-    if len(array) and (fault := edge_attributes.weight_fault(array)):
-        raise ValueError(f"weights {fault}")
-    return array.astype(np.float64)
+    if len(array) and array.dtype.kind not in "biuf":
+        raise ValueError("weights are not all numbers")
+    array = array.astype(np.float64)
+    if (broken := ~np.isfinite(array) | (array < 0)).any():
+        raise ValueError(f"weights must be finite and not negative, but one is {array[broken][0]}")
+    return array
 
 
-def _length(values: Any) -> int | None:
+def _length(values: Any, name: str) -> int | None:
+    if not isinstance(values, Sized | None) or isinstance(values, str | set):
+        raise TypeError(f"{name} must list a value for each node, not {type(values).__name__}")
     return None if values is None or isinstance(values, Mapping) else len(values)

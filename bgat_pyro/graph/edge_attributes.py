@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bgat_pyro.graph.arrays import as_column
 from bgat_pyro.limits import LIMITS, check_limit
 
 NO_TYPE = "untyped"
@@ -13,14 +14,16 @@ SEVERAL_TYPES = "several types"
 LEAST_ABSENT_EDGES = 5
 
 
-def weight_fault(weights: np.ndarray) -> str | None:
-    """Say why `weights` cannot serve, or return None."""
-    if weights.dtype.kind not in "biuf":
-        return "are not all numbers"
-    broken = ~np.isfinite(weights) | (weights < 0)
-    if broken.any():
-        return f"must be finite and not negative, but one is {weights[broken.argmax()]}"
-    return None
+def split_signs(weights: np.ndarray, types: Any) -> tuple[np.ndarray, Any]:
+    """Return the sizes of `weights`, and the edges' `types` with any signs among them."""
+    if not (weights < 0).any():
+        return weights, types
+    signs = np.array(["positive", "negative"], object)[(weights < 0).astype(int)]
+    if types is not None and len(types) == len(signs):
+        signs = np.array(
+            [f"{a} ({b})" for a, b in zip(as_column(types), signs, strict=True)], object
+        )
+    return np.abs(weights), signs
 
 
 def code_types(values: np.ndarray, what: str) -> tuple[np.ndarray, pd.Index]:

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.graph.arrays import as_column
 from bgat_pyro.graph.edge_attributes import separates_ends
-from bgat_pyro.graph.parts import Parts, aligned, filled_in, lists_each, usable_weights
+from bgat_pyro.graph.parts import Parts, aligned, filled_in, for_each_edge, with_own_weights
 from bgat_pyro.limits import LIMITS
 
 
@@ -24,10 +23,7 @@ def from_networkx(parts: Parts) -> Parts:
     parts = _node_attributes(parts, [data for _, data in graph.nodes(data=True)], pairs)
     if not graph.is_directed():
         pairs = np.vstack([pairs, pairs[:, ::-1]])
-        marks = {name: getattr(parts, name) for name in ("weights", "edge_types")}
-        listed = (name for name in marks if lists_each(marks[name], len(links)))
-        twice: dict[str, Any] = {name: np.tile(as_column(marks[name]), 2) for name in listed}
-        parts = replace(parts, **twice)
+        parts = for_each_edge(parts, len(links), lambda values: np.tile(values, 2))
     parts = filled_in(replace(parts, edges=pairs, size=len(rows)), ids=list(rows))
     return _attribute_features(parts, graph)
 
@@ -60,14 +56,16 @@ def _named_attributes(
 
 
 def _edge_attributes(parts: Parts, edges: list[dict[Any, Any]]) -> Parts:
-    if parts.weights is None and any("weight" in data for data in edges):
-        weights = pd.Series([data.get("weight", 1) for data in edges])
-        parts = replace(
-            parts, weights=usable_weights(weights, parts, "the attribute weight's values")
-        )
-    parts = _named_attributes(parts, ("weights", "edge_types"), edges, "edge")
-    usual = _usual_types(edges, ("edge_type", "type", "relation"), "edge types")
-    return filled_in(parts, edge_types=usual)
+    parts = _named_attributes(parts, ("edge_types",), edges, "edge")
+    usual = _usual_types(edges, ("edge_type", "type", "relation", "sign"), "edge types")
+    parts, name = filled_in(parts, edge_types=usual), "weight"
+    if isinstance(parts.weights, str):
+        _attribute(edges, name := parts.weights, "edge")
+        parts = replace(parts, weights=None)
+    if not any(name in data for data in edges):
+        return parts
+    weights = pd.Series([data.get(name, 1) for data in edges])
+    return with_own_weights(parts, weights, f"the attribute {name!r}")
 
 
 def _node_attributes(parts: Parts, nodes: list[dict[Any, Any]], pairs: np.ndarray) -> Parts:
@@ -84,6 +82,8 @@ def _node_attributes(parts: Parts, nodes: list[dict[Any, Any]], pairs: np.ndarra
     return filled_in(
         _named_attributes(parts, ("labels", "node_types", "names"), nodes, "node"),
         node_types=kinds,
+        label_name=label,
+        node_attributes=nodes,
         names=titles if any(isinstance(title, str) for title in titles) else None,
     )
 

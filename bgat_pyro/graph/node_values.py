@@ -1,6 +1,6 @@
 """Checking what a graph is given for each node: features, labels, ids and names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,18 +8,11 @@ import pandas as pd
 import scipy.sparse as sp
 
 from bgat_pyro.graph.arrays import as_array, as_column, as_matrix
+from bgat_pyro.graph.spelling import cell_text, class_called, positions, rows_of
 from bgat_pyro.limits import check_limit
 
 # NumPy turns -1 and NaN into text when they stand among names.
 _UNKNOWN = [-1, "", "-1", "-1.0", "nan", b"", b"-1", b"nan"]
-
-
-def rows_of(ids: pd.Index, names: Sequence[Any]) -> np.ndarray:
-    """Return the row of each of `names`, refusing one that is not among `ids`."""
-    rows = ids.get_indexer(pd.Index(names, tupleize_cols=False))
-    if (rows < 0).any():
-        raise ValueError(f"no node has the id {names[int(np.argmin(rows))]!r}")
-    return rows
 
 
 def count_nodes(pairs: np.ndarray, sizes: dict[str, int | None]) -> int:
@@ -50,6 +43,8 @@ def checked_features(features: Any) -> np.ndarray | sp.csr_array | None:
     if features is None:
         return None
     matrix = as_matrix(features)
+    if matrix.ndim == 0:
+        raise TypeError(f"features must be a table of numbers, not {type(features).__name__}")
     if matrix.ndim != 2:
         raise ValueError(f"features must have shape (N, F), not {matrix.shape}")
     check_limit("nodes", matrix.shape[0])
@@ -95,16 +90,10 @@ def display_names(names: Any, ids: pd.Index) -> pd.Index:
     return pd.Index(text, dtype=object)
 
 
-def code_labels(
-    labels: Any, classes: Any, ids: pd.Index, real: Sequence[Any] = ()
-) -> tuple[np.ndarray, pd.Index]:
-    """Return each node's class position (-1 unknown) and the classes that occur.
-
-    The names in `real` are classes, however they are spelt.
-    """
+def code_labels(labels: Any, classes: Any, ids: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Return each node's class position (-1 unknown) and the classes that occur."""
     column = pd.Series(one_each({} if labels is None else labels, ids, "labels", "class"))
     unknown = [-1] if column.dtype.kind in "biuf" else _UNKNOWN
-    unknown = [name for name in unknown if name not in real]
     known = (column.notna() & ~column.isin(unknown)).to_numpy()
     column = column[known].infer_objects()
     if column.dtype.kind in "iuf":
@@ -126,6 +115,14 @@ def code_labels(
     if names.has_duplicates:
         raise ValueError(f"classes must be distinct, but {names[names.duplicated()][0]} repeats")
     return codes, names[found.to_numpy(np.int64)]
+
+
+def answer_called(name: Any, classes: pd.Index) -> Any:
+    """Return the class that `name` stands for, or None if it says that the class is unknown."""
+    text = cell_text(name)
+    if not text or text in _UNKNOWN and positions(classes, [name])[0] < 0:
+        return None
+    return class_called(name, classes)
 
 
 def chosen_rows(rows: Any, num_nodes: int) -> Any:

@@ -1,14 +1,14 @@
 """The arguments of `Graph` on their way in, and matching tables to the nodes."""
 
-import warnings
+from collections.abc import Callable, Sized
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.graph.arrays import as_array
-from bgat_pyro.graph.edge_attributes import weight_fault
+from bgat_pyro.graph.arrays import as_array, as_column
+from bgat_pyro.graph.edge_attributes import split_signs
 
 PER_NODE = ("features", "labels", "node_types", "names")
 
@@ -19,7 +19,7 @@ class ReadWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Parts:
-    """The arguments of `Graph`. `size` is the number of nodes, if `edges` states it."""
+    """The arguments of `Graph`. The fields from `size` on are what `edges` may also state."""
 
     edges: Any
     features: Any
@@ -32,6 +32,8 @@ class Parts:
     names: Any
     size: int | None = None
     feature_names: list[str] | None = None
+    label_name: str | None = None
+    node_attributes: list[dict[Any, Any]] | None = None
 
 
 def filled_in(parts: Parts, **found: Any) -> Parts:
@@ -39,23 +41,25 @@ def filled_in(parts: Parts, **found: Any) -> Parts:
     return replace(parts, **{name: found[name] for name in found if getattr(parts, name) is None})
 
 
-def lists_each(value: Any, length: int) -> bool:
-    """Whether an argument lists a value for each of `length` rows."""
-    return value is not None and value is not False and len(value) == length
+def for_each_edge(parts: Parts, length: int, change: Callable[[np.ndarray], Any]) -> Parts:
+    """Change the weights and types that list a value for each of `length` rows of edges."""
+    for name in ("weights", "edge_types"):
+        if isinstance(values := getattr(parts, name), Sized) and len(values) == length:
+            parts = replace(parts, **{name: change(as_column(values))})
+    return parts
 
 
-def usable_weights(weights: Any, parts: Parts, source: str) -> np.ndarray | None:
-    """Return the weights that an object brings, unless they are unwanted or cannot serve."""
+def with_own_weights(parts: Parts, weights: Any, source: str) -> Parts:
+    """Use the weights that an object brings, unless the caller chose. Signs become types."""
     if weights is None or parts.weights is not None:
-        return None
+        return parts
     array = as_array(weights)
-    array = array.ravel() if array.shape[1:] == (1,) else array
-    fault = weight_fault(array) if array.ndim == 1 else "are several for each edge"
-    if fault:
-        message = f"{source} {fault}, so the edges have no weights; weights=False says the same"
-        warnings.warn(message, ReadWarning, stacklevel=2)
-        return None
-    return array
+    if array.size != len(array) or array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+        raise ValueError(f"{source} is not one finite number an edge; weights=False leaves it out")
+    if parts.edge_types is False:
+        return replace(parts, weights=np.abs(array))
+    sizes, types = split_signs(array.ravel(), parts.edge_types)
+    return replace(parts, weights=sizes, edge_types=types)
 
 
 def aligned(parts: Parts, ids: Any, own_order: bool) -> Parts:

@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from bgat_pyro.graph.arrays import as_array, as_matrix
-from bgat_pyro.graph.parts import Parts, filled_in, usable_weights
+from bgat_pyro.graph.parts import Parts, filled_in, with_own_weights
 
 
 def from_data(parts: Parts) -> Parts:
@@ -25,14 +25,14 @@ def from_data(parts: Parts) -> Parts:
         )
     if parts.features is None:
         parts = replace(parts, feature_names=getattr(data, "feature_names", None))
-    return filled_in(
+    parts = filled_in(
         replace(parts, edges=pairs, size=data.num_nodes),
         features=data.x,
         ids=getattr(data, "node_ids", None),
         names=getattr(data, "node_names", None),
-        weights=usable_weights(weights, parts, "the values of edge_weight"),
         **types,
     )
+    return with_own_weights(parts, weights, "edge_weight")
 
 
 def from_hetero(parts: Parts) -> Parts:
@@ -56,17 +56,14 @@ def from_hetero(parts: Parts) -> Parts:
         relations += [name] * len(ends)
     if parts.features is None:
         parts = _hetero_features(parts, sizes)
-    weighted = np.concatenate(weights)
-    return filled_in(
+    parts = filled_in(
         replace(parts, edges=np.vstack(pairs), size=sum(sizes.values())),
         labels=_hetero_labels(data, sizes) if parts.labels is None else None,
         ids=[f"{kind}:{row}" for kind, size in sizes.items() for row in range(size)],
-        weights=usable_weights(
-            weighted if (weighted != 1).any() else None, parts, "the edge_weight"
-        ),
         edge_types=relations,
         node_types=np.repeat(np.array(list(sizes), object), list(sizes.values())),
     )
+    return with_own_weights(parts, np.concatenate(weights), "edge_weight")
 
 
 def _pyg_labels(store: Any) -> np.ndarray | None:
@@ -92,7 +89,10 @@ def _by_name(codes: Any, names: Any) -> Any:
 
 def _pyg_edges(store: Any) -> tuple[np.ndarray, Any]:
     """Return the pairs and weights of a ``Data`` or of one relation."""
-    weights = getattr(store, "edge_weight", None)
+    # `from_networkx` keeps an attribute's own name, or gathers the attributes in `edge_attr`.
+    given = (getattr(store, name, None) for name in ("edge_weight", "weight", "edge_attr"))
+    shapes = (store.num_edges,), (store.num_edges, 1)
+    weights = next((each for each in given if getattr(each, "shape", None) in shapes), None)
     if getattr(store, "edge_index", None) is not None:
         return as_array(store.edge_index).T, weights
     for name, order in (("adj_t", -1), ("adj", 1)):

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from bgat_pyro.graph.arrays import as_column, is_a
+from bgat_pyro.graph.arrays import is_a
 from bgat_pyro.graph.networkx_graphs import from_networkx
-from bgat_pyro.graph.parts import Parts, aligned, filled_in, lists_each, usable_weights
+from bgat_pyro.graph.parts import Parts, aligned, for_each_edge, with_own_weights
 from bgat_pyro.graph.pyg_graphs import from_data, from_hetero
 from bgat_pyro.graph.reports import Reports
 
@@ -48,10 +48,6 @@ def _from_matrix(parts: Parts) -> Parts:
     pairs = np.column_stack([entries.row, entries.col])
     # A Laplacian's diagonal says nothing about the edges, so it cannot spoil their weights.
     values = np.where(entries.row == entries.col, 0, entries.data)
-    parts = filled_in(parts, weights=usable_weights(values, parts, "the matrix's values"))
-    marks = {}
-    for name in ("weights", "edge_types"):
-        given = getattr(parts, name)
-        if lists_each(given, len(linked)):
-            marks[name] = as_column(given)[linked]
-    return replace(parts, edges=pairs[linked], size=entries.shape[0], **marks)
+    parts = with_own_weights(parts, values, "the matrix")
+    parts = for_each_edge(parts, len(linked), lambda values: values[linked])
+    return replace(parts, edges=pairs[linked], size=entries.shape[0])

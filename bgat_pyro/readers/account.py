@@ -7,6 +7,7 @@ import pandas as pd
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.readers.options import Account, count, some
+from bgat_pyro.text import visible
 
 # More columns than this are listed by their use.
 MOST_LISTED_COLUMNS = 30
@@ -20,7 +21,7 @@ def account_text(graph: Graph, account: Account | None = None) -> str:
     sizes = np.bincount(graph.labels[graph.labels >= 0], minlength=graph.num_classes)
     lines = [
         f"Read {count(graph.num_nodes, 'node')}, {edges} and {features}.",
-        *_marks(graph),
+        *_attributes(graph),
         f"{count(int(sizes.sum()), 'label')} in {count(graph.num_classes, 'class')}"
         + (":" if len(sizes) else "."),
         *(f"  {name}: {size:,}" for name, size in zip(graph.classes, sizes, strict=True)),
@@ -32,10 +33,11 @@ def account_text(graph: Graph, account: Account | None = None) -> str:
         notes.append(f"Kept {count(len(alone), 'node')} with no edge: {some(graph.ids[alone])}.")
     if notes:
         lines += ["Notes:", *(f"  {note}" for note in notes)]
-    return "\n".join(lines + [f"Warning: {warning}" for warning in account.warnings])
+    lines += [f"Warning: {warning}" for warning in account.warnings]
+    return "\n".join(map(visible, lines))
 
 
-def _marks(graph: Graph) -> list[str]:
+def _attributes(graph: Graph) -> list[str]:
     lines = []
     if graph.weights is not None and graph.num_edges:
         low, middle, high = np.quantile(graph.weights, [0, 0.5, 1])

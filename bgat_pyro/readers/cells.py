@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bgat_pyro.graph.spelling import cell_text
 from bgat_pyro.readers import numbers
-from bgat_pyro.readers.columns import as_text, cell_text, spellings
+from bgat_pyro.readers.columns import as_text, spellings
 
 # A column of numbers may hold some remarks, such as "about 40".
 LEAST_NUMERIC_SHARE = 0.8
@@ -24,6 +25,17 @@ class Column:
     table: str
     cells: pd.Series
     rows: np.ndarray
+
+    def per_node(self, num_nodes: int) -> np.ndarray:
+        """Return each node's number, or NaN; or else its text, or None."""
+        values = Values(self)
+        if values.is_numeric:
+            known = np.append(values.reading(values.evident_mark or "."), np.nan)
+        else:
+            known = np.append(values.texts, [None])
+        codes = np.full(num_nodes, -1)
+        codes[self.rows] = values.codes
+        return known[codes]
 
 
 class Values:
@@ -92,6 +104,36 @@ class Values:
             return "."
         comma = np.isfinite(self.reading(",")).sum()
         return None if point == comma else "." if point > comma else ","
+
+    def mark(self, given: str | None, separator: str | None, any_scale: bool = False) -> str:
+        """Return the decimal mark: the one `given`, or the one that the values leave no doubt of.
+
+        With `any_scale`, it is enough that both marks give the same numbers up to one factor.
+        """
+        if (mark := given or self.evident_mark) is None:
+            point, comma = map(self.reading, numbers.MARKS)
+            differs = np.isfinite(point) & (point != comma)
+            if not differs.any() or separator == ",":
+                return "."
+            at = int(differs.argmax())
+            if ("," in self.texts[at]) == (separator == ";"):
+                return "," if separator == ";" else "."
+            if any_scale and np.allclose(point, comma * point[at] / comma[at], equal_nan=True):
+                return "."
+            raise ValueError(
+                f"{self.place(at)}: {self.texts[at]!r} could be {point[at]:g} or {comma[at]:g}; "
+                "name the decimal mark with --decimal"
+            )
+        if np.isnan(self.reading(mark)).any():
+            other = np.isfinite(self.reading("." if mark == "," else ",")) & np.isnan(
+                self.reading(mark)
+            )
+            for at in np.flatnonzero(other)[:1]:
+                raise ValueError(
+                    f"{self.place(at)}: {self.texts[at]!r} does not use the decimal mark "
+                    f"{mark!r}; write the column one way, or name the mark with --decimal"
+                )
+        return mark
 
     def spread(self, per_value: np.ndarray) -> np.ndarray:
         """Return each cell's row of `per_value`, and NaN for a blank."""

@@ -1,7 +1,6 @@
 """What columns are called in Gephi, Neo4j, Neptune, SNAP and ordinary spreadsheets."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.readers.options import Table, some
+from bgat_pyro.graph.spelling import cell_text
+from bgat_pyro.readers.options import Options, Table, some
 
 # In order of preference, as `spellings` writes them.
 _ENDS = [
@@ -21,26 +21,25 @@ _ENDS = [
     ("src", "dst"),
     ("src", "dest"),
     ("source", "destination"),
-    ("start", "end"),
     ("citing", "cited"),
     ("node1", "node2"),
     ("vertex1", "vertex2"),
     ("id1", "id2"),
+    ("sender", "recipient"),
+    ("sender", "receiver"),
+    ("caller", "callee"),
+    ("ego", "alter"),
+    ("start", "end"),
 ]
 _ENDS += [(a + tail, b + tail) for tail in ("id", "node") for a, b in _ENDS[2:]]
 _ENDS += [("subject", "object"), ("head", "tail")]
 _IDS = (":id", "~id", "id", "nodeid", "node", "vertex")
 LABELS = ("class", "label", "category", ":label", "~label", "labels")
-WEIGHTS = ("weight", "weights", "edgeweight", "count", "strength", "value")
-EDGE_TYPES: tuple[str, ...] = (
-    ":type",
-    "~label",
-    "edgetype",
-    "relation",
-    "relationship",
-    "relationtype",
+WEIGHTS = ("weight", "weights", "edgeweight", "count", "strength", "value", "rating")
+EDGE_TYPES = (
+    *(":type", "~label", "edgetype", "relation", "relationship", "relationtype"),
+    *("relationshiptype", "predicate", "interaction", "type", "kind", "sign"),
 )
-EDGE_TYPES += ("relationshiptype", "predicate", "interaction", "type", "kind")
 NODE_TYPES = ("nodetype", "bipartite")
 # These as often head an ordinary category, so the edges must show that they do not.
 MAYBE_NODE_TYPES = ("type", "kind", "mode", ":label", "~label")
@@ -50,8 +49,6 @@ NAMES = ("displayname", "name", "label", "fullname", "screenname", "username", "
 
 # A column in which more than this share of the values differ holds names, not classes.
 DISTINCT_SHARE = 0.9
-# Past this, a float no longer holds every whole number's digits.
-_LARGEST_WHOLE = 1e15
 
 _TYPED = re.compile(
     r"(.*):((?:start_|end_)?id|label|type|ignore|int|long|short|byte|float|double|bool|boolean"
@@ -122,6 +119,19 @@ def find_column(table: Table, wanted: Any, flag: str) -> str:
     return found[0]
 
 
+def ignored(table: Table, options: Options, by_position: bool = False) -> list[str]:
+    """Return the columns of `table` that are hidden, or that the user named to be left out."""
+    headers = table.frame.columns.tolist()
+    found = {each for name in (*options.ignore, *table.left_out) for each in matches(headers, name)}
+    places = {int(name) for name in options.ignore if by_position and name.isdecimal()}
+    places -= {int(name) for name in found if name.isdecimal()}
+    return [
+        name
+        for at, name in enumerate(headers, 1)
+        if at in places or name.partition(" (column ")[0] in found or name in found
+    ]
+
+
 def distinct_headers(headers: Sequence[Any]) -> list[str]:
     """Name unnamed columns by position, and tell repeated names apart."""
     names: dict[str, None] = {}
@@ -145,23 +155,6 @@ def starts_with_row_number(frame: pd.DataFrame) -> bool:
     """Whether such an index stands before at least two named columns."""
     names = frame.columns.tolist()
     return len(names) > 2 and names[1] != "column 2" and is_row_number(frame[names[0]])
-
-
-def cell_text(value: Any) -> str:
-    """Write a typed cell as a CSV file would hold it. A missing value is empty."""
-    if isinstance(value, str):
-        return unicodedata.normalize("NFC", value).strip()
-    if isinstance(value, list | tuple | np.ndarray):
-        return f"[{', '.join(map(cell_text, value))}]" if len(value) else ""
-    if pd.isna(value) is True:
-        return ""
-    if (
-        isinstance(value, float | np.floating)
-        and abs(float(value)) < _LARGEST_WHOLE
-        and value % 1 == 0
-    ):
-        return str(int(value))
-    return str(value)
 
 
 def as_text(column: pd.Series) -> pd.Series:

@@ -79,6 +79,8 @@ def load_dataset(name: str, folder: str | os.PathLike[str] | None = None) -> Gra
     >>> load_dataset("karate")
     Graph(34 nodes, 78 edges, 0 features, 34 labels in 2 classes)
     """
+    if not isinstance(name, str):
+        raise TypeError(f"name must be one of {', '.join(NAMES)}, not {type(name).__name__}")
     key = name.lower()
     if key not in NAMES:
         raise ValueError(f"unknown data set {name!r}; choose from {', '.join(NAMES)}")

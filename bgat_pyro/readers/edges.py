@@ -5,22 +5,30 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
-from bgat_pyro.limits import LIMITS
+from bgat_pyro.graph.edge_attributes import split_signs
 from bgat_pyro.readers import columns, nodes
 from bgat_pyro.readers.cells import Column, Values
-from bgat_pyro.readers.labels import class_key
-from bgat_pyro.readers.numbers import NUMBER
-from bgat_pyro.readers.options import Account, Choice, Options, Table, count, some
+from bgat_pyro.readers.ends import find_ends, holds_times
+from bgat_pyro.readers.labels import read_types
+from bgat_pyro.readers.options import Account, Options, Table, count, some
 from bgat_pyro.readers.rows import SAMPLE_ROWS
 
 # An unnamed third column of numbers this large holds Unix times, which start in 1973.
 LEAST_TIME = 1e8
+# A column called "label" with more values than this holds captions, not types.
+MOST_LABELLED_TYPES = 50
+# A list of all pairs may lack a few.
+LEAST_LISTED_PAIRS = 0.8
 
 _ID_SPACE = re.compile(r"_ID\((.*)\)")
 _ONE_WAY = {"directed": True, "undirected": False, "mutual": False}
 _DECLARATION = re.compile(r"%\s*(asym|sym|bip)\b|#\s*((?:un)?directed) graph", re.IGNORECASE)
 _NETWORKX_ATTRIBUTE = re.compile(r"'([^']+)': (?:np\.\w+\()?('[^']*'|[^,})]*)")
+_TIE = re.compile(r"(is|has|friend(ship)?|advice)?(tie|edge|link(ed)?|connected)|exists")
+_ANSWERS = {"no": 0, "n": 0, "false": 0, "yes": 1, "y": 1, "true": 1}
 
 
 @dataclass
@@ -37,73 +45,36 @@ class Edges:
 
 def read_edges(table: Table, options: Options, account: Account) -> Edges:
     """Read every column of `table` that has a use, and account for the others."""
-    source, target = find_ends(table, options)
-    _check_id_spaces(table, source, target, account)
-    text = [columns.as_text(table.frame[name]) for name in (source, target)]
-    filled = (text[0].to_numpy() != "") | (text[1].to_numpy() != "")
-    edges = Edges(
-        [nodes.read_ids(end, table.name, filled)[filled] for end in text],
-        table.frame[source].dtype.kind in "iu",
-    )
+    ends = source, target = find_ends(table, options)
+    _check_id_spaces(table, source, target)
+    filled = nodes.filled_rows(table.frame[[source, target]])
     table.frame = _with_networkx_attributes(table.frame[filled])
-    others = [name for name in table.frame if name not in (source, target)]
-    edges.one_way = _direction(table, others)
-    free = [name for name in others if not _is_ignored(name, options)]
-    _read_marks(edges, table, free, options, account)
+    others = [name for name in table.frame if name not in ends]
+    free = [name for name in others if name not in columns.ignored(table, options)]
+    weight, kind = _columns(table, free, options)
+    _drop_absent_pairs(table, ends, free, weight, account)
+    every = np.ones(len(table.frame), bool)
+    text = [nodes.read_ids(table.frame[name], table.name, every) for name in ends]
+    edges = Edges(text, table.frame[source].dtype.kind in "iu", one_way=_direction(table, others))
     note = f"{table.name}: edges run from {source!r} to {target!r}"
-    for role, name in edges.roles.items():
-        note += f"; {name!r} holds their {role.removeprefix('edge_')}s"
-    if unused := [name for name in others if name not in edges.roles.values()]:
+    if kind:
+        edges.types, edges.roles["edge_type"] = (
+            read_types(table.frame[kind], "edge", table.name),
+            kind,
+        )
+        note += f"; {kind!r} holds their types"
+    if weight and len(values := _values(table, weight)):
+        weights = _weights(values, values.mark(options.decimal, table.separator), account)
+        edges.weights, types = split_signs(weights, edges.types)
+        signed = types is not edges.types and (options.edge_type is not False or options.inherited)
+        edges.types, edges.roles["weight"] = types if signed else edges.types, weight
+        note += f"; {weight!r} holds their weights" + (
+            ", and its sign their types" if signed else ""
+        )
+    if unused := [name for name in others if name not in (weight, kind)]:
         note += f"; ignored {some(unused, 10)} (--weight or --edge-type would use one)"
     account.notes.append(note + ".")
     return edges
-
-
-def _is_ignored(name: str, options: Options) -> bool:
-    return any(columns.matches([name], each) for each in options.ignore)
-
-
-def find_ends(table: Table, options: Options) -> tuple[str, str]:
-    """Return the names of the source and target columns."""
-    if table.frame.shape[1] < 2:
-        raise ValueError(
-            f"{table.name} has one column, and edges need two; name its separator with --separator"
-        )
-    source, target = (
-        None if wanted is None else columns.find_column(table, wanted, flag)
-        for wanted, flag in ((options.source, "--source"), (options.target, "--target"))
-    )
-    likely = _likely_ends(table)
-    source = source or next(name for name in likely if name != target)
-    target = target or next(name for name in likely if name != source)
-    if source == target:
-        raise ValueError(f"--source and --target both name the column {source!r}")
-    return source, target
-
-
-def _likely_ends(table: Table) -> list[str]:
-    frame, names = table.frame, table.frame.columns.tolist()
-    if (usual := columns.conventional_ends(names)) is not None:
-        return [names[at] for at in usual]
-    if table.name.lower().removesuffix(".gz").endswith(".cites"):
-        return names[1::-1]  # LINQS lists the cited paper first.
-    keyed = len(names) > 2 and bool(columns.spellings(names[0]) & {"id", "edgeid"})
-    if columns.starts_with_row_number(frame) or keyed and frame[names[0]].is_unique:
-        return names[1:]
-    return [names[0], names[2]] if _holds_triples(frame) else names
-
-
-def _holds_triples(frame: pd.DataFrame) -> bool:
-    """Whether rows read "subject, relation, object": the middle column names no node."""
-    if frame.shape[1] < 3 or frame.empty:
-        return False
-    if columns.usual_columns(frame.columns[1:2].tolist(), columns.EDGE_TYPES):
-        return True
-    if any(map(NUMBER.fullmatch, columns.as_text(frame.iloc[:SAMPLE_ROWS, 1]))):
-        return False
-    first, middle, last = (set(columns.as_text(frame.iloc[:, at])) for at in range(3))
-    apart = middle.isdisjoint(first) and middle.isdisjoint(last)
-    return apart and len(middle) < len(last) and not first.isdisjoint(last)
 
 
 def _declared(table: Table) -> str | None:
@@ -112,23 +83,20 @@ def _declared(table: Table) -> str | None:
     return (found[1] or found[2]).lower() if found else None
 
 
-def _check_id_spaces(table: Table, source: str, target: str, account: Account) -> None:
-    if _declared(table) == "bip" and table.frame[source].isin(table.frame[target]).any():
+def _check_id_spaces(table: Table, source: str, target: str) -> None:
+    konect = _declared(table) == "bip"
+    two_mode = konect or _ID_SPACE.findall(source) != _ID_SPACE.findall(target)
+    if two_mode and table.frame[source].isin(table.frame[target]).any():
         raise ValueError(
-            f"{table.name} is a two-mode KONECT file, in which each column numbers its own kind of "
-            "node; give the kinds different ids, such as u1 and p1"
-        )
-    if _ID_SPACE.findall(source) != _ID_SPACE.findall(target):
-        account.warnings.append(
-            f"{source!r} and {target!r} are in different id spaces, but equal ids are one node."
+            f"{table.name} is a two-mode {'KONECT' if konect else 'Neo4j'} file, in which each "
+            "column numbers its own kind of node; give the kinds different ids, such as u1 and p1"
         )
 
 
 def _with_networkx_attributes(frame: pd.DataFrame) -> pd.DataFrame:
     """Spread out the dictionaries that end each line of a NetworkX edge list."""
-    if frame.columns[2:].tolist() != ["column 3"] or frame.empty:
-        return frame
-    if not str(frame.iloc[0, 2]).startswith("{"):
+    bare = frame.columns[2:].tolist() == ["column 3"] and not frame.empty
+    if not bare or not str(frame.iloc[0, 2]).startswith("{"):
         return frame
     records = [
         {name: value.strip("'") for name, value in _NETWORKX_ATTRIBUTE.findall(cell)}
@@ -138,85 +106,144 @@ def _with_networkx_attributes(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([frame.iloc[:, :2], attributes], axis=1)
 
 
+def _is_direction(table: Table, name: str) -> bool:
+    words = {word.casefold() for word in set(columns.as_text(table.frame[name]))}
+    return "type" in columns.spellings(name) and bool(words) and words <= _ONE_WAY.keys()
+
+
 def _direction(table: Table, others: list[str]) -> np.ndarray | None:
     """Return whether each row runs one way, if the file says. Gephi's column leaves `others`."""
     if table.one_way is not None:
         return table.one_way[table.frame.index].to_numpy(bool)
     for name in columns.usual_columns(others, ["type"]):
-        codes, words = pd.factorize(columns.as_text(table.frame[name]))
-        if len(words) and {word.casefold() for word in words} <= _ONE_WAY.keys():
+        if _is_direction(table, name):
             others.remove(name)
-            return np.array([_ONE_WAY[word.casefold()] for word in words])[codes]
-    if (declared := _declared(table)) is None:
-        return None
-    return np.full(len(table.frame), declared in ("asym", "directed"))
+            return columns.as_text(table.frame[name]).str.casefold().map(_ONE_WAY).to_numpy(bool)
+    declared = _declared(table)
+    return None if declared is None else np.full(len(table.frame), declared in ("asym", "directed"))
 
 
-def _read_marks(
-    edges: Edges, table: Table, free: list[str], options: Options, account: Account
-) -> None:
-    weight = _named(table, options.weight, "--weight")
-    kind = _named(table, options.edge_type, "--edge-type")
+def _columns(table: Table, free: list[str], options: Options) -> tuple[str | None, str | None]:
+    """Return the columns of weights and of types."""
+    weight, kind = (
+        None if wanted is None or wanted is False else columns.find_column(table, wanted, flag)
+        for wanted, flag in ((options.weight, "--weight"), (options.edge_type, "--edge-type"))
+    )
     free = [name for name in free if name not in (weight, kind)]
+    usual = columns.usual_columns(free, columns.WEIGHTS)
+    worded = [name for name in usual if not np.isfinite(_numbers(table, name)).any()]
     if options.weight is None:
-        weight = next(iter(columns.usual_columns(free, columns.WEIGHTS)), None)
-        if weight is None and "column 3" in free and _could_be_weights(_values(table, "column 3")):
-            weight = "column 3"
+        numeric = [name for name in usual if name not in worded]
+        weight = next(iter(numeric or [name for name in free if _is_weight(table, name)]), None)
     if options.edge_type is None:
-        middle = [name for name in free if table.frame.columns.get_loc(name) == 1]
-        usual = columns.usual_columns(free, columns.EDGE_TYPES)
-        kind = next(iter(usual or middle * _holds_triples(table.frame)), None)
-    if weight:
-        edges.weights = _weights(_values(table, weight), options.decimal, table.separator, account)
-        edges.roles |= {} if edges.weights is None else {"weight": weight}
-    if kind:
-        edges.types = read_types(table.frame[kind], "edge types", table.name, account)
-        edges.roles |= {} if edges.types is None else {"edge_type": kind}
+        named = columns.usual_columns(free, columns.EDGE_TYPES)
+        # The middle of a triple is its relation, and strengths may be given in words.
+        middle = [name for name in free if name == table.frame.columns[1]]
+        maybe = middle + columns.usual_columns(free, ["label"]) + worded
+        kinds = [name for name in named if not _is_direction(table, name)]
+        kind = next(iter(kinds or [name for name in maybe if _is_type(table, name)]), None)
+    return weight, kind
 
 
-def _named(table: Table, wanted: Choice, flag: str) -> str | None:
-    return None if wanted is None or wanted is False else columns.find_column(table, wanted, flag)
+def _values(table: Table, name: str, rows: int | None = None) -> Values:
+    cells = table.frame[name].iloc[:rows]
+    return Values(Column(table.name, cells, np.arange(len(cells))))
 
 
-def _values(table: Table, name: str) -> Values:
-    return Values(Column(table.name, table.frame[name], np.arange(len(table.frame))))
+def _numbers(table: Table, name: str, rows: int | None = None) -> np.ndarray:
+    values = _values(table, name, rows)
+    return values.reading(values.evident_mark or ".")
 
 
-def _could_be_weights(values: Values) -> bool:
-    read = values.reading(values.evident_mark or ".")
-    return bool(len(read) and (read >= 0).all() and read.min() < LEAST_TIME)
-
-
-def _weights(
-    values: Values, decimal: str | None, separator: str | None, account: Account
-) -> np.ndarray | None:
-    if not len(values):
-        return None
-    read = values.reading(decimal or values.evident_mark or ("," if separator == ";" else "."))
-    if (broken := ~(read >= 0)).any():
-        at = int(broken.argmax())
-        account.warnings.append(
-            f"{values.place(at)}: {values.texts[at]!r} is not a weight, which is a number from 0 "
-            "up, so the column is ignored."
+def _is_weight(table: Table, name: str) -> bool:
+    """Whether a column is an unnamed third one of numbers, or holds ratings of both signs."""
+    if name == "column 3" and table.frame.columns[0] == "column 1":
+        values = _values(table, name)
+        return (
+            len(values) > 0 and values.is_numeric and np.nanmin(_numbers(table, name)) < LEAST_TIME
         )
-        return None
-    weights = values.spread(read)
+    read = _numbers(table, name, SAMPLE_ROWS)
+    signed = (read % 1 == 0).all() and (read < 0).any() and (read > 0).any()
+    return bool(signed and not columns.usual_columns([name], columns.EDGE_TYPES))
+
+
+def _is_type(table: Table, name: str) -> bool:
+    values = _values(table, name)
+    most = np.inf if name == table.frame.columns[1] else MOST_LABELLED_TYPES
+    return 0 < len(values) <= most and not values.is_numeric and not holds_times(table.frame, name)
+
+
+def _weights(values: Values, mark: str, account: Account) -> np.ndarray:
+    read = values.reading(mark)
+    weights, odd = values.spread(read), np.isnan(read)
+    if 2 * values.tally[odd].sum() > values.tally.sum():
+        raise ValueError(
+            f"{values.place(int(odd.argmax()))}: {some(values.texts[odd], 3)} is not a weight; "
+            "correct the column, or leave it out with --no-weight"
+        )
     if blanks := int(np.isnan(weights).sum()):
+        shown = f", such as {some(values.texts[odd], 3)}" if odd.any() else ""
         account.notes.append(
-            f"{values.column.table}: {count(blanks, 'edge')} without a weight got the median."
+            f"{values.column.table}: {count(blanks, 'edge')} got the median weight in place of a "
+            f"blank or text{shown}."
         )
-    return np.nan_to_num(weights, nan=np.nanmedian(weights))
+    return np.nan_to_num(weights, nan=np.nanmedian(np.abs(weights)))
 
 
-def read_types(cells: pd.Series, what: str, table: str, account: Account) -> np.ndarray | None:
-    """Return each row's type in its commonest spelling, unless they pass the limit on `what`."""
-    codes, names = pd.factorize(columns.as_text(cells))
-    rarest_first = names[np.argsort(np.bincount(codes, minlength=len(names)), kind="stable")]
-    spelt = {class_key(name): name for name in rarest_first}
-    if len(spelt) > LIMITS[what]:
-        account.warnings.append(
-            f"The column {cells.name!r} of {table} has {len(spelt):,} values, too many for {what}: "
-            f"the limit is {LIMITS[what]:,}. It is not read as types."
+def _drop_absent_pairs(
+    table: Table, ends: tuple[str, str], free: list[str], weight: str | None, account: Account
+) -> None:
+    """In a list of pairs with a column that says which are tied, keep only those."""
+    said = [name for name in free if any(map(_TIE.fullmatch, columns.spellings(name)))]
+    asked = [weight] if weight in said else said or ([weight] if weight else free)
+    absent = {name: rows for name in asked if (rows := _noes(table, name)) is not None}
+    if not said:  # The serial numbers of rows hold one 0 too.
+        absent = {name: rows for name, rows in absent.items() if 1 < rows.sum() < len(rows)}
+    if (
+        not absent
+        or table.one_way is not None
+        or not (said or _lists_all_pairs(table.frame[list(ends)]))
+    ):
+        return
+    if len(absent) > 1:
+        raise ValueError(
+            f"{table.name} lists pairs, and any of {some(absent)} could say which are tied; "
+            "name one with --weight"
         )
+    [(name, rows)] = absent.items()
+    table.nodes = [
+        *table.nodes,
+        *{node for end in ends for node in columns.as_text(table.frame[end])},
+    ]
+    table.frame = table.frame[~rows]
+    account.notes.append(
+        f"{table.name} lists pairs: {name!r} says that {int(rows.sum()):,} of them are no edges."
+    )
+
+
+def _noes(table: Table, name: str) -> np.ndarray | None:
+    """Mark the rows that say 0, "no" or nothing, in a column of numbers or of such answers."""
+    values = _values(table, name)
+    read = values.reading(values.evident_mark or ".")
+    if len(values) <= len(_ANSWERS):
+        read = np.array(
+            [_ANSWERS.get(t.lower(), x) for t, x in zip(values.texts, read, strict=True)]
+        )
+    if np.isnan(read).any() or not (read == 0).any() or holds_times(table.frame, name):
         return None
-    return np.array([spelt[class_key(name)] for name in names], object)[codes]
+    return np.nan_to_num(values.spread(read)) == 0
+
+
+def _lists_all_pairs(ends: pd.DataFrame) -> bool:
+    """Whether nearly every pair is listed: within each group, such as a class, or across two."""
+    codes, ids = pd.factorize(ends.apply(columns.as_text).to_numpy().ravel())
+    source, target = codes[0::2], codes[1::2]
+    listed = sp.csr_array((np.ones(len(ends)), (source, target)), shape=(len(ids),) * 2)
+    groups, group = connected_components(listed, directed=False)
+    senders, receivers = (
+        np.bincount(group[np.unique(end)], None, groups) for end in (source, target)
+    )
+    size = np.bincount(group)
+    possible = np.minimum(size * (size - 1) / 2, senders * receivers).sum()
+    pairs = sp.triu(listed + listed.T, 1).nnz
+    return bool(len(ends) > len(ids) and pairs >= LEAST_LISTED_PAIRS * possible)

@@ -17,6 +17,7 @@ DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS_PER_WRITE = 256
 # Another process may be writing to the cache.
 _LOCK_SECONDS = 30
+_PROBE = "Which model reads this sentence?"
 _TABLE = "CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB)"
 
 
@@ -28,41 +29,64 @@ def model_name(given: str | os.PathLike[str] | bool | None) -> str | None:
     return str(folder.resolve()) if folder.is_dir() else os.fspath(given)
 
 
-def embed(texts: list[str], model: str) -> np.ndarray:
-    """Return an embedding of unit length for each text. Only those not yet cached are computed."""
-    stamp = _stamp(model)
-    keys = [hashlib.sha256(f"{stamp}\0{text}".encode()).digest() for text in texts]
-    with closing(_open_cache()) as cache:
-        query = "SELECT vector FROM embeddings WHERE key = ?"
-        rows = {key: cache.execute(query, (key,)).fetchone() for key in keys}
-        found = {key: row[0] for key, row in rows.items() if row}
-        if lacking := {key: text for key, text in zip(keys, texts, strict=True) if not rows[key]}:
-            found |= _compute(lacking, model, cache)
-    return np.vstack([np.frombuffer(found[key], "<f4") for key in keys])
+def embed(texts: list[str], model: str, whole: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return an embedding of unit length for each text, and one of a fixed text.
 
-
-def _compute(texts: dict[bytes, str], model: str, cache: sqlite3.Connection) -> dict[bytes, bytes]:
+    A long text is read `whole`, in pieces, or else cut short. Only those not cached are computed.
+    """
     from tqdm.auto import tqdm
 
-    encoder = _load(model)
-    computed: dict[bytes, bytes] = {}
-    # Texts of like length waste the least on padding.
-    keys = sorted(texts, key=lambda key: len(texts[key]))
-    shown = sys.stderr.isatty() or "ipykernel" in sys.modules
-    with tqdm(total=len(keys), desc="Reading text", unit="text", disable=not shown) as bar:
-        for start in range(0, len(keys), TEXTS_PER_WRITE):
-            batch = keys[start : start + TEXTS_PER_WRITE]
-            vectors = encoder.encode(
-                [texts[key] for key in batch], normalize_embeddings=True, show_progress_bar=False
-            )
-            rows = [
-                (key, row.astype("<f4").tobytes()) for key, row in zip(batch, vectors, strict=True)
-            ]
-            with suppress(sqlite3.OperationalError), cache:  # A full disk only costs time later.
-                cache.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", rows)
-            computed.update(rows)
-            bar.update(len(batch))
-    return computed
+    with closing(_open_cache()) as cache:
+        stamp = _stamp(model).encode()
+        probe = _cached(cache, stamp, [_PROBE]).get(_PROBE, b"")
+        found = _cached(cache, probe + bytes(whole), texts)
+        if len(found) < len(set(texts)):
+            # A model may change under one name, so texts are kept under what it makes of the probe.
+            encoder = _load(model)
+            probe = _compute(encoder, [_PROBE], False, cache, stamp)[_PROBE]
+            found = _cached(cache, salt := probe + bytes(whole), texts)
+            lacking = sorted(set(texts) - found.keys(), key=lambda text: (len(text), text))
+            shown = sys.stderr.isatty() or "ipykernel" in sys.modules
+            for at in tqdm(
+                range(0, len(lacking), TEXTS_PER_WRITE), "Reading text", disable=not shown
+            ):
+                found |= _compute(encoder, lacking[at : at + TEXTS_PER_WRITE], whole, cache, salt)
+    vectors = np.vstack([np.frombuffer(found[text], "<f4") for text in texts])
+    return vectors, np.frombuffer(probe, "<f4")
+
+
+def _key(salt: bytes, text: str) -> bytes:
+    return hashlib.sha256(salt + b"\0" + text.encode()).digest()
+
+
+def _cached(cache: sqlite3.Connection, salt: bytes, texts: list[str]) -> dict[str, bytes]:
+    query = "SELECT vector FROM embeddings WHERE key = ?"
+    return {text: row[0] for text in texts for row in cache.execute(query, (_key(salt, text),))}
+
+
+def _compute(
+    encoder: Any, texts: list[str], whole: bool, cache: sqlite3.Connection, salt: bytes
+) -> dict[str, bytes]:
+    pieces = [_pieces(encoder, text) if whole else [text] for text in texts]
+    flat = [piece for each in pieces for piece in each]
+    vectors = encoder.encode(flat, normalize_embeddings=True, show_progress_bar=False)
+    sums = np.add.reduceat(vectors, np.cumsum([0, *map(len, pieces[:-1])]))
+    means = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12)
+    found = {text: row.astype("<f4").tobytes() for text, row in zip(texts, means, strict=True)}
+    with suppress(sqlite3.OperationalError), cache:  # A full disk only costs time later.
+        rows = [(_key(salt, text), vector) for text, vector in found.items()]
+        cache.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", rows)
+    return found
+
+
+def _pieces(encoder: Any, text: str) -> list[str]:
+    """Cut a text into equal pieces that the model reads in full, beside its own two tokens."""
+    room = (encoder.max_seq_length or np.inf) - 2
+    if len(text) <= room:
+        return [text]
+    tokens = encoder.tokenizer.encode(text, add_special_tokens=False, verbose=False)
+    parts = np.array_split(tokens, -(-len(tokens) // room) or 1)
+    return [encoder.tokenizer.decode(part) for part in parts] if parts[1:] else [text]
 
 
 def _stamp(model: str) -> str:
@@ -76,14 +100,15 @@ def _open_cache() -> sqlite3.Connection:
 
     try:
         folder = Path(os.environ.get("BGAT_PYRO_CACHE") or pooch.os_cache("bgat-pyro")).expanduser()
-        folder.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(folder / "embeddings.sqlite", timeout=_LOCK_SECONDS)) as trial:
-            trial.execute(_TABLE)
-        return sqlite3.connect(folder / "embeddings.sqlite", timeout=_LOCK_SECONDS)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        (path := folder / "embeddings.sqlite").touch(0o600)  # Embeddings give away their text.
+        path.chmod(0o600)
+        cache = sqlite3.connect(path, timeout=_LOCK_SECONDS)
+        cache.execute(_TABLE)
     except (OSError, RuntimeError, sqlite3.Error):
         cache = sqlite3.connect(":memory:")  # A read-only install runs without a cache.
         cache.execute(_TABLE)
-        return cache
+    return cache
 
 
 def _load(model: str) -> Any:

@@ -2,19 +2,19 @@
 
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from bgat_pyro.graph.spelling import class_key, usual_spellings
 from bgat_pyro.limits import check_limit
 from bgat_pyro.readers import numbers, transforms
-from bgat_pyro.readers.cells import SAMPLE_VALUES, Column, Values
-from bgat_pyro.readers.columns import DISTINCT_SHARE, is_row_number, spellings
+from bgat_pyro.readers.cells import LEAST_NUMERIC_SHARE, SAMPLE_VALUES, Column, Values
+from bgat_pyro.readers.columns import DISTINCT_SHARE, is_row_number, matches, spellings
 from bgat_pyro.readers.embedding import embed, model_name
-from bgat_pyro.readers.labels import class_key
-from bgat_pyro.readers.leaks import gives_away, repeats_label
+from bgat_pyro.readers.leaks import gives_away
 from bgat_pyro.readers.options import Account, Options, count, some
 
 MOST_WORDS = 50_000
@@ -47,16 +47,21 @@ class Encoder:
     separator: str | None = None
     coded: bool = False
 
-    def encode(self, columns: list[Column], labels: np.ndarray) -> list[Encoded]:
-        """Encode the columns that can serve. `labels` holds each row's class name, or ""."""
+    def encode(self, columns: list[Column], labels: np.ndarray, label: str) -> list[Encoded]:
+        """Encode the columns that can serve. `labels` holds each node's class name, or ""."""
         parsed = [Values(column) for column in columns]
         marks = {values.evident_mark for values in parsed if values.is_numeric} - {None}
         # A column of values such as 1,234 follows the rest of its file.
-        usual = marks.pop() if len(marks) == 1 else None if self.separator == ";" else "."
-        classes = pd.factorize(np.where(labels == "", np.array(None), labels))[0]
+        usual = marks.pop() if len(marks) == 1 else None
+        classes = pd.Categorical(np.where(labels == "", np.array(None), labels))
         found, width = [], 0
         for values in parsed:
-            encoded = _reason_to_ignore(values) or self._encode(values, usual)
+            reason = _reason_to_ignore(values)
+            if any(matches([values.name], name) for name in self.options.keep):
+                reason = reason if not len(values) else None
+            elif not reason and gives_away(values, classes[values.column.rows], label, len(parsed)):
+                reason = "it gives the label away; --keep would use it"
+            encoded = reason or self._encode(values, usual)
             if isinstance(encoded, str):
                 self.account.columns.append((values.name, f"ignored: {encoded}"))
                 continue
@@ -64,11 +69,6 @@ class Encoder:
             found.append(encoded)
             width += encoded.block.shape[1]
             check_limit("features", width, values.column.table, partial=True)
-            if gives_away(values.codes, classes, len(parsed)) or repeats_label(values, labels):
-                self.account.warnings.append(
-                    f"The column {values.name!r} gives the label away on the labelled nodes. If it "
-                    "was made from the label, leave it out with --ignore."
-                )
         return found
 
     def _encode(self, values: Values, usual: str | None) -> Encoded | str:
@@ -76,47 +76,31 @@ class Encoder:
         if len(values) == 1:
             return _categories(values)
         if values.is_numeric:
-            mark = self.options.decimal or values.evident_mark or usual or _either_mark(values)
-            return self._numbers(values, mark)
-        if dates := numbers.date_readings(values.texts.tolist()):
-            return self._dates(values, dates)
+            given = self.options.decimal or values.evident_mark or usual
+            mark = values.mark(given, self.separator, any_scale=True)
+            cells = self._readable(values, values.reading(mark), "numbers")
+            use = "counts, mostly zero" if _are_counts(cells[:, 0]) else "numbers, standardised"
+            if missing := int(np.isnan(cells).sum()):
+                use += f"; {missing:,} missing"
+            return _scaled(transforms.Numbers(values.name, *_learn_scales(cells), mark), cells, use)
+        if np.mean([numbers.is_date(text) for text in values.texts[:SAMPLE_VALUES]]) >= 1 / 2:
+            days, order = transforms.read_days(values, None)
+            if values.tally[np.isfinite(days)].sum() >= LEAST_NUMERIC_SHARE * values.tally.sum():
+                cells = self._readable(values, days, "dates")
+                dates = transforms.Dates(values.name, *_learn_scales(cells), order)
+                return _scaled(dates, cells, "dates, standardised")
         if (vectors := _vectors(values)) is not None:
-            transform = transforms.Vectors(values.name, *_learn_scales(vectors))
             use = f"lists of {vectors.shape[1]:,} numbers"
-            return Encoded(transform, transform.scale(vectors), use)
+            return _scaled(transforms.Vectors(values.name, *_learn_scales(vectors)), vectors, use)
         return _categories(values) if _holds_categories(values) else self._text(values)
 
-    def _numbers(self, values: Values, mark: str) -> Encoded:
-        read = values.reading(mark)
+    def _readable(self, values: Values, read: np.ndarray, what: str) -> np.ndarray:
         if (broken := np.isnan(read)).any():
-            at = int(broken.argmax())
-            if any(np.isfinite(values.reading(other)[at]) for other in numbers.MARKS):
-                raise ValueError(
-                    f"{values.place(at)}: {values.texts[at]!r} does not use the decimal mark "
-                    f"{mark!r}; write the column one way, or name the mark with --decimal"
-                )
             self.account.warnings.append(
-                f"{values.place(at)}: {some(values.texts[broken])} in a column of numbers "
-                "counts as missing."
+                f"{values.place(int(broken.argmax()))}: {some(values.texts[broken])} in a column "
+                f"of {what} counts as missing."
             )
-        cells = values.spread(read[:, None])
-        use = "counts, mostly zero" if _are_counts(cells[:, 0]) else "numbers, standardised"
-        if missing := int(np.isnan(cells).sum()):
-            use += f"; {missing:,} missing"
-        transform = transforms.Numbers(values.name, *_learn_scales(cells), mark)
-        return Encoded(transform, transform.scale(cells), use)
-
-    def _dates(self, values: Values, readings: dict[str, np.ndarray]) -> Encoded | str:
-        (order, days), *others = readings.items()
-        if others and (others[0][1] != days).any():
-            self.account.warnings.append(
-                f"{values.place(0)}: dates such as {values.texts[0]!r} could start with the day "
-                "or the month, so the column is ignored. Write them as 2024-01-31."
-            )
-            return "ambiguous dates"
-        cells = values.spread(days[:, None])
-        transform = transforms.Dates(values.name, *_learn_scales(cells), None if others else order)
-        return Encoded(transform, transform.scale(cells), "dates, standardised")
+        return values.spread(read[:, None])
 
     def _text(self, values: Values) -> Encoded | str:
         sample = values.texts[:SAMPLE_VALUES]
@@ -151,18 +135,8 @@ def _reason_to_ignore(values: Values) -> str | None:
     return None
 
 
-def _either_mark(values: Values) -> str:
-    """Return a decimal mark if it makes no difference: standardising removes a constant factor."""
-    point, comma = map(values.reading, numbers.MARKS)
-    with np.errstate(all="ignore"):
-        ratios = (point / comma)[np.isfinite(point) & (comma != 0)]
-    if len(ratios) and not np.allclose(ratios, ratios[0]):
-        at = int(np.argmax(np.isfinite(point) & (point != comma)))
-        raise ValueError(
-            f"{values.place(at)}: {values.texts[at]!r} could be {point[at]:g} or "
-            f"{comma[at]:g}; name the decimal mark with --decimal"
-        )
-    return "."
+def _scaled(transform: Any, cells: np.ndarray, use: str) -> Encoded:
+    return Encoded(transform, transform.scale(cells), use)
 
 
 def _are_counts(cells: np.ndarray) -> bool:
@@ -211,10 +185,12 @@ def _holds_categories(values: Values) -> bool:
 
 
 def _categories(values: Values) -> Encoded:
-    rarest_first = values.texts[np.argsort(values.tally, kind="stable")]
-    spelt = {class_key(text): text for text in rarest_first}
-    transform = transforms.Categories(values.name, tuple(spelt[key] for key in sorted(spelt)))
-    use = f"categories, {count(len(spelt), 'value')}"
+    spelt = set(usual_spellings(dict(zip(values.texts, values.tally, strict=True))).values())
+    ordered = sorted(spelt, key=lambda name: (class_key(name), name))
+    transform, use = (
+        transforms.Categories(values.name, tuple(ordered)),
+        f"categories, {count(len(spelt), 'value')}",
+    )
     return Encoded(transform, transform.apply(values, []), use)
 
 
@@ -233,8 +209,10 @@ def _words(values: Values) -> Encoded | str:
 
 
 def _meaning(values: Values, model: str) -> Encoded:
-    vectors = embed(values.texts.tolist(), model)
+    vectors, probe = embed(values.texts.tolist(), model, whole=True)
     centre = np.average(vectors, axis=0, weights=values.tally)
-    transform = transforms.Meaning(values.name, model, tuple(centre.tolist()))
+    transform = transforms.Meaning(
+        values.name, model, tuple(centre.tolist()), tuple(probe.tolist())
+    )
     use = f"text, by meaning: {count(len(centre), 'number')} from {model}"
     return Encoded(transform, transform.centred(values, vectors), use)

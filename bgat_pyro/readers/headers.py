@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from bgat_pyro.readers import columns
-from bgat_pyro.readers.numbers import NUMBER
+from bgat_pyro.readers.numbers import NUMBER, is_date
 from bgat_pyro.readers.options import Account, Table, count, some
 
 # A first row of strangers is a header if the node table lists this share of the other ends.
 LISTED_SHARE = 0.9
+# A list of edges without a header has two ends, a weight and a time at the most.
+WIDEST_BARE_LIST = 4
 
 
 @dataclass
@@ -41,9 +43,9 @@ def _settle(draft: Draft, header: bool, role: str, account: Account) -> Table:
     table = draft.table
     reading = "as the header" if header else "as data, since it does not look like a header"
     flag = f"--no-{role}-header" if header else f"--{role}-header"
-    first = some(table.frame.iloc[0], 3)
+    first = f" ({some(table.frame.iloc[0], 3)})" if header else ""  # Data may be private.
     account.notes.append(
-        f"{table.name}: read row {table.frame.index[0]} ({first}) {reading}; {flag} says otherwise."
+        f"{table.name}: read row {table.frame.index[0]}{first} {reading}; {flag} says otherwise."
     )
     if header:
         promote_header(table, account)
@@ -86,21 +88,27 @@ def settle_edges(draft: Draft, listed: Collection[str], account: Account) -> Tab
     """Decide on an edge table's header, knowing the ids in the node table."""
     if draft.settled:
         return draft.table
-    frame = draft.table.frame
-    cells = frame.iloc[:, :2].to_numpy(object)
-    while len(cells) > 1 and cells[0, 0] and not cells[0, -1] and cells[0, 0] not in listed:
-        account.notes.append(f"{draft.table.name}: skipped the title {some(cells[0, :1])}.")
-        frame, cells = frame.iloc[1:], cells[1:]
-    draft.table.frame = frame
-    first, others = cells[0].tolist(), set(cells[1:].ravel())
-    if not all(first):
+    table = draft.table
+    cells = table.frame.iloc[:, :WIDEST_BARE_LIST].to_numpy(object)
+    while len(cells) > 1 and cells[0, 0] and not any(cells[0, 1:2]) and cells[0, 0] not in listed:
+        account.notes.append(f"{table.name}: skipped the title {some(cells[0, :1])}.")
+        table.frame, cells = table.frame.iloc[1:], cells[1:]
+    first, below = cells[0].tolist(), [set(column) for column in cells[1:].T]
+    if not all(first[:2]):
         return _settle(draft, True, "edge", account)
-    if any(cell in listed or cell in others or NUMBER.fullmatch(cell) for cell in first):
+    recurs = any(cell in known for cell in filter(None, first) for known in (listed, *below))
+    if recurs or any(map(_is_measure, first[:2])):
         return _settle(draft, False, "edge", account)
-    numbered = all(map(NUMBER.fullmatch, others))
-    if others and (numbered or sum(cell in listed for cell in others) > LISTED_SHARE * len(others)):
+    above = zip(first, below, strict=True)
+    named = any(not _is_measure(top) and all(map(_is_measure, rest)) for top, rest in above)
+    ends = sum(sum(cell in listed for cell in rest) > LISTED_SHARE * len(rest) for rest in below)
+    if len(cells) > 1 and (named or ends > 1):
         return _settle(draft, True, "edge", account)
     raise ValueError(
-        f"{draft.table.name}, row {frame.index[0]} ({some(first)}), could be a header or an "
+        f"{table.name}, row {table.frame.index[0]} ({some(first[:2])}), could be a header or an "
         "edge; say which with --edge-header or --no-edge-header"
     )
+
+
+def _is_measure(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell)) or is_date(cell)

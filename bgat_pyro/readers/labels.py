@@ -1,13 +1,13 @@
 """Choosing the label column, and reading classes from it."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
+from bgat_pyro.graph.spelling import class_key, usual_spellings
 from bgat_pyro.limits import check_limit
 from bgat_pyro.readers.columns import (
     DISTINCT_SHARE,
@@ -20,10 +20,23 @@ from bgat_pyro.readers.columns import (
 from bgat_pyro.readers.numbers import NUMBER, SHEET_ERRORS
 from bgat_pyro.readers.options import Account, Table, count, some
 
-_NEVER_A_CLASS = {"n/a", "#n/a", "nan", "<na>", "null", "\\n", "?", "-", "--", "–", "—"}
-_NEVER_A_CLASS |= {"unlabelled", "unlabeled"} | SHEET_ERRORS
-# North America, a negative class and an answer in a survey, or three ways to write a blank.
-_MAYBE_A_CLASS = {"na", "-1", "unknown"}
+_NEVER_A_CLASS = {
+    "n/a",
+    "nan",
+    "<na>",
+    "null",
+    "\\n",
+    "?",
+    "unlabelled",
+    "unlabeled",
+} | SHEET_ERRORS
+# Ways to write a blank that are also classes, each with the classes beside which it would be one.
+_MAYBE_A_CLASS = {
+    "na": "[A-Z]{2}",
+    "-1": r"[-+]?\d+",
+    "unknown": "(?!)",
+    **dict.fromkeys(("-", "--", "–", "—"), r"\++|\+/-"),
+}
 
 # Classes with one label each are credible if they are few, or few beside the nodes.
 ALWAYS_CREDIBLE_CLASSES = 9
@@ -32,12 +45,6 @@ NEVER_CREDIBLE_CLASSES = 1000
 MANY_NUMBERS = 8
 WIDE_GAPS = 3
 MOST_NUMBERED_CODES = 30
-
-
-def class_key(name: str) -> str:
-    """Return what is left of a name without its case, spacing and closing full stop."""
-    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return plain.removesuffix(".") or plain
 
 
 def natural_order(name: str) -> tuple[int, int, str]:
@@ -69,47 +76,62 @@ def _could_be_classes(column: pd.Series) -> bool:
 
 
 def clean_labels(column: pd.Series, unknown: Sequence[str] | None, account: Account) -> pd.Series:
-    """Return each row's class in its commonest spelling, or "" for unknown."""
+    """Return each row's class in its usual spelling, or "" for unknown."""
     text = as_text(column)
-    tally = text.value_counts()
-    spelt = sorted(tally.index, key=lambda name: (-tally[name], name))
     # A column of integers with gaps is often saved as 1.0, 2.0.
-    plain = {name: re.sub(r"^(-?\d+)[.,]0+$", r"\1", name) for name in spelt}
-    if not all(re.fullmatch(r"-?\d+", name) for name in plain.values() if name[-1:].isdecimal()):
-        plain = {name: name for name in spelt}
-    groups: dict[str, list[str]] = {}
-    for name in spelt:
-        groups.setdefault(class_key(plain[name]), []).append(name)
+    plain = {name: re.sub(r"^(-?\d+)[.,]0+$", r"\1", name) for name in text.unique()}
+    if all(re.fullmatch(r"-?\d+", name) for name in plain.values() if name[-1:].isdecimal()):
+        text = text.map(plain)
+    tally = text.value_counts()
+    spelt = usual_spellings(dict(tally.items()))
+    sizes = dict(tally.groupby(spelt).sum().items())
+    if unknown is None:
+        blank = _placeholders(sizes, str(column.name))
+    else:  # Case counts in a symbol: NA is not sodium.
+        keys = {class_key(name) for name in unknown if len(name) > 2}
+        blank = {name for name in sizes if name in unknown or class_key(name) in keys} - {""}
+    if blank:
+        account.notes.append(f"The labels {some(sorted(blank))} mean unknown; see --unknown.")
+    if slips := [name for name in spelt if name != spelt[name] not in blank]:
+        usual = some(spelt[name] for name in slips)
+        account.notes.append(f"The labels {some(slips)} are read as {usual}.")
+    return text.map(spelt | {name: "" for name in spelt if spelt[name] in blank}).astype(object)
 
-    blank = _unknown_keys(groups, unknown, account)
-    classes = {}
-    for key, names in groups.items():
-        chosen = "" if key in blank else plain[names[0]]
-        classes.update(dict.fromkeys(names, chosen))
-        if chosen and len(names) > 1:
-            account.notes.append(f"The labels {some(names)} are one class, {chosen!r}.")
-    return pd.Series([classes[name] for name in text], text.index, object, column.name)
 
-
-def _unknown_keys(
-    groups: dict[str, list[str]], unknown: Sequence[str] | None, account: Account
-) -> set[str]:
-    """Return the keys of the `groups` of spellings that mean unknown."""
-    if unknown is not None:
-        blank = {class_key(str(name)) for name in unknown}
-        if hidden := sorted(groups.keys() & blank - {""}):
-            account.notes.append(f"The labels {some(hidden)} mean unknown.")
-        return blank
-    blank, doubtful = groups.keys() & _NEVER_A_CLASS, groups.keys() & _MAYBE_A_CLASS
-    if "" not in groups and len(groups.keys() - blank - doubtful) > 1:
-        blank, doubtful = blank | doubtful, set()
-    for keys, reading in ((blank, "means unknown"), (doubtful, "is a class")):
-        for key in sorted(keys):
-            account.warnings.append(
-                f"The label {groups[key][0]!r} {reading} here. To choose, list the values "
-                "that mean unknown with --unknown ('' for none but blanks)."
+def _placeholders(sizes: dict[str, int], column: str) -> set[str]:
+    """Return the labels that mean unknown. Refuse one that could as well be a class."""
+    blank = {name for name in sizes if class_key(name) in _NEVER_A_CLASS}
+    doubtful = [name for name in sizes if class_key(name) in _MAYBE_A_CLASS and name != "Na"]
+    classes = sizes.keys() - {"", *blank, *doubtful}
+    gaps = "" in sizes or bool(blank)
+    for name in doubtful:
+        alike = [each for each in classes if re.fullmatch(_MAYBE_A_CLASS[class_key(name)], each)]
+        if name == "-1" and alike:
+            # Beside 0, 1, 2 and so on, -1 is PyG's and scikit-learn's word for unknown.
+            kept = gaps or len(classes) == 1 or any(each[0] in "-+" for each in alike)
+            unclear = classes == {"0", "1"} and 3 * sizes[name] < 2 * sum(sizes.values())
+        elif alike:
+            kept, unclear = gaps or name.casefold() != "na", True
+        else:
+            least = min((sizes[each] for each in classes), default=0)
+            kept, unclear = False, "" in sizes and not blank and doubtful == [name]
+            unclear &= sizes[name] > max(least / 2, 1)
+        if unclear and not kept:
+            raise ValueError(
+                f"the label {name!r} in the column {column!r} could be a class or mean unknown; "
+                f"say which with --unknown={name}, or with --unknown '' if only blanks are unknown"
             )
+        blank |= set() if kept else {name}
     return blank
+
+
+def read_types(cells: pd.Series, owner: str, table: str) -> np.ndarray:
+    """Return the type of each "edge" or "node", in its usual spelling."""
+    text = as_text(cells)
+    spelt = usual_spellings(dict(text.value_counts().items()))
+    place = f"without --no-{owner}-type, the column {cells.name!r} of {table}"
+    check_limit(f"{owner} types", len(set(spelt.values())), place)
+    return text.map(spelt).to_numpy(object)
 
 
 def check_classes(labels: pd.Series, num_nodes: int, table: str, account: Account) -> None:

@@ -1,6 +1,7 @@
 """Tables that do not hold an edge or a node in each row: matrices, and bare lists of values."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,11 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from bgat_pyro.readers import columns, numbers
-from bgat_pyro.readers.headers import Draft, promote_header
+from bgat_pyro.readers.headers import WIDEST_BARE_LIST, Draft, promote_header
+from bgat_pyro.readers.nominations import survey
 from bgat_pyro.readers.options import Account, Options, Table, some
 from bgat_pyro.readers.rows import SAMPLE_ROWS
 
-# A list of edges without a header has two ends, a weight and a time at the most.
-WIDEST_BARE_LIST = 4
 # No list of edges is this much wider than it is long.
 LEAST_ASPECT = 4
 # A matrix of counts is mostly empty, and the second column of a list of edges never is.
@@ -25,27 +25,46 @@ LEAST_MATRIX_SHARE = 0.6
 def as_edge_list(
     draft: Draft, listed: Collection[str], options: Options, account: Account
 ) -> Draft:
-    """Return a square matrix or two rows of ends as a list of edges. Refuse other matrices."""
+    """Return a matrix, a survey or two rows of ends as a list of edges. Refuse other matrices."""
     table, names = draft.table, draft.table.frame.columns.tolist()
-    named = options.source or options.target or columns.conventional_ends(names)
-    if named or len(names) < 3 or table.frame.empty:
+    headed = draft.settled and names != columns.distinct_headers([""] * len(names))
+    shaped = (
+        None if options.source or options.target else _from_grid(table, headed, listed, account)
+    )
+    if shaped is None and (shaped := survey(table, headed, options)):
+        account.notes.append(f"{table.name} is read as a node and its neighbours in each row.")
+    if shaped is None:
         return draft
+    shaped.left_out = [*table.left_out, *columns.ignored(table, options)]
+    return Draft(shaped, True)
+
+
+def _from_grid(
+    table: Table, headed: bool, listed: Collection[str], account: Account
+) -> Table | None:
+    names = table.frame.columns.tolist()
+    # A matrix's nodes may be called id1 and id2, but then there are more of the kind.
+    usual = columns.conventional_ends(names)
+    named_rows = not set(names).isdisjoint(table.frame.iloc[:2, 0])
+    numbered = len({name.rstrip("0123456789") for name in names[1:]}) == 1
+    if len(names) < 3 or table.frame.empty or usual and not (named_rows or numbered):
+        return None
     square = abs(len(table.frame) - len(names)) <= 1
     rows = table.frame if square else table.frame.iloc[:SAMPLE_ROWS]
     grid = np.column_stack([columns.as_text(rows[name]) for name in names])
-    if draft.settled and names != columns.distinct_headers([""] * len(names)):
+    if headed:
         grid = np.vstack([["" if names[0] == "column 1" else names[0], *names[1:]], grid])
     if found := _adjacency(grid, listed) if square else None:
         account.notes.append(f"{table.name} is read as an adjacency matrix.")
-        return Draft(matrix_table(*found, table.name), True)
+        return matrix_table(*found, table.name)
     if (ends := _two_rows(grid)) is not None:
         account.notes.append(f"{table.name} is read as a row of sources and a row of targets.")
         frame = pd.DataFrame(ends.T, range(1, ends.shape[1] + 1), ["source", "target"], object)
-        return Draft(Table(table.name, frame), True)
+        return Table(table.name, frame)
     _refuse_flawed_matrix(grid, table.name)
-    if _is_rectangular_matrix(grid):
+    if _is_rectangular_matrix(grid) and not survey(table, headed, Options()):
         raise not_square(table.name)
-    return draft
+    return None
 
 
 def not_square(name: str) -> ValueError:
@@ -63,15 +82,23 @@ def numbered_ids(size: int, listed: Collection[str], first: int) -> list[str]:
     return [str(number) for number in range(first, first + size)]
 
 
+def has_direction(matrix: Any) -> bool:
+    """Whether a matrix is neither symmetric nor one half of a symmetric one."""
+    halves = sp.triu(matrix, 1).count_nonzero(), sp.tril(matrix, -1).count_nonzero()
+    return all(halves) and (matrix != matrix.T).nnz > 0
+
+
 def matrix_table(matrix: sp.coo_array, ids: Sequence[str], name: str) -> Table:
-    """Return a square matrix as a table of edges, which run one way unless it is symmetric."""
+    """Return a square matrix as a table of edges, with the direction that it shows."""
     matrix.eliminate_zeros()
     names = np.array(ids, object)
     frame = pd.DataFrame({"source": names[matrix.row], "target": names[matrix.col]}, dtype=object)
     frame["weight"] = matrix.data
-    one_way = (matrix != matrix.T).nnz > 0
-    frame = frame if one_way else frame[matrix.row <= matrix.col]
-    return Table(name, frame, one_way=pd.Series(one_way, frame.index), nodes=ids)
+    if not (matrix != matrix.T).nnz:
+        frame = frame[matrix.row <= matrix.col]
+    elif not has_direction(matrix):
+        return Table(name, frame, nodes=ids)
+    return Table(name, frame, one_way=pd.Series(has_direction(matrix), frame.index), nodes=ids)
 
 
 def _numbers(cells: np.ndarray) -> np.ndarray:

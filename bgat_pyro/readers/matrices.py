@@ -11,13 +11,12 @@ import scipy.io
 import scipy.sparse as sp
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.graph.edge_attributes import weight_fault
 from bgat_pyro.limits import check_limit, check_zip
 from bgat_pyro.readers.files import check_size, open_file
-from bgat_pyro.readers.layouts import not_square
+from bgat_pyro.readers.layouts import has_direction, not_square
 from bgat_pyro.readers.options import Account, Options, count
 
-UNMARKED = Options(weight=False, edge_type=False, node_type=False)
+PLAIN = Options(directed=False, weight=False, edge_type=False, node_type=False)
 
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError)
 
@@ -37,9 +36,7 @@ def _text(arrays: Any, name: str) -> list[str] | None:
         return None
 
 
-def read_npz(
-    path: Path, directed: bool = False, options: Options = UNMARKED, account: Account | None = None
-) -> Graph:
+def read_npz(path: Path, options: Options = PLAIN, account: Account | None = None) -> Graph:
     """Read ``adj_*``, ``attr_*`` and ``labels``, or one saved SciPy matrix. Never unpickles."""
     check_zip(path)
     given: dict[str, Any] = {}
@@ -54,8 +51,7 @@ def read_npz(
                 given = _beside_adjacency(arrays, options)
     except _DAMAGED as error:
         raise ValueError(f"{path} is not a graph in .npz form: {error}") from None
-    weights = _weights(adjacency, path.name, directed, options, account or Account())
-    return Graph(adjacency, directed=directed, weights=weights, **given)
+    return _graph(adjacency, path.name, options, account or Account(), **given)
 
 
 def _beside_adjacency(arrays: Any, options: Options) -> dict[str, Any]:
@@ -70,26 +66,18 @@ def _beside_adjacency(arrays: Any, options: Options) -> dict[str, Any]:
     return given
 
 
-def _weights(adjacency: Any, name: str, directed: bool, options: Options, account: Account) -> Any:
-    """Return `Graph`'s argument `weights`, and account for the matrix's values and direction."""
+def _graph(adjacency: Any, name: str, options: Options, account: Account, **given: Any) -> Graph:
     matrix = sp.csr_array(adjacency, copy=True)
     if matrix.shape[0] != matrix.shape[1]:
         raise not_square(name)
     if loops := int(np.count_nonzero(matrix.diagonal())):
         account.notes.append(f"Ignored {count(loops, 'edge')} from a node to itself.")
-    if not directed and (matrix != matrix.T).nnz:
-        account.notes.append(f"{name} is not symmetric; direction is ignored without --directed.")
-    if options.weight is False:
-        return False
-    entries = matrix.tocoo()
-    if fault := weight_fault(entries.data[entries.row != entries.col]):
-        account.warnings.append(f"{name}: weights {fault}, so the matrix's values are ignored.")
-    return False if fault else None
+    directed = has_direction(matrix) if options.directed is None else options.directed
+    weights = False if options.weight is False else None
+    return Graph(adjacency, directed=directed, weights=weights, **given)
 
 
-def read_mat(
-    path: Path, directed: bool = False, options: Options = UNMARKED, account: Account | None = None
-) -> Graph:
+def read_mat(path: Path, options: Options = PLAIN, account: Account | None = None) -> Graph:
     """Read the MATLAB variables ``Network``, ``Attributes`` and ``Label``."""
     names = ["Network", "Attributes", "Label"]
     damaged = (*_DAMAGED, scipy.io.matlab.MatReadError, NotImplementedError, IndexError, OSError)
@@ -105,10 +93,10 @@ def read_mat(
         variables = scipy.io.loadmat(str(path), variable_names=names)
     except damaged as error:
         raise ValueError(f"{path} is not a graph in .mat form: {error}") from None
-    adjacency = sp.csr_array(variables["Network"])
-    weights = _weights(adjacency, path.name, directed, options, account or Account())
-    features, labels = variables.get("Attributes"), variables.get("Label")
-    return Graph(adjacency, features, labels, directed=directed, weights=weights)
+    given = {"features": variables.get("Attributes"), "labels": variables.get("Label")}
+    return _graph(
+        sp.csr_array(variables["Network"]), path.name, options, account or Account(), **given
+    )
 
 
 def read_market(path: Path) -> sp.coo_array:

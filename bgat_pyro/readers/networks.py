@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from bgat_pyro.graph.spelling import cell_text
 from bgat_pyro.limits import LIMITS, check_limit
-from bgat_pyro.readers.columns import CAPTION, cell_text
+from bgat_pyro.readers.columns import CAPTION, matches
 from bgat_pyro.readers.options import Account, Table
 from bgat_pyro.readers.tables import from_frame
 
@@ -52,7 +53,7 @@ class Network:
 
 
 def network_tables(
-    network: Network, name: str, listed: Collection[str], account: Account
+    network: Network, name: str, listed: Collection[str], ignore: Collection[str], account: Account
 ) -> tuple[Table, Table]:
     """Return the edge and node tables. `listed` holds the ids of a node table to be joined."""
     account.notes += [f"{name}: {note}" for note in network.notes]
@@ -62,6 +63,8 @@ def network_tables(
     nodes = _without_drawing(_frame(list(network.nodes.values())), account)
     if CAPTION in nodes and not any(str(each).casefold() == "label" for each in nodes):
         nodes = nodes.rename(columns={CAPTION: "label"})
+    if any(matches([network.named_by or ""], each) for each in ignore):
+        network.named_by = None
     ids, nodes = _choose_ids(network, nodes, listed, name, account)
     nodes.insert(0, "id", ids, allow_duplicates=True)
     node_table = from_frame(nodes, name, "node")

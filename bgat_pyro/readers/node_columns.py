@@ -1,16 +1,14 @@
 """The node tables joined by id, and what each column is for: labels, kinds, names or features."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from bgat_pyro.graph.edge_attributes import separates_ends
+from bgat_pyro.graph.spelling import spelt_like
 from bgat_pyro.limits import LIMITS
 from bgat_pyro.readers import columns, nodes
 from bgat_pyro.readers.cells import SAMPLE_VALUES, Column
-from bgat_pyro.readers.edges import read_types
-from bgat_pyro.readers.labels import check_classes, clean_labels, guess_label
+from bgat_pyro.readers.labels import check_classes, clean_labels, guess_label, read_types
 from bgat_pyro.readers.numbers import NUMBER
 from bgat_pyro.readers.options import Account, Choice, Options, Table
 from bgat_pyro.readers.sources import NodeTable
@@ -19,214 +17,153 @@ from bgat_pyro.readers.sources import NodeTable
 LEAST_DISTINCT_NAMES = 0.5
 
 
-@dataclass(frozen=True, eq=False)
-class Place:
-    """One column of one of the tables."""
-
-    table: Table
-    name: str
-
-    @property
-    def cells(self) -> pd.Series:
-        return self.table.frame[self.name]
-
-    def holds(self, table: Table, name: str) -> bool:
-        return self.table is table and self.name == name
-
-
 class NodeColumns:
-    """Takes the node tables through the stages of reading: `prepare`, `join`, then the rest."""
+    """The node tables without their ignored columns, and with one row for each of `listed` ids.
 
-    def __init__(self, sources: list[NodeTable], options: Options, account: Account) -> None:
+    `places` holds the table and column of the "label", "node_type" and "name", where there is one.
+    """
+
+    def __init__(
+        self, sources: list[NodeTable], label: Choice, options: Options, account: Account
+    ) -> None:
         self.sources, self.options, self.account = sources, options, account
         self.tables = [source.table for source in sources if not source.coded]
-        self.label: Place | None = None
-        self.whole_classes = False
-        self.listed: list[pd.Series] = []
-        self.roles: dict[str, str] = {}
-
-    def prepare(self, label: Choice, edge_columns: list[str]) -> None:
-        """Find the named columns, clean the labels, and leave one row for each id."""
-        self.label = self._named(label, "--label")
-        self.kind = self._named(self.options.node_type, "--node-type")
-        self.caption = self._named(self.options.name, "--name")
-        self.unused = self._ignored(edge_columns)
-        self.listed = [self._take_ids(source) for source in self.sources]
-        if label is None:
-            self.label = self._guess_label()
-        if self.label:
-            self._clean_labels(self.label)
+        wanted = {"label": label, "node_type": options.node_type, "name": options.name}
+        self.places = {role: at for role in wanted if (at := self._named(wanted[role], role))}
+        self.listed = [self._take_ids(source) for source in sources]
+        for ids in self.listed[1:]:
+            ids[:] = spelt_like(pd.Index(ids), pd.Index(self.listed[0].unique())).to_numpy()
+        for table in self.tables if label is None else ():
+            taken = {columns.CAPTION, *(name for at, name in self.places.values() if at is table)}
+            if (name := guess_label(table, taken)) is not None:
+                self.places["label"] = table, name
+                break
+        self.whole_classes = "label" in self.places and self._clean_labels(*self.places["label"])
         self.listed = [
-            nodes.merge_repeats(source.table, ids, self.account)
-            for source, ids in zip(self.sources, self.listed, strict=True)
+            nodes.merge_repeats(source.table, ids, account)
+            for source, ids in zip(sources, self.listed, strict=True)
         ]
 
-    def join(self, ids: pd.Index) -> None:
-        """Find the node of each table's rows."""
-        self.num_nodes = len(ids)
-        self._rows = {
-            id(source.table): ids.get_indexer(pd.Index(listed, dtype=object))
-            for source, listed in zip(self.sources, self.listed, strict=True)
-        }
-
-    def rows(self, table: Table) -> np.ndarray:
-        """Return the node of each row of `table`."""
-        return self._rows[id(table)]
-
-    def labels(self) -> np.ndarray:
+    def labels(self, ids: pd.Index) -> np.ndarray:
         """Return each node's class, or ""."""
-        if self.label is None:
-            return np.full(self.num_nodes, "", object)
-        check_classes(self.label.cells, self.num_nodes, self.label.table.name, self.account)
-        self.roles["label"] = self.label.name
-        return self._per_node(self.label)
+        if "label" not in self.places:
+            return np.full(len(ids), "", object)
+        table, name = self.places["label"]
+        check_classes(table.frame[name], len(ids), table.name, self.account)
+        return self._per_node(table, name, ids)
 
-    def node_types(self, pairs: np.ndarray) -> np.ndarray | None:
+    def node_types(self, ids: pd.Index, pairs: np.ndarray) -> np.ndarray | None:
         """Return each node's kind. The column stays a feature too."""
-        found = self.kind if self.options.node_type is not None else self._usual_kind(pairs)
-        if found is None:
+        usual = self._usual(columns.NODE_TYPES + columns.MAYBE_NODE_TYPES)
+        for table, name in usual if self.options.node_type is None else ():
+            kinds = self._per_node(table, name, ids)
+            sure = columns.spellings(name) & set(columns.NODE_TYPES)
+            few = all(kinds) and 1 < len(set(kinds)) <= LIMITS["node types"]
+            if few and (sure or separates_ends(kinds, pairs)):
+                self.places["node_type"] = table, name
+                break
+        if "node_type" not in self.places:
             return None
-        cells = pd.Series(self._per_node(found), dtype=object, name=found.name)
-        if (types := read_types(cells, "node types", found.table.name, self.account)) is not None:
-            self.roles["node_type"] = found.name
-            self.account.notes.append(
-                f"The column {found.name!r} gives each node's kind. Only kinds that have labels "
-                "are classified; --no-node-type makes all nodes one kind."
-            )
-        return types
+        table, name = self.places["node_type"]
+        self.account.notes.append(
+            f"The column {name!r} gives each node's kind. Only kinds that have labels "
+            "are classified; --no-node-type makes all nodes one kind."
+        )
+        return read_types(
+            pd.Series(self._per_node(table, name, ids), name=name), "node", table.name
+        )
 
-    def names(self) -> np.ndarray | None:
+    def names(self, ids: pd.Index) -> np.ndarray | None:
         """Return each node's display name. Its words may be features too."""
-        found = self.caption if self.options.name is not None else self._usual_name()
-        if found is None:
+        forms = {form for t in self.tables for name in t.frame for form in columns.spellings(name)}
+        usual = self._usual((*columns.NAMES, *sorted(f for f in forms if f.endswith("name"))))
+        for table, name in usual if self.options.name is None else ():
+            given = [cell for cell in columns.as_text(table.frame[name]) if cell]
+            varied = len(set(given)) > max(LEAST_DISTINCT_NAMES * len(table.frame), 1)
+            if varied and not all(map(NUMBER.fullmatch, given[:SAMPLE_VALUES])):
+                self.places["name"] = table, name
+                break
+        if "name" not in self.places:
             return None
-        self.roles["name"] = found.name
-        self.account.notes.append(f"The column {found.name!r} gives the nodes' display names.")
-        return self._per_node(found)
+        table, name = self.places["name"]
+        self.account.notes.append(f"The column {name!r} gives the nodes' display names.")
+        return self._per_node(table, name, ids)
 
-    def features(self) -> list[tuple[NodeTable, list[Column]]]:
+    def features(self, ids: pd.Index) -> list[tuple[NodeTable, list[Column]]]:
         """Return each table's other columns, under names that differ across the tables."""
         found, taken = [], set()
         for source in self.sources:
-            table, kept = source.table, []
+            table, kept, rows = source.table, [], self._rows(source.table, ids)
             for name, cells in table.frame.items():
                 if self._is_feature(table, str(name)):
                     while name in taken:
                         name = f"{name} (again)"
                     taken.add(name)
-                    cells = cells if cells.name == name else cells.rename(name)
-                    kept.append(Column(table.name, cells, self.rows(table)))
+                    kept.append(Column(table.name, cells.rename(name), rows))
             found.append((source, kept))
         return found
 
     def _is_feature(self, table: Table, name: str) -> bool:
-        if self.label and self.label.holds(table, name):
-            return False
-        if (
-            self.label
-            and table is not self.label.table
-            and columns.matches([name], self.label.name)
-        ):
-            self.account.columns.append((name, f"ignored: {self.label.table.name} has the labels"))
+        home, label = self.places.get("label", (table, None))
+        if label and home is not table and columns.matches([name], label):
+            self.account.columns.append((name, f"ignored: {home.name} has the labels"))
             return False
         if name == columns.CAPTION:
             self.account.columns.append((name, "ignored: the nodes' display names"))
-        return name != columns.CAPTION and not any(each.holds(table, name) for each in self.unused)
+        return name not in (label, columns.CAPTION, *self.account.ignored)
 
-    def _named(self, wanted: Choice, flag: str) -> Place | None:
-        if wanted is None or wanted is False:
+    def _named(self, wanted: Choice, role: str) -> tuple[Table, str] | None:
+        flag = "--" + role.replace("_", "-")
+        having = [t for t in self.tables if columns.matches(t.frame.columns.tolist(), wanted)]
+        if wanted is None or wanted is False or not having and wanted in self.options.inherited:
             return None
         if not self.tables:
             raise ValueError(f"{flag} names a column of the node table, which --nodes must give")
-        having = (t for t in self.tables if columns.matches(t.frame.columns.tolist(), wanted))
-        table = next(having, self.tables[0])
-        place = Place(table, columns.find_column(table, wanted, flag))
-        if any(place.holds(source.table, source.key) for source in self.sources):
-            if flag in ("--ignore", "--name"):
-                return None
-            raise ValueError(
-                f"{place.name!r} holds the ids of {table.name}, so it cannot be the {flag}"
-            )
-        return place
-
-    def _ignored(self, edge_columns: list[str]) -> list[Place]:
-        headers = [name for table in self.tables for name in table.frame]
-        wanted = [
-            name
-            for name in self.options.ignore
-            if columns.matches(headers, name) or not columns.matches(edge_columns, name)
-        ]
-        places = filter(None, (self._named(name, "--ignore") for name in wanted))
-        return [
-            each for each in places if not (self.label and self.label.holds(each.table, each.name))
-        ]
+        table = (having or self.tables)[0]
+        name = columns.find_column(table, wanted, flag)
+        if not any(source.table is table and source.key == name for source in self.sources):
+            return table, name
+        if role != "name":
+            raise ValueError(f"{name!r} holds the ids of {table.name}, so it cannot be the {flag}")
+        return None
 
     def _take_ids(self, source: NodeTable) -> pd.Series:
-        table = source.table
-        filled = nodes.filled_rows(table.frame)
-        ids = nodes.read_ids(table.frame[source.key], table.name, filled)[filled]
-        table.frame = (table.frame if filled.all() else table.frame[filled]).drop(
-            columns=source.key
-        )
-        unused = sorted({each.name for each in self.unused if each.table is table})
+        table, by_position = source.table, source is self.sources[0]
+        ids = nodes.listed_ids(table, source.key, self.account)
+        named = [name for at, name in self.places.values() if at is table]
+        ignored = columns.ignored(table, self.options, by_position)
+        ignored = [name for name in ignored if name != source.key]
         if not source.coded:
             self.account.columns.append((source.key, "ids"))
-        self.account.columns += [(name, "ignored, as asked") for name in unused]
-        # Repeated rows may disagree in a column that nothing reads.
-        read = {each.name for each in (self.kind, self.caption) if each and each.table is table}
-        table.frame = table.frame.drop(columns=[name for name in unused if name not in read])
+        self.account.columns += [
+            (name, "ignored, as asked") for name in ignored if name not in named
+        ]
+        self.account.ignored += ignored
+        unread = [source.key, *(name for name in ignored if name not in named)]
+        table.frame = table.frame.drop(columns=unread)
         return ids
 
-    def _guess_label(self) -> Place | None:
-        for table in self.tables:
-            others = (self.kind, self.caption, *self.unused)
-            taken = {
-                columns.CAPTION,
-                *(each.name for each in others if each and each.table is table),
-            }
-            if (name := guess_label(table, taken)) is not None:
-                return Place(table, name)
-        return None
+    def _clean_labels(self, table: Table, name: str) -> bool:
+        """Spell each class one way, and return whether the classes were a DataFrame's numbers."""
+        cells = table.frame[name]
+        table.frame[name] = clean_labels(cells, self.options.unknown, self.account)
+        self.account.columns.append((name, "labels"))
+        return table.typed and cells.dtype.kind in "iuf"
 
-    def _clean_labels(self, label: Place) -> None:
-        self.whole_classes = label.cells.dtype.kind in "iuf"
-        cleaned = clean_labels(label.cells, self.options.unknown, self.account)
-        label.table.frame = label.table.frame.copy(deep=False)
-        label.table.frame[label.name] = cleaned
-        self.account.columns.append((label.name, "labels"))
+    def _rows(self, table: Table, ids: pd.Index) -> np.ndarray:
+        at = [source.table for source in self.sources].index(table)
+        return ids.get_indexer(pd.Index(self.listed[at], dtype=object))
 
-    def _per_node(self, place: Place) -> np.ndarray:
-        values = np.full(self.num_nodes, "", object)
-        values[self.rows(place.table)] = columns.as_text(place.cells).to_numpy()
+    def _per_node(self, table: Table, name: str, ids: pd.Index) -> np.ndarray:
+        values = np.full(len(ids), "", object)
+        values[self._rows(table, ids)] = columns.as_text(table.frame[name]).to_numpy()
         return values
 
-    def _usual(self, usual: tuple[str, ...]) -> list[Place]:
+    def _usual(self, usual: tuple[str, ...]) -> list[tuple[Table, str]]:
+        _, label = self.places.get("label", (None, None))
         return [
-            Place(table, name)
+            (table, name)
             for table in self.tables
             for name in columns.usual_columns(table.frame.columns.tolist(), usual)
-            if not (self.label and columns.matches([name], self.label.name))
+            if not (label and columns.matches([name], label))
         ]
-
-    def _usual_kind(self, pairs: np.ndarray) -> Place | None:
-        for place in self._usual(columns.NODE_TYPES + columns.MAYBE_NODE_TYPES):
-            kinds = self._per_node(place)
-            if not all(kinds) or not 1 < len(set(kinds)) <= LIMITS["node types"]:
-                continue
-            if columns.spellings(place.name) & set(columns.NODE_TYPES) or separates_ends(
-                kinds, pairs
-            ):
-                return place
-        return None
-
-    def _usual_name(self) -> Place | None:
-        headers = [
-            form for t in self.tables for name in t.frame for form in columns.spellings(name)
-        ]
-        qualified = sorted({form for form in headers if form.endswith("name")} - set(columns.NAMES))
-        for place in self._usual((*columns.NAMES, *qualified)):
-            given = [name for name in columns.as_text(place.cells) if name]
-            varied = len(set(given)) > max(LEAST_DISTINCT_NAMES * len(place.cells), 1)
-            if varied and not all(map(NUMBER.fullmatch, given[:SAMPLE_VALUES])):
-                return place
-        return None

@@ -1,4 +1,4 @@
-"""Node ids: finding them, merging repeated rows, and matching edges to them."""
+"""Node ids: finding their column, and merging repeated rows."""
 
 import re
 from collections.abc import Collection
@@ -6,13 +6,15 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.limits import check_limit
+from bgat_pyro.graph.spelling import loose_key
 from bgat_pyro.readers import columns
-from bgat_pyro.readers.labels import class_key, natural_order
+from bgat_pyro.readers.numbers import NO_ID
 from bgat_pyro.readers.options import Account, Table, count, some
 
 # An id column is not looked for among the features that follow these.
 _SEARCHED_COLUMNS = 20
+# So many of a column's values are also tried in other spellings.
+_SEARCHED_IDS = 1000
 _ROUNDED = re.compile(r"\d([.,]\d+E\+1[1-9]|\.\d+[eE]\+(1[5-9]|[2-9]\d))")
 
 
@@ -24,8 +26,12 @@ def id_column(table: Table, wanted: str | None, mentioned: Collection[str]) -> s
     if not names:
         raise ValueError(f"{table.name} has no columns")
 
+    keys = set(map(loose_key, mentioned))
+
     def overlap(name: str) -> int:
-        return sum(value in mentioned for value in set(columns.as_text(table.frame[name]).tolist()))
+        values = columns.as_text(table.frame[name]).unique()
+        loosely = sum(loose_key(value) in keys for value in values[:_SEARCHED_IDS])
+        return max(loosely, sum(value in mentioned for value in values))
 
     usual = columns.conventional_id(names)
     if usual is not None and overlap(names[usual]):
@@ -72,6 +78,20 @@ def read_ids(column: pd.Series, table: str, filled: np.ndarray) -> pd.Series:
     return text
 
 
+def listed_ids(table: Table, key: str, account: Account) -> pd.Series:
+    """Return a node table's ids, and drop its empty rows and those whose id is a repeated NA."""
+    filled = filled_rows(table.frame)
+    ids = read_ids(table.frame[key], table.name, filled)
+    if (nameless := (ids.isin(NO_ID) & ids.duplicated(keep=False)).to_numpy()).any():
+        rows = count(int(nameless.sum()), "row")
+        account.notes.append(
+            f"{table.name}: skipped {rows} without an id: {some(ids[nameless], 1)}."
+        )
+    kept = filled & ~nameless
+    table.frame = table.frame if kept.all() else table.frame[kept]
+    return ids[kept].copy()
+
+
 def filled_rows(frame: pd.DataFrame) -> np.ndarray:
     """Mark the rows that hold anything."""
     filled = np.zeros(len(frame), bool)
@@ -108,43 +128,3 @@ def merge_repeats(table: Table, ids: pd.Series, account: Account) -> pd.Series:
         f"for {some(ids[~first].unique())}."
     )
     return ids[first]
-
-
-def all_ids(
-    listed: list[pd.Series], linked: set[str], names: tuple[str, str], account: Account
-) -> pd.Index:
-    """List the first node table's ids in its order, then the others in an order of their own.
-
-    `names` holds the names of the edge table and of that node table.
-    """
-    first = listed[0].tolist() if listed else []
-    others = linked.union(*listed[1:])
-    unlisted = sorted(others.difference(first), key=natural_order)
-    check_limit("nodes", len(first) + len(unlisted))
-    if unlisted and listed:
-        if len(unlisted) == len(others):
-            raise ValueError(
-                f"no id in {names[0]} ({some(unlisted, 3)}) is in {names[1]} "
-                f"({some(first, 3) or 'no rows'}); "
-                "name the columns with --id, --source and --target"
-            )
-        _note_unlisted(unlisted, first, names[1], account)
-    return pd.Index([*first, *unlisted], dtype=object)
-
-
-def _note_unlisted(unlisted: list[str], listed: list[str], table: str, account: Account) -> None:
-    """Count the nodes that the node table lacks, and point out near misses."""
-
-    def loose(name: str) -> str:
-        return re.sub(r"^'?0*(?=.)|[.,]0+$", "", class_key(name))
-
-    account.notes.append(
-        f"Kept {count(len(unlisted), 'node')} not listed in {table}, so without features or "
-        f"labels from it: {some(unlisted)}."
-    )
-    similar = {loose(name): name for name in listed}
-    if near := [name for name in unlisted if loose(name) in similar]:
-        account.warnings.append(
-            f"Ids are text, so {near[0]!r} in the edges is not {similar[loose(near[0])]!r} in "
-            f"{table} ({count(len(near), 'such id')}). If they are one node, spell them alike."
-        )

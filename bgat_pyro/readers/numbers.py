@@ -18,6 +18,8 @@ MISSING = SHEET_ERRORS | frozenset(
     ["", "na", "n/a", "nan", "<na>", "null", "none", "\\n", "?", "-", "--", "–", "—", "."]
     + ["inf", "-inf", "infinity", "-infinity"]
 )
+NO_ID = frozenset(["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL", "null", "None", "\\N"])
+NO_ID |= {"none", "?", "-", "."}
 NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 
 _BARE = r"^-?[0-9.,]+([eE][-+]?[0-9]+)?$"
@@ -30,6 +32,7 @@ _SPELLINGS = {
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _PLAIN_DATE = re.compile(
     rf"(\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([ T].*)?"
+    rf"|(19|20)\d\d-(0\d|1[0-2])|{_MONTH}[- ]\d{{4}}"
 )
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d\d(\d\d)?( .*)?")
 _MONTHS = 12
@@ -91,25 +94,25 @@ def is_date(text: str) -> bool:
     return bool(_PLAIN_DATE.fullmatch(text) or _DAY_OR_MONTH_FIRST.fullmatch(text))
 
 
-def date_readings(texts: Sequence[str]) -> dict[str, np.ndarray]:
-    """Return days since 1970, if the "month" or the "day" comes first, for each order that fits."""
-    if not all(map(is_date, texts)):
-        return {}
-    unclear = [_DAY_OR_MONTH_FIRST.fullmatch(text) for text in texts]
-    if not any(unclear):
-        days = _days(texts)
-        return {"month": days, "day": days} if np.isfinite(days).all() else {}
+def date_readings(texts: Sequence[str], likely: str | None) -> dict[str, np.ndarray]:
+    """Return days since 1970, if the "month" or the "day" comes first, for each order that fits.
+
+    Only the `likely` order is returned if it fits.
+    """
+    parsed = [_DAY_OR_MONTH_FIRST.fullmatch(text) for text in texts]
+    seen = {at: {int(parts[at]) for parts in parsed if parts} for at in (1, 2)}
     found = {}
     for order, month, day in (("month", 1, 2), ("day", 2, 1)):
-        if any(parts and int(parts[month]) > _MONTHS for parts in unclear):
-            continue
-        month_first = [
-            f"{parts[month]}/{parts[day]}/{text[parts.end(2) + 1 :]}" if parts else text
-            for text, parts in zip(texts, unclear, strict=True)
-        ]
-        if np.isfinite(days := _days(month_first)).all():
-            found[order] = days
-    return found
+        if max(seen[month], default=0) <= _MONTHS:
+            month_first = [
+                f"{parts[month]}/{parts[day]}/{text[parts.end(2) + 1 :]}" if parts else text
+                for text, parts in zip(texts, parsed, strict=True)
+            ]
+            found[order] = _days(month_first)
+            # Monthly dates fall on the first, and nobody writes the month first with full stops.
+            dotted = order == "day" and any(parts and "." in parts[0][:3] for parts in parsed)
+            likely = likely or (order if dotted or seen[day] == {1} != seen[month] else None)
+    return {likely: found[likely]} if likely and likely in found else found
 
 
 def _days(texts: Sequence[str]) -> np.ndarray:

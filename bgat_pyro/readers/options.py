@@ -2,16 +2,28 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
+
+from bgat_pyro.graph.spelling import cell_text
 
 Choice = str | int | Literal[False] | None
 """A column's name or position, False for no column, or None for the usual one."""
 
+REMEMBERED = ("ignore", "keep", "unknown")
+
+_EXPECTED: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(REMEMBERED, (str | int | Collection, "a name or a list of names")),
+    **dict.fromkeys(("directed", "edge_header", "node_header"), (int | np.bool_, "True or False")),
+    **dict.fromkeys(("separator", "decimal", "encoding"), (str, "text")),
+    "inherited": (Collection, "a list of names"),
+    "text_model": (str | os.PathLike | bool, "a model's name or folder, or True"),
+}
 _LONGEST = 60  # Characters of a value in a message.
 
 
@@ -19,10 +31,12 @@ _LONGEST = 60  # Characters of a value in a message.
 class Options:
     """The keyword arguments of `read_graph`, which documents them."""
 
+    directed: bool | None = None
     id: str | None = None
     source: str | None = None
     target: str | None = None
     ignore: Sequence[str] = ()
+    keep: Sequence[str] = ()
     unknown: Sequence[str] | None = None
     separator: str | None = None
     decimal: str | None = None
@@ -37,11 +51,17 @@ class Options:
     name: Choice = None
     count_repeats: bool = False
     text_model: str | os.PathLike[str] | bool | None = None
+    # The columns that an earlier graph was told of, which these files need not have.
+    inherited: Collection[str] = ()
 
     def __post_init__(self) -> None:
-        for name in ("ignore", "unknown"):
-            if isinstance(value := getattr(self, name), str | int):
-                object.__setattr__(self, name, [value])
+        for name, value in vars(self).items():
+            kinds, expected = _EXPECTED.get(name, (str | int | np.integer, "a name"))
+            if not isinstance(value, kinds | None):
+                raise TypeError(f"{name} must be {expected}, not {type(value).__name__}")
+            if name in REMEMBERED and value is not None:
+                listed = [value] if isinstance(value, str | int) else value
+                object.__setattr__(self, name, [cell_text(each) for each in listed])
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal must be '.' or ',', not {self.decimal!r}")
 
@@ -53,14 +73,16 @@ class Account:
     columns: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(eq=False)
 class Table:
     """A table whose index holds the row numbers that its owner sees.
 
     A file of edges may also say whether each row runs `one_way`, and list `nodes` without edges.
     A `typed` table is the caller's own DataFrame, whose integers are given back as integers.
+    `left_out` names a worksheet's hidden columns.
     """
 
     name: str
@@ -70,6 +92,7 @@ class Table:
     nodes: Sequence[str] = ()
     comments: Sequence[str] = ()
     typed: bool = False
+    left_out: Sequence[str] = ()
 
 
 def some(values: Iterable[Any], limit: int = 5) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,15 @@ from bgat_pyro.graph import Graph
 from bgat_pyro.graph.parts import ReadWarning
 from bgat_pyro.readers.account import account_text
 from bgat_pyro.readers.assembly import assemble
+from bgat_pyro.readers.columns import matches
 from bgat_pyro.readers.matrices import read_mat, read_npz
-from bgat_pyro.readers.options import Account, Choice, Options
+from bgat_pyro.readers.options import REMEMBERED, Account, Choice, Options
 from bgat_pyro.readers.planetoid import read_planetoid
 from bgat_pyro.readers.sources import open_tables, open_tokens
 from bgat_pyro.readers.tables import Source
+from bgat_pyro.readers.transforms import Meaning
+
+_SOURCES = str | os.PathLike | pd.DataFrame | None
 
 
 def read_graph(
@@ -24,8 +29,9 @@ def read_graph(
     nodes: Source | None = None,
     label: Choice = None,
     *,
-    directed: bool = False,
+    directed: bool | None = None,
     tokens: str | os.PathLike[str] | None = None,
+    like: Graph | None = None,
     **options: Any,
 ) -> Graph:
     """Read a graph from files or DataFrames, as they are.
@@ -46,9 +52,12 @@ def read_graph(
         The column of classes, blank where unknown. It can be left out when only one column could
         be it. ``False`` reads no labels.
     directed
-        Whether to keep the edges' direction.
+        Whether to keep the edges' direction. By default, if the file declares one.
     tokens
         A JSON file that maps each id to a list of feature names or numbers.
+    like
+        A graph that was read earlier, such as ``fit.graph``. Its columns, direction and text model
+        are the defaults, and `ignore`, `keep` and `unknown` add to its own.
     id, source, target : str
         Columns, by name (in any case, with or without a type suffix) or position from 1.
     weight, edge_type, node_type, name : str or False
@@ -60,7 +69,9 @@ def read_graph(
         A sentence-transformers model, on the hub or in a folder, that reads text columns by
         meaning in place of word counts. ``True`` picks a small English one.
     ignore : list of str
-        Columns that must not become features, weights or types.
+        Columns to leave out, in whichever table holds them.
+    keep : list of str
+        Columns to use although they are hidden, give the label away, or were ignored by `like`.
     unknown : list of str
         The labels, besides a blank, that mean unknown.
     separator, decimal, encoding : str
@@ -81,47 +92,71 @@ def read_graph(
     >>> read_graph(edges, pd.DataFrame({"id": ["ann", "cy"], "team": ["red", "blue"]}))
     Graph(3 nodes, 2 edges, 0 features, 2 labels in 2 classes)
     """
-    for source in (edges, nodes):
-        if not isinstance(source, str | os.PathLike | pd.DataFrame | None):
-            raise TypeError(f"read_graph takes paths and DataFrames, not {type(source).__name__}")
-    account, settings = Account(), Options(**options)
+    if edges is None or not all(isinstance(each, _SOURCES) for each in (edges, nodes)):
+        found = f"{type(edges).__name__} and {type(nodes).__name__}"
+        raise TypeError(f"edges and nodes must be paths or DataFrames, not {found}; see Graph")
+    if not isinstance(label, str | int | None):
+        raise TypeError(f"label must be a column's name, not {type(label).__name__}")
+    account, settings = Account(), Options(directed=directed, **options)
+    if like is not None:
+        label, settings = _as_before(like, label, settings)
     try:
-        graph = _read_whole(edges, directed, settings, account)
+        graph = _read_whole(edges, settings, account)
         if graph is None:
             edge_table, node_tables = open_tables(edges, nodes, label, settings, account)
             if tokens is not None:
                 node_tables.append(open_tokens(Path(tokens).expanduser(), settings.encoding))
-            graph = assemble(edge_table, node_tables, label, directed, settings, account)
+            graph = assemble(edge_table, node_tables, label, settings, account)
         elif nodes is not None or label or tokens:
             raise ValueError(f"{edges} holds its own features and labels, and no ids to join on")
-        else:
-            _warn_of_columns(settings, account)
     except ValueError as error:
         error.add_note("In Python, any --a-flag is read_graph's keyword argument a_flag.")
         raise
+    # A column given by its position is remembered by its name.
+    ignored = [*account.ignored, *(name for name in settings.ignore if not name.isdecimal())]
+    graph.reading = {name: getattr(settings, name) for name in (*REMEMBERED, "count_repeats")}
+    graph.reading["ignore"] = sorted(set(ignored))
     graph.account = account_text(graph, account)
     for warning in account.warnings:
         warnings.warn(warning, ReadWarning, stacklevel=2)
     return graph
 
 
-def _read_whole(source: Source, directed: bool, options: Options, account: Account) -> Graph | None:
+def _as_before(like: Graph, label: Choice, given: Options) -> tuple[Choice, Options]:
+    """Return the label and options that read new files as those of `like` were read."""
+    if not isinstance(like, Graph):
+        raise TypeError(f"like must be a Graph, such as fit.graph, not {type(like).__name__}")
+    models = [each.model for each in like.transforms or () if isinstance(each, Meaning)]
+    earlier: dict[str, Any] = {"directed": like.directed, "text_model": next(iter(models), None)}
+    if like.reading:
+        earlier |= dict.fromkeys(("weight", "edge_type", "node_type"), False) | like.roles
+    earlier_label = earlier.pop("label", None)
+    changes = {name: value for name, value in earlier.items() if getattr(given, name) is None}
+    changes["count_repeats"] = given.count_repeats or like.reading.get("count_repeats", False)
+    inherited = {changes.get("name"), earlier_label if label is None else None}
+    for name in REMEMBERED:
+        if (old := like.reading.get(name)) is not None:
+            old = [each for each in old if not any(matches([each], new) for new in given.keep)]
+            changes[name] = [*dict.fromkeys([*old, *(getattr(given, name) or ())])]
+            inherited |= set(old)
+    return earlier_label if label is None else label, replace(given, inherited=inherited, **changes)
+
+
+def _read_whole(source: Source, options: Options, account: Account) -> Graph | None:
     """Read a file that holds features and labels as matrices, or return None for any other."""
     if isinstance(source, pd.DataFrame):
         return None
     path = Path(source).expanduser()
     path.stat()
     if found := re.fullmatch(r"ind\.(.+)\.(x|y|tx|ty|allx|ally|graph|test\.index)", path.name):
-        graph = read_planetoid(path.parent, found[1])
-        if directed:
+        if options.directed:
             raise ValueError(f"{path} does not record the direction of its edges")
-        return graph
+        return read_planetoid(path.parent, found[1])
     read = {".npz": read_npz, ".mat": read_mat}.get(path.suffix.lower())
-    return None if read is None else read(path, directed, options, account)
-
-
-def _warn_of_columns(options: Options, account: Account) -> None:
-    for name in ("weight", "edge_type", "node_type", "name", "text_model", "count_repeats"):
-        if getattr(options, name):
+    for name in (
+        ("ignore", "weight", "edge_type", "node_type", "name", "text_model") if read else ()
+    ):
+        if getattr(options, name) and not options.inherited:
             flag = "--" + name.replace("_", "-")
-            account.warnings.append(f"The file holds matrices, not columns, so {flag} is not used.")
+            raise ValueError(f"{path} holds matrices, so it has no columns for {flag}")
+    return None if read is None else read(path, options, account)

@@ -1,5 +1,6 @@
 """A `Graph` as plain values, for the saved format. The keys are part of that format."""
 
+import re
 from dataclasses import fields
 from typing import Any
 
@@ -25,9 +26,10 @@ def graph_record(graph: Graph) -> dict[str, Any]:
     if ids is not None and len(set(ids)) < graph.num_nodes:
         raise ValueError("two node ids print alike, and only their text can be saved")
     record["transforms"] = [_transform_record(each) for each in graph.transforms or ()]
-    record["roles"] = dict(graph.roles)
     if graph.reports is not None:
         record["reports"] = graph.reports.record(listed)
+    record |= {"roles": dict(graph.roles), "reading": dict(graph.reading)}
+    record["answers"] = [_plain((node, *answer)) for node, answer in graph.answers.items()]
     return record | {"ids": ids, "directed": graph.directed, "account": graph.account}
 
 
@@ -59,11 +61,26 @@ def graph_from_record(record: dict[str, Any]) -> Graph:
         square = (len(graph.node_type_names),) * 2
         graph.linked_kinds = _shaped(record["linked_kinds"], square, "linked_kinds")
     graph.roles = dict(record.get("roles", {}))
+    graph.reading = dict(record["reading"]) if "reading" in record else _reading_of_format_2(graph)
+    graph.answers = {node: (now, first) for node, now, first in record.get("answers", ())}
     graph.transforms = tuple(map(_transform, record.get("transforms", ()))) or None
     width = sum(len(transform.names()) for transform in graph.transforms or ())
     if graph.transforms and width != graph.num_features:
         raise ValueError(f"the graph's transforms give {width} of {graph.num_features} features")
     return graph
+
+
+def _reading_of_format_2(graph: Graph) -> dict[str, Any]:
+    """Recover what the reader was told from the account, which alone recorded it."""
+    ignored = re.findall(r"^  (.+): ignored, as asked$", graph.account, re.MULTILINE)
+    unknown = re.findall(r"^  The labels (.+) mean unknown\b", graph.account, re.MULTILINE)
+    quoted = re.compile(r"(?:^|, )'([^']*)'").findall
+    reading = {
+        "ignore": [name for line in ignored for name in quoted(line) or [line]],
+        "unknown": quoted(unknown[0]) if unknown else None,
+        "count_repeats": graph.weights is not None and "weight" not in graph.roles,
+    }
+    return reading if graph.roles else {}
 
 
 def _transform_record(transform: Any) -> dict[str, Any]:
@@ -90,7 +107,7 @@ def _plain(name: Any) -> Any:
         return tuple(map(_plain, name))
     if isinstance(name, np.number | np.bool_):
         return name.item()
-    return name if isinstance(name, int | float) else str(name)
+    return name if isinstance(name, int | float | None) else str(name)
 
 
 def _shaped(array: Any, shape: tuple[int, ...], name: str) -> np.ndarray:

@@ -1,11 +1,10 @@
 """Rows of cells from delimited text, and the separator that gives them."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 
 from bgat_pyro.limits import LIMITS, check_limit
 from bgat_pyro.readers.files import lines_of
@@ -43,18 +42,29 @@ def split_lines(lines: Iterable[str], separator: str, name: str) -> Iterator[Row
 
 
 def _split_quoted(line: str, lines: Iterator[str], separator: str, place: str) -> list[str]:
-    def split(text: Iterable[str], strict: bool) -> list[str]:
-        return next(csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict))
-
+    """Split a row whose cells may run on over later `lines`, and past the csv module's limit."""
     if separator == " ":
         line = line.replace("\t", " ").lstrip()
-    try:
-        if line.count('"') % 2 == 0:
-            return split([line], strict=False)
-        # The cell runs on over later lines. Strictness stops a stray quote from swallowing them.
-        return split(chain([line], lines), strict=True)
-    except csv.Error as error:
-        raise ValueError(f"{place}: a quoted cell is not closed properly ({error})") from None
+    gap = r" +(?=\S)" if separator == " " else re.escape(separator)
+    cell = re.compile(rf'(?: *"((?:[^"]++|"")*+)("?))?([^{re.escape(separator)}]*)({gap})?')
+    cells, at, more, ran_on = [], 0, True, False
+    while more and (found := cell.match(line, at)):
+        quoted, closed, rest, after = found.groups()
+        if quoted is not None and not closed:
+            later = []
+            for each in lines:
+                later.append(each)
+                if '"' in each.replace('""', ""):
+                    break
+            line, ran_on = line + "".join(later), bool(later)
+            if later:
+                continue
+        # Text after the closing quote shows that a stray quote has swallowed the lines between.
+        if quoted is not None and (not closed or ran_on and rest.strip()):
+            raise ValueError(f"{place}: a quoted cell is not closed properly")
+        cells.append((quoted or "").replace('""', '"') + rest)
+        at, more, ran_on = found.end(), bool(after), False
+    return cells
 
 
 def check_width(text: str, name: str) -> None:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from bgat_pyro.limits import LIMITS, check_limit
 from bgat_pyro.readers import layouts, nodes, text_graphs
 from bgat_pyro.readers.columns import as_text, conventional_id
-from bgat_pyro.readers.edges import find_ends
+from bgat_pyro.readers.ends import find_ends
 from bgat_pyro.readers.files import check_size, extension, read_text
 from bgat_pyro.readers.headers import Draft, settle_edges, settle_nodes
 from bgat_pyro.readers.matrices import read_market
@@ -87,7 +88,8 @@ def _open_edges(edges: Source, options: Options, account: Account) -> _EdgeSourc
     if path and extension(path) in (*_XML, *_TEXT):
         network = _read_network(path, options.encoding)
         return _EdgeSource(
-            network.mentioned(), lambda listed: network_tables(network, path.name, listed, account)
+            network.mentioned(),
+            lambda listed: network_tables(network, path.name, listed, options.ignore, account),
         )
     if path and extension(path) == ".mtx":
         matrix = read_market(path)
@@ -100,6 +102,11 @@ def _open_edges(edges: Source, options: Options, account: Account) -> _EdgeSourc
             ),
         )
     draft = read_table(edges, "edge", None, options, account)
+    if 2 * len(draft.table.frame) > LIMITS["nodes"]:  # Counted before ids become Python strings.
+        ends = draft.table.frame[list(find_ends(draft.table, options))].iloc[1:]
+        check_limit(
+            "nodes", pd.concat([ends[end] for end in ends]).nunique(), draft.table.name, True
+        )
     _share_strings(draft.table)
     trial = layouts.as_edge_list(draft, (), options, Account())
 
@@ -120,7 +127,11 @@ def _share_strings(table: Table) -> None:
 
 def _mentioned(draft: Draft, options: Options) -> set[str]:
     frame = draft.table.frame
-    names = find_ends(draft.table, options) if draft.settled else frame.columns[:3]
+    names = (
+        find_ends(draft.table, options)
+        if draft.settled
+        else frame.columns[: layouts.WIDEST_BARE_LIST]
+    )
     return set(draft.table.nodes).union(*(as_text(frame[name]).tolist() for name in names))
 
 

@@ -11,10 +11,12 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from bgat_pyro.graph.spelling import cell_text
 from bgat_pyro.limits import check_limit
 from bgat_pyro.readers import columns, grid
 from bgat_pyro.readers.files import check_size, extension, lines_of, read_text
 from bgat_pyro.readers.headers import Draft, promote_header
+from bgat_pyro.readers.nominations import ragged_list
 from bgat_pyro.readers.numbers import NUMBER
 from bgat_pyro.readers.options import Account, Options, Table, count, some
 from bgat_pyro.readers.rows import (
@@ -33,7 +35,7 @@ Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 HeaderTest: TypeAlias = Callable[[list[str]], bool]
 
 _UNREAD = {".xls", ".ods", ".numbers", ".zip", ".bz2", ".xz", ".json", ".pkl", ".pickle", ".pt"}
-_UNREAD |= {".npy", ".dot", ".gv", ".gephi", ".ttl", ".rdf", ".nq", ".adjlist", ".dl", ".gdf"}
+_UNREAD |= {".npy", ".dot", ".gv", ".gephi", ".ttl", ".rdf", ".nq", ".dl", ".gdf"}
 # A usual name marks the header even below wider rows, if it is this near the top.
 _SURE_ROWS = 3
 
@@ -55,8 +57,31 @@ def read_table(
     header = getattr(options, f"{role}_header")
     if header is None and kind in (".cites", ".content"):
         header = False
-    is_header = _header_test(role, label, options)
-    table, rows, text = _open_rows(path, role, is_header, options, account)
+    roles = (
+        ("source", "target", "weight", "edge_type")
+        if role == "edge"
+        else ("id", "node_type", "name")
+    )
+    wanted = [label, *(getattr(options, name) for name in roles)]
+    named = [name for name in wanted if isinstance(name, str) and not name.isdecimal()]
+    usual = columns.conventional_ends if role == "edge" else columns.conventional_id
+
+    def is_header(cells: list[str]) -> bool:
+        return usual(cells) is not None or any(columns.matches(cells, name) for name in named)
+
+    table, text = Table(path.name, pd.DataFrame()), ""
+    if kind in (".xlsx", ".xlsm"):
+        rows = sheet_rows(path, table, role, [*named, *options.keep], options, account)
+    else:
+        text, given = _read_text(path, role, options.encoding), options.separator
+        separator = (
+            find_separator(text, role, is_header) if given is None else named_separator(given)
+        )
+        table.separator, rows = separator, split_lines(lines_of(text), separator, path.name)
+        again = _uncommented(split_lines(lines_of(text), separator, path.name), True, [])
+        if role == "edge" and not options.target and (listed := ragged_list(again, path.name)):
+            account.notes.append(f"{path.name} is read as a node and its neighbours in each row.")
+            return Draft(listed, True)
     found = _gather(rows, text, table, None if header is False else is_header, account)
     if found or header:
         promote_header(table, account)
@@ -65,31 +90,15 @@ def read_table(
     return Draft(table, found or header is not None)
 
 
-def _header_test(role: str, label: object, options: Options) -> HeaderTest:
-    if role == "edge":
-        wanted: list[object] = [options.source, options.target, options.weight, options.edge_type]
-    else:
-        wanted = [options.id, label, options.node_type, options.name]
-    named = [name for name in wanted if isinstance(name, str) and not name.isdecimal()]
-    usual = columns.conventional_ends if role == "edge" else columns.conventional_id
-    return lambda cells: usual(cells) is not None or any(columns.matches(cells, n) for n in named)
-
-
-def _open_rows(
-    path: Path, role: str, is_header: HeaderTest, options: Options, account: Account
-) -> tuple[Table, Iterator[Row], str]:
-    """Return a table to be filled, its rows, and their text if they are not a worksheet's."""
-    table = Table(path.name, pd.DataFrame())
-    if extension(path) in (".xlsx", ".xlsm"):
-        return table, sheet_rows(path, role, getattr(options, f"{role}_sheet"), account), ""
+def _read_text(path: Path, role: str, encoding: str) -> str:
     check_size(path, f"{role}s")
-    text = read_text(path, options.encoding)
+    text = read_text(path, encoding)
+    if re.match(r"\s*dl[\s,]+(n[rcm]?\s*=|n \d|format)", text, re.IGNORECASE):
+        raise ValueError(
+            f"{path} is in UCINET's DL format; export it as a matrix or a list of edges"
+        )
     check_width(text, path.name)
-    given = options.separator
-    table.separator = (
-        find_separator(text, role, is_header) if given is None else named_separator(given)
-    )
-    return table, split_lines(lines_of(text), table.separator, path.name), text
+    return text
 
 
 def from_frame(frame: pd.DataFrame, name: str, role: str) -> Table:
@@ -108,7 +117,7 @@ def from_frame(frame: pd.DataFrame, name: str, role: str) -> Table:
     frame = frame.set_axis(columns.distinct_headers(frame.columns.tolist()), axis=1)
     for column, dtype in frame.dtypes.items():
         if dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype):
-            text = [columns.cell_text(value) for value in frame[column].to_numpy(object)]
+            text = [cell_text(value) for value in frame[column].to_numpy(object)]
             frame[column] = pd.Series(text, dtype=object)
     return Table(name, frame)
 
@@ -235,7 +244,14 @@ def _gather(
     if is_header and text and _has_row_names(sample, text, table, is_header):
         header, sample, found = [(sample[0][0], ["", *sample[0][1]])], sample[1:], True
     else:
-        recognise = is_header or (lambda cells: False)
+        # Nodes may be called id1 and id2, as the ends' columns often are.
+        uses = Counter(cell for row in {tuple(cells) for _, cells in sample} for cell in row)
+
+        def recognise(cells: list[str]) -> bool:
+            ends = [cells[at] for at in columns.conventional_ends(cells) or ()]
+            nodes = any(end[-1].isdecimal() and uses[end] > 1 for end in ends)
+            return bool(is_header and is_header(cells) and not nodes)
+
         sample, found = _below_titles(sample, table, recognise, account)
         header = [] if found else _commented_header(comments, sample[0], table, recognise)
     table.frame = _cells(header, sample, body, text, table, account)

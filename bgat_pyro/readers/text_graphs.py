@@ -8,10 +8,15 @@ import html
 import json
 import re
 from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
+import numpy as np
+import scipy.sparse as sp
+
+from bgat_pyro.graph.spelling import cell_text
 from bgat_pyro.limits import check_limit
-from bgat_pyro.readers.columns import cell_text
+from bgat_pyro.readers.layouts import has_direction
 from bgat_pyro.readers.networks import Network
 from bgat_pyro.readers.numbers import NUMBER
 from bgat_pyro.readers.options import count, some
@@ -20,6 +25,7 @@ _GML_TOKEN = re.compile(r'"[^"]*"|#.*|[\[\]]|[^\s\[\]"]+|"')
 _GML_KEY = re.compile(r"[^\W\d]\S*")
 _ENTITY = re.compile(r"&#?\w+;")
 _PAJEK_TOKEN = re.compile(r'"[^"]*"|\S+')
+_PAJEK_DRAWING = re.compile("s_size|[xy]_fact|l?phi|[rq]|[ibl]c|bw|l[ar]|fos|font|url")
 _TERM = r"(<[^>]*>|_:\S*[^\s.])"
 _TRIPLE = re.compile(rf'{_TERM}\s*{_TERM}\s*(?:{_TERM}|".*"\S*?)\s*\.\s*(?:#.*)?')
 
@@ -93,51 +99,81 @@ def _closed(network: Network) -> Network:
 
 
 def read_pajek(text: str) -> Network:
-    """Read a Pajek network: vertices, then arcs and edges as pairs, lists or a matrix."""
-    network, section, relation, row = Network(named_by="label"), "", {}, 0
-    for number, line in enumerate(text.split("\n"), 1):
-        cells = [token.strip('"') for token in _PAJEK_TOKEN.findall(line)]
-        if not cells or cells[0].startswith("%"):
-            continue
-        if cells[0].startswith("*"):
-            section, row = cells[0].lower(), 0
-            relation = {"relation": cells[-1]} if cells[1:] and cells[1].startswith(":") else {}
-            if section == "*vertices" and not network.nodes:
-                _pajek_vertices(network, cells[1:])
-            elif network.nodes and not section.startswith(("*arcs", "*edges", "*matrix")):
-                network.notes.append(f"everything from {cells[0]} on line {number} is ignored.")
-                break
-        elif section == "*vertices" and cells[0] in network.nodes:
-            network.nodes[cells[0]] |= {"label": cells[1]} if cells[1:] else {}
+    """Read a Pajek network: vertices, edges as pairs, lists or a matrix, partitions and vectors."""
+    network, first_mode, column = Network(named_by="label"), 0, None
+    for section, heading, rows in _pajek_sections(text):
+        if section == "*vertices" and column:
+            for (_, data), cells in zip(network.nodes.items(), rows, strict=True):
+                data[column] = _gml_value(cells[0])
+        elif section == "*vertices" and not network.nodes:
+            first_mode = _pajek_vertices(network, heading, rows)
+        elif section in ("*partition", "*vector"):
+            column = re.sub(r"\.(clu|vec)$", "", " ".join(heading)) or section[1:]
         elif section.startswith(("*arcs", "*edges", "*matrix")):
-            row += 1
-            for source, target, weight in _pajek_edges(section, cells, row):
-                one_way = not section.startswith("*edges")
-                network.add_edge(source, target, one_way, relation | {"weight": _gml_value(weight)})
-        else:
-            raise ValueError(f"line {number} is not one of its *Vertices, *Arcs or *Edges")
+            relation = {"relation": heading[-1]} if heading and heading[0][0] == ":" else {}
+            _pajek_edges(network, section, rows, relation, first_mode)
+        elif network.nodes:
+            network.notes.append(f"everything from {section} {' '.join(heading)} on is ignored.")
+            break
     if not network.nodes:
         raise ValueError("it has no *Vertices")
     return _closed(network)
 
 
-def _pajek_vertices(network: Network, sizes: list[str]) -> None:
+def _pajek_sections(text: str) -> list[tuple[str, list[str], list[list[str]]]]:
+    """Return each section's name, the rest of its first line, and its rows."""
+    sections: list[tuple[str, list[str], list[list[str]]]] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        cells = [token.strip('"') for token in _PAJEK_TOKEN.findall(line)]
+        if cells and cells[0].startswith("*"):
+            sections.append((cells[0].lower(), cells[1:], []))
+        elif cells and not cells[0].startswith(("%", "#")):
+            if not sections:
+                raise ValueError(f"line {number} is not one of its *Vertices, *Arcs or *Edges")
+            sections[-1][2].append(cells)
+    return sections
+
+
+def _pajek_vertices(network: Network, sizes: list[str], rows: list[list[str]]) -> int:
+    """Declare the nodes, and return the size of the first of two modes, or 0."""
     if not sizes or not all(map(str.isdecimal, sizes)):
         raise ValueError("*Vertices is not followed by their number")
     check_limit("nodes", int(sizes[0]), "it")
+    first_mode = int(sizes[1]) if sizes[1:] else 0
     for number in range(1, int(sizes[0]) + 1):
-        mode = {"node_type": 1 + (number > int(sizes[1]))} if sizes[1:] else {}
-        network.add_node(number, mode)
+        network.add_node(number, {"node_type": 1 + (number > first_mode)} if first_mode else {})
+    for node, *cells in rows:
+        if node not in network.nodes:
+            raise ValueError(f"{node!r} is not one of its {sizes[0]} *Vertices")
+        # NetworkX writes attributes as names and values, after the position and the shape.
+        pairs = zip(cells[4::2], cells[5::2], strict=False) if cells[3:4] == ["ellipse"] else ()
+        network.nodes[node] |= {k: value for k, value in pairs if not _PAJEK_DRAWING.fullmatch(k)}
+        network.nodes[node] |= {"label": cells[0]} if cells else {}
+    return first_mode
 
 
-def _pajek_edges(section: str, cells: list[str], row: int) -> list[tuple[str, str, str]]:
+def _pajek_edges(
+    network: Network, section: str, rows: list[list[str]], relation: dict[str, Any], first_mode: int
+) -> None:
+    one_way, edges = section.startswith("*arcs"), []
     if section == "*matrix":
-        return [(str(row), str(at), cell) for at, cell in enumerate(cells, 1) if float(cell)]
-    if section.endswith("list"):
-        return [(cells[0], target, "1") for target in cells[1:]]
-    if len(cells) < 2:
-        raise ValueError(f"an edge from {cells[0]} has no other end")
-    return [(cells[0], cells[1], cells[2] if cells[2:] and NUMBER.fullmatch(cells[2]) else "1")]
+        matrix = sp.coo_array(np.array(rows, float, ndmin=2))
+        two_mode = matrix.shape == (first_mode, len(network.nodes) - first_mode)
+        one_way, start = not two_mode and has_direction(matrix), 1 + first_mode * two_mode
+        edges = list(zip(matrix.row + 1, matrix.col + start, matrix.data, repeat(relation)))
+    for cells in () if section == "*matrix" else rows:
+        kind = {"relation": cells.pop(0)[:-1]} if cells[0].endswith(":") else relation
+        if section.endswith("list"):
+            edges += [(cells[0], target, None, kind) for target in cells[1:]]
+        elif len(cells) < 2:
+            raise ValueError(f"the edge {some(cells)} has no other end")
+        else:
+            weight = cells[2] if cells[2:] and NUMBER.fullmatch(cells[2]) else None
+            edges.append((cells[0], cells[1], weight and _gml_value(weight), kind))
+    for source, target, weight, kind in edges:
+        network.add_edge(
+            source, target, one_way, kind if weight is None else kind | {"weight": weight}
+        )
 
 
 def read_node_link(text: str) -> Network:

@@ -5,6 +5,7 @@ The kinds and their fields are part of the saved format.
 
 import re
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -13,15 +14,17 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from bgat_pyro.graph.spelling import class_key, tidy
 from bgat_pyro.limits import check_limit
 from bgat_pyro.readers import numbers
 from bgat_pyro.readers.cells import Values
 from bgat_pyro.readers.embedding import embed
-from bgat_pyro.readers.labels import class_key
 from bgat_pyro.readers.options import count, some
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 WORD = r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+"
+# Another device's rounding leaves the cosine between two embeddings of a text above this.
+SAME_MODEL = 0.999
 
 
 class Transform(Protocol):
@@ -86,16 +89,7 @@ class Dates(Scaled):
     order: str | None
 
     def apply(self, values: Values, notes: list[str]) -> sp.csc_array:
-        dated = np.array([numbers.is_date(text) for text in values.texts], bool)
-        found = numbers.date_readings(values.texts[dated].tolist())
-        choices = [found[self.order]] if self.order in found else list(found.values())
-        if choices and (choices[0] != choices[-1]).any():
-            raise ValueError(
-                f"{values.place(0)}: dates such as {values.texts[0]!r} could start with the day "
-                "or the month; write them as 2024-01-31"
-            )
-        days = np.full(len(values), np.nan)
-        days[dated] = choices[0] if choices else np.nan
+        days, _ = read_days(values, self.order)
         return self._scale_readable(values, days[:, None], notes)
 
 
@@ -113,7 +107,7 @@ class Vectors(Scaled):
 
 @dataclass(frozen=True)
 class Categories:
-    """An indicator for each of `categories`, whatever a cell's case and spacing."""
+    """An indicator for each of `categories`, whatever a cell's case, if only one is like it."""
 
     column: str
     categories: tuple[str, ...]
@@ -122,8 +116,13 @@ class Categories:
         return [f"{self.column}={name}" for name in self.categories]
 
     def apply(self, values: Values, notes: list[str]) -> sp.csc_array:
-        known = {class_key(name): at for at, name in enumerate(self.categories)}
-        places = np.array([known.get(class_key(text), -1) for text in values.texts], np.int64)
+        keys = Counter(map(class_key, self.categories))
+        known = {
+            key: at for at, name in enumerate(self.categories) if keys[key := class_key(name)] == 1
+        }
+        exact = {tidy(name): at for at, name in enumerate(self.categories)}
+        found = (exact.get(tidy(text), known.get(class_key(text), -1)) for text in values.texts)
+        places = np.fromiter(found, np.int64)
         if (unseen := places < 0).any():
             notes.append(
                 f"The column {self.column!r} has {count(int(unseen.sum()), 'unseen category')} on "
@@ -166,11 +165,16 @@ class Words:
 
 @dataclass(frozen=True)
 class Meaning:
-    """A text `model`'s embeddings of unit length, less their mean `centre`. A blank becomes 0."""
+    """A text `model`'s embeddings of unit length, less their mean `centre`. A blank becomes 0.
+
+    `probe` is its embedding of one fixed text. Fits of format 2 have none, and read only as much of
+    a text as the model takes at once.
+    """
 
     column: str
     model: str
     centre: tuple[float, ...]
+    probe: tuple[float, ...] = ()
 
     def names(self) -> list[str]:
         return [f"{self.column}: meaning {at}" for at in range(len(self.centre))]
@@ -178,8 +182,8 @@ class Meaning:
     def apply(self, values: Values, notes: list[str]) -> sp.csc_array:
         if not len(values):
             return sp.csc_array((len(values.codes), len(self.centre)), dtype=np.float32)
-        vectors = embed(values.texts.tolist(), self.model)
-        if vectors.shape[1] != len(self.centre):
+        vectors, probe = embed(values.texts.tolist(), self.model, whole=bool(self.probe))
+        if len(probe) != len(self.centre) or self.probe and probe @ self.probe < SAME_MODEL:
             raise ValueError(f"the text model {self.model!r} is not the one that the fit used")
         return self.centred(values, vectors)
 
@@ -216,6 +220,20 @@ def join_blocks(blocks: list[tuple[sp.csc_array, np.ndarray]], num_nodes: int) -
     index = np.int32 if len(data) <= np.iinfo(np.int32).max else np.int64
     parts = (data, nodes.astype(index), starts.astype(index))
     return sp.csc_array(parts, shape=(num_nodes, width)).tocsr()
+
+
+def read_days(values: Values, order: str | None) -> tuple[np.ndarray, str | None]:
+    """Return each distinct value as days or NaN, and "day" or "month" if one comes first."""
+    dated = np.array([numbers.is_date(text) for text in values.texts], bool)
+    found = numbers.date_readings(values.texts[dated].tolist(), order)
+    days = np.full(len(values), np.nan)
+    days[dated] = next(iter(found.values()), np.nan)
+    if len(found) > 1 and not np.array_equal(found["day"], found["month"], equal_nan=True):
+        raise ValueError(
+            f"{values.place(0)}: dates such as {values.texts[0]!r} could start with the day or the "
+            "month; write them as 2024-01-31, or leave the column out with --ignore"
+        )
+    return days, next(iter(found)) if len(found) == 1 else None
 
 
 def read_vector(text: str) -> np.ndarray | None:

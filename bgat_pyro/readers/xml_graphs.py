@@ -144,7 +144,7 @@ class _GEXF(_Reader):
                 self.declare(element.get("class", "node"), key, name, key.get("type", "string"))
 
     def data(self, element: Element) -> dict[str, Any]:
-        values = element.findall("attvalues/attvalue")
+        values = element.findall(".//attvalue")
         cells = [(each.get("for") or _required(each, "id"), each.get("value")) for each in values]
         if len(dict(cells)) < len(cells):
             self.network.notes = ["of an attribute that changes over time, the last value is read."]
