@@ -2,13 +2,16 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import joblib
+import numpy as np
 
 from bgat_pyro import __version__
 from bgat_pyro.fit import Fit
-from bgat_pyro.graph import Graph
+from bgat_pyro.graph import Graph, rows_of
 from bgat_pyro.inference.config import Config, engine_of
 from bgat_pyro.inference.engines.map import MAP
 from bgat_pyro.inference.fitting import fit_model
@@ -55,16 +58,16 @@ class BGAT(Config):
         `ResidualGAT`, `DiffusedGAT`, `GAT`, a torch module that maps ``(x, edge_index)`` to logits,
         or a function ``(number of features, number of classes) -> module``.
     guidance
-        How the experts' pool guides the classifier. With None the classifier answers alone and
+        How the experts' stack guides the classifier. With None the classifier answers alone and
         uncalibrated, on graphs from the first prior, which sees no label.
     training, averaging
         See `Training` and `Averaging`.
     device
         A torch device for the engine and the classifier, such as ``"cuda"``.
     experts
-        Names, or objects of your own (see `Expert`). By default all that ship: ``"prior"``,
-        ``"self-trained"``, ``"propagation"``, ``"neighbours"``, ``"roles"``, ``"position"``,
-        ``"hops"`` and ``"trees"``.
+        Names, or objects of your own (see `Expert`). By default ``"prior"``, ``"self-trained"``,
+        ``"process"``, ``"columns"``, ``"propagation"``, ``"neighbours"``, ``"roles"`` and
+        ``"trees"``. There are also ``"position"`` and ``"hops"``.
     class_shares
         Each class's share of all nodes, if you know it. One class may be left out and take the
         rest, and one may have no label. By default the shares are inferred.
@@ -99,7 +102,7 @@ class BGAT(Config):
         for name, check in (("experts", check_experts), ("class_shares", check_shares)):
             if (value := getattr(self, name)) is not None:
                 if self.guidance is None:
-                    raise ValueError(f"{name} needs the experts' pool, which guidance=None omits")
+                    raise ValueError(f"{name} needs the experts' stack, which guidance=None omits")
                 object.__setattr__(self, name, check(value))
 
     @classmethod
@@ -123,6 +126,7 @@ class BGAT(Config):
         start: Fit | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         progress: bool = False,
+        asked: Iterable[Any] | None = None,
     ) -> Fit:
         """Infer the posterior over every node's class.
 
@@ -138,15 +142,20 @@ class BGAT(Config):
             A folder to keep progress in. After a kill, the same call goes on from there.
         progress
             Whether to show a progress bar.
+        asked
+            The ids of nodes that a model put forward, as `Fit.ranking` and `Fit.suggest_labels` do.
+            Their labels are taken for no sample of their class, and those that got none are not
+            suggested again. By default, the nodes that have gained a label since `start`. Those
+            of `start` itself always count.
         """
         check_graph(graph)
         if not isinstance(start, Fit | None):
             raise TypeError(f"start must be an earlier Fit, not {type(start).__name__}")
         carried = None if start is None else _carried(start, self, graph)
-        kept = None
+        rows, kept = _asked_rows(graph, start, asked), None
         if checkpoint is not None:
-            kept = FolderCheckpoint(checkpoint, _fingerprint(self, graph, seed, carried))
-        made = fit_model(self, graph, seed, carried, kept, progress)
+            kept = FolderCheckpoint(checkpoint, _fingerprint(self, graph, seed, carried, rows))
+        made = fit_model(self, graph, seed, carried, kept, progress, asked=rows)
         earlier = None if start is None else start.to_frame()[["id", "label", "confidence"]]
         return Fit(self, made.graph, made.seed, made.state, earlier)
 
@@ -163,9 +172,23 @@ def _carried(start: Fit, model: BGAT, graph: Graph) -> Start:
     return Start(weights, start.state.priors[0].draws if alike else None)
 
 
-def _fingerprint(model: BGAT, graph: Graph, seed: int, start: Start | None) -> str:
+def _asked_rows(graph: Graph, start: Fit | None, asked: Iterable[Any] | None) -> np.ndarray:
+    if isinstance(asked, str) or not isinstance(asked, Iterable | None):
+        raise TypeError(f"asked must be a list of ids, not {type(asked).__name__}")
+    rows = rows_of(graph.ids, [] if asked is None else list(asked))
+    if start is not None:
+        before = start.graph.ids.get_indexer(graph.ids)
+        gained = (before >= 0) & (start.graph.labels[before] < 0) & (graph.labels >= 0)
+        earlier = np.isin(before, start.state.asked) | (gained & (asked is None))
+        rows = np.append(rows, np.flatnonzero(earlier))
+    return np.unique(rows).astype(np.int64)
+
+
+def _fingerprint(
+    model: BGAT, graph: Graph, seed: int, start: Start | None, asked: np.ndarray
+) -> str:
     parts = graph.edges, graph.unobserved, graph.features, graph.labels, graph.directed
-    attributes = graph.weights, graph.edge_types, graph.node_types
+    attributes = graph.weights, graph.edge_types, graph.node_types, asked
     # Memory addresses differ from one run to the next.
     settings = re.sub(r" at 0x[0-9a-fA-F]+", "", repr(model))
     return str(

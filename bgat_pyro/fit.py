@@ -69,7 +69,7 @@ class Fit(FitRecord):
     def experts(self) -> pd.DataFrame:
         """A row for each expert, heaviest first.
 
-        ``weight`` is its share of the pool. ``log_score`` is its mean log probability of the
+        ``weight`` is its share of the stack. ``log_score`` is its mean log probability of the
         held-out labels, and ``over_chance`` that less a guess's. Both are NaN if no class has two.
         """
         if self.state.attribution is None:
@@ -80,6 +80,11 @@ class Fit(FitRecord):
     def trust(self) -> Trust:
         """What was inferred about the worth of the edges. Only a guided model acts on it."""
         return self.state.trust
+
+    @property
+    def asked(self) -> pd.Index:
+        """The ids of the nodes that were put forward in earlier rounds. See `BGAT.fit`."""
+        return self.graph.ids[self.state.asked]
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -161,6 +166,8 @@ class Fit(FitRecord):
 
     def changed_labels(self, earlier: Fit | None = None) -> pd.DataFrame:
         """List the nodes whose label differs from an `earlier` fit's, by default ``start``'s."""
+        if not isinstance(earlier, Fit | None):
+            raise TypeError(f"earlier must be a Fit, not {type(earlier).__name__}")
         if earlier is None and self.earlier is None:
             raise ValueError("this fit had no start: pass the earlier fit to compare with")
         before = self.earlier if earlier is None else earlier.to_frame()
@@ -197,19 +204,35 @@ class Fit(FitRecord):
         return frames.label_doubts(self.graph, held_out)
 
     def suggest_labels(self, k: int = 10) -> list[Any]:
-        """Return the ids of `k` unlabelled nodes, unlike each other, that would teach the most."""
+        """Return the ids of `k` unlabelled nodes, unlike each other, that would teach the most.
+
+        Those that were `asked` about before are left out, so there may be fewer.
+        """
         check_count("k", k, least=0)
         if k > len(open_rows := estimates.open_rows(self)):
             raise ValueError(f"k is {k}, but only {len(open_rows):,} nodes have no label")
         state, labelled = self.state, self.graph.labels >= 0
+        open_rows = np.setdiff1d(open_rows, state.asked)
         rows = most_informative(
-            state.points, state.probabilities, labelled, open_rows, k, self.seed
+            state.points,
+            state.probabilities,
+            labelled,
+            open_rows,
+            min(k, len(open_rows)),
+            self.seed,
         )
         return self.graph.ids[rows].tolist()
 
     def refit(self, labels: Mapping[Any, Any]) -> Fit:
-        """Fit again with more `labels` (id to class, None to remove one), starting from here."""
-        return self.model.fit(self.graph.with_labels(labels), self.seed, start=self)
+        """Fit again with more `labels`, from id to class, starting from here.
+
+        None removes a label, or says that a node could not be answered. Nodes that had no label
+        count as `asked`.
+        """
+        graph = self.graph.with_labels(labels)
+        rows = rows_of(graph.ids, [node for node, _ in labels.items()])
+        asked = graph.ids[rows[self.graph.labels[rows] < 0]]
+        return self.model.fit(graph, self.seed, start=self, asked=asked)
 
     def prediction_sets(
         self,

@@ -85,7 +85,7 @@ def conclude(
             },
             marginals=marginals,
             probabilities=probabilities,
-            held_out=(stacker.held_out + stacker.labelled_shift - labels.sizes.log()).numpy(),
+            held_out=(stacker.held_out - stacker.shares.logs).numpy(),
             points=points.numpy(),
             novelty=novelty(points, labels, sample.adjacency, task.restart).numpy(),
             trust=summarise(stacker, sample, probabilities.argmax(axis=1)),
@@ -147,12 +147,12 @@ def _attribution(
             term = gain * weight * stacker.units[index] * cross_fit.scores
             margins.append(margin(term))
             without_prior -= term * (candidate.name in fitted)
-    margins.append(margin(gain * stacker.intercepts))
+    margins.append(margin(gain * stacker.shares.intercepts))
     margins.append(margin(mean) - sum(margins))
     chance = held_out_log_score(torch.zeros_like(stacker.held_out), stacker.labels)
     table = torch.stack(margins, dim=1).half().numpy()
     return Attribution(
-        records, chance, stacker.sampled, table, without_prior.argmax(1).int().numpy()
+        records, chance, stacker.shares.sampled, table, without_prior.argmax(1).int().numpy()
     )
 
 

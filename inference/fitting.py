@@ -1,5 +1,6 @@
 """From a model's settings and a graph to a fit, refusing first what cannot be fitted."""
 
+import numpy as np
 import torch
 
 from bgat_pyro.graph import Graph
@@ -26,12 +27,17 @@ def fit_model(
     checkpoint: Checkpoint | None = None,
     progress: bool = False,
     preprocessed: Preprocessed | None = None,
+    asked: np.ndarray | None = None,
 ) -> FitRecord:
-    """Run `BGAT.fit`, from the same nodes and edges already `preprocessed`, if they have been."""
+    """Run `BGAT.fit`, from the same nodes and edges already `preprocessed`, if they have been.
+
+    `asked` are the rows that a model put forward.
+    """
     check_count("seed", seed, least=0)
     graph, taught, shares = with_shares(graph, model.class_shares, seed)
     check_fittable(model, taught)
-    pipeline = Pipeline(model, taught, seed, shares, start, checkpoint or Checkpoint())
+    asked = np.empty(0, np.int64) if asked is None else asked
+    pipeline = Pipeline(model, taught, seed, shares, asked, start, checkpoint or Checkpoint())
     return FitRecord(model, graph, int(seed), pipeline.run(progress, preprocessed))
 
 

@@ -30,25 +30,30 @@ from bgat_pyro.models.experts.labels import Labels
 from bgat_pyro.models.networks.architectures import Task
 
 PREPROCESSING, FOLDS, PRIORS, EXPERTS, STACK, NETWORK, TRAINING, AVERAGING, ANSWERS = range(9)
-"""Each stage's own stream of random numbers."""
+"""Each stage's own stream of random numbers.
+
+Those of preprocessing, the folds and the experts are the same in every fit. They only start
+iterations and break ties, so the seed moves nothing but Eq. 11's draws, whose error is reported.
+"""
 
 # Where the labelled nodes' edges were tampered with, their held-out scores still count this much.
 _LEAST_WORTH = 0.05
 
 
 def preprocess_for(config: Config, graph: Graph, seed: int) -> Preprocessed:
-    """Run the one stage that needs no node's class."""
-    return preprocess(config, graph, child_seed(seed, PREPROCESSING))
+    """Run the one stage that needs no node's class. Only a named prior's engine gets the seed."""
+    return preprocess(config, graph, child_seed(0 if config.prior is None else seed, PREPROCESSING))
 
 
 @dataclass(eq=False)
 class Pipeline:
-    """One fit. `shares` are the classes' given shares, if any."""
+    """One fit. `shares` are the classes' given shares, if any. See `State` for `asked`."""
 
     config: Config
     graph: Graph
     seed: int
     shares: np.ndarray | None
+    asked: np.ndarray
     start: Start | None
     checkpoint: Checkpoint
     _fitters: list[PriorFitter] = field(default_factory=list, init=False)
@@ -69,7 +74,7 @@ class Pipeline:
             sizes = self.config.averaging
             draws = zetas(priors, sizes.parameters)
             found = equation_11(model, draws, sizes, self._seed(AVERAGING), is_certain(priors))
-            return conclude(
+            state = conclude(
                 model,
                 task,
                 preprocessed,
@@ -80,22 +85,22 @@ class Pipeline:
                 self.shares,
                 self._seed(ANSWERS),
             )
+        return replace(state, asked=self.asked)
 
     def _seed(self, *path: int) -> int:
         return child_seed(self.seed, *path)
 
     def _fit_stacker(self, preprocessed: Preprocessed) -> Stacker:
         self._fitters = prior_fitters(self.config, self.graph, preprocessed.sample)
-        with isolated(self._seed(FOLDS)):
-            labels = Labels.deal(self.graph.labels, self.graph.num_classes)
+        asked = np.isin(np.arange(self.graph.num_nodes), self.asked)
+        with isolated(FOLDS):
+            labels = Labels.deal(self.graph.labels, self.graph.num_classes, asked)
         for index, fitter in enumerate(self._fitters):
             fitter.prepare(preprocessed.sample, labels, self._seed(PRIORS, index))
         shares = None if self.shares is None else torch.tensor(self.shares)
         candidates = candidates_for(self.config, self._fitters, preprocessed.sample, labels)
         worth = max(1 - preprocessed.tampered, _LEAST_WORTH)
-        return fit_stacker(
-            candidates, preprocessed.sample, labels, shares, worth, self._seed(EXPERTS)
-        )
+        return fit_stacker(candidates, preprocessed.sample, labels, shares, worth, EXPERTS)
 
     def _fit_priors(self, stacker: Stacker) -> list[PriorFitter]:
         """Run the engine for each prior that has weight. The heaviest comes first."""

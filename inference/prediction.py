@@ -16,7 +16,7 @@ from bgat_pyro.inference.training.assembly import assemble
 from bgat_pyro.models.inputs.edge_attributes import WeightedEdges
 from bgat_pyro.models.inputs.edge_weighting import places_among
 from bgat_pyro.models.inputs.graph_sample import GraphSample
-from bgat_pyro.models.inputs.nodes import Nodes, classified_nodes
+from bgat_pyro.models.inputs.nodes import Nodes, classified_nodes, observed_degrees
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +76,7 @@ def sample_for(
     rows = fitted.ids.get_indexer(graph.ids)
     nodes = Nodes(
         features,
+        observed_degrees(graph),
         learnt.transforms,
         rows,
         fitted.num_nodes,

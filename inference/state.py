@@ -1,6 +1,6 @@
 """What a fit leaves: its answers, and the fitted parts that can answer for another graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,6 +124,8 @@ class State:
         A weight for each arc of the observed graph's `Adjacency`, if the classifier reports any.
     attribution, learnt
         None in a fit that was saved in format 1.
+    asked
+        The rows that a model put forward to be labelled, with an answer or without.
     """
 
     priors: list[FittedPrior]
@@ -139,6 +141,7 @@ class State:
     attention: np.ndarray | None
     attribution: Attribution | None
     learnt: Learnt | None
+    asked: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
 
 class Start(NamedTuple):

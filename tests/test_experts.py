@@ -18,7 +18,7 @@ from bgat_pyro.inference.stacking.candidates import candidates_for, prior_fitter
 from bgat_pyro.models.experts.dual_ridge import DualRidge
 from bgat_pyro.models.experts.labels import Labels
 from bgat_pyro.models.experts.linear import applied, discriminant, ridge
-from bgat_pyro.models.experts.registry import NAMES
+from bgat_pyro.models.experts.registry import DEFAULT, NAMES
 from bgat_pyro.models.inputs.features import Scales
 
 ROWS = np.arange(600)
@@ -62,6 +62,8 @@ MEANT_FOR = {
     "roles": (hubs, 20),
     "position": (blocks, 90),
     "hops": (neighbours_features, 100),
+    "process": (neighbours_features, 100),
+    "columns": (middling_values, 60),
     "trees": (middling_values, 400),
 }
 
@@ -98,7 +100,7 @@ def test_no_held_out_score_has_seen_its_own_label():
     for name, cross_fit in list(cross_fits(graph, sample, labels)):
         hidden[name] = (cross_fit.held_out.argmax(1) == labels.classes).float().mean()
         seen[name] = (cross_fit.scores[labels.rows].argmax(1) == labels.classes).float().mean()
-    assert len(hidden) == len(NAMES) + 1
+    assert len(hidden) == len(DEFAULT) + 1
     assert max(hidden.values()) < 1 / 3 + 3.5 * (2 / 9 / 300) ** 0.5
     assert min(seen[name] for name in ("trees", "neighbours", "propagation")) > 0.8
 
@@ -112,7 +114,7 @@ def test_changing_one_label_leaves_its_own_held_out_scores_alone():
     changed.classes[0] = (labels.classes[0] + 1) % 3
     before, after = (dict(list(cross_fits(graph, sample, each))) for each in (labels, changed))
     # Trees deal the labels by class, and self-training weighs its views by the other folds.
-    for name in set(before) - {"trees", "self-trained"}:
+    for name in set(before) - {"trees", "self-trained", "columns"}:
         torch.testing.assert_close(before[name].held_out[0], after[name].held_out[0], msg=name)
         assert not torch.allclose(before[name].scores, after[name].scores)
 

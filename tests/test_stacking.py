@@ -44,13 +44,21 @@ def test_many_labels_recover_planted_weights_and_few_leave_them_open(seeded):
     assert few.std(0)[0] > 3 * many.std(0)[0]
 
 
-@pytest.mark.parametrize("sizes, sampled", [([40, 40], False), ([68, 12], True)])
-def test_class_shares_are_inferred_however_the_labels_were_chosen(seeded, sizes, sampled):
-    classes = (torch.rand(3000) < 0.15).float()
+@pytest.mark.parametrize("way", ["by class", "at random", "from the top"])
+def test_class_shares_are_inferred_however_the_labels_were_chosen(seeded, way):
+    classes = (torch.rand(3000) < 0.15).long()
     gaps = 3 * (torch.randn(3000) + 3 * classes) - 4.5  # The exact log likelihood ratio.
-    shares, chance = infer_shares(torch.stack([0 * gaps, gaps], 1), torch.tensor(sizes))
-    assert shares[1] == pytest.approx(0.15, abs=0.03)
-    assert (chance > 0.5) == sampled
+    shown, asked = np.full(3000, -1), np.zeros(3000, bool)
+    rows = np.arange(150)
+    if way != "at random":
+        rows = np.concatenate([np.flatnonzero(classes == k)[:40] for k in range(2)])
+    asked[gaps.argsort()[-300:]] = way == "from the top"
+    asked[rows] = False
+    shown[rows], shown[asked] = classes[rows], classes[asked]
+    scores, labels = torch.stack([-gaps, gaps], 1) / 2, Labels.deal(shown, 2, asked)
+    found = infer_shares(scores, scores[labels.rows], labels, None, 1.0)
+    assert found.logs[1].exp() == pytest.approx(0.15, abs=0.03)
+    assert (found.sampled > 0.5) == (way == "at random")
 
 
 def test_intercepts_can_match_any_shares(seeded):

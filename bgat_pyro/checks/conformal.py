@@ -31,6 +31,8 @@ def prediction_sets(
 ) -> pd.DataFrame:
     """See `Fit.prediction_sets`."""
     check_positive("coverage", coverage, below=1)
+    if held_out is not None and not hasattr(held_out, "items"):
+        raise TypeError(f"held_out must map ids to classes, not be {type(held_out).__name__}")
     graph = fit.graph
     probabilities = np.where(classified_nodes(graph)[:, None], fit.state.probabilities, np.nan)
     needed = math.ceil(coverage / (1 - coverage) - _SLACK)
@@ -39,7 +41,8 @@ def prediction_sets(
         _check_enough(
             fit, classes[np.bincount(classes)[classes] > 1], coverage, needed, by_class, ""
         )
-        rows, scores = out_of_fold(refitting(fit.model, graph, fit.seed), graph, FOLDS, fit.seed)
+        method = refitting(fit.model, graph, fit.seed, fit.state.asked)
+        rows, scores = out_of_fold(method, graph, FOLDS, fit.seed)
         classes = graph.labels[rows]
     else:
         rows, classes = _read_held_out(fit, dict(held_out.items()))

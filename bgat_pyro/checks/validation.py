@@ -24,7 +24,7 @@ from bgat_pyro.inference.preprocessing import Preprocessed
 from bgat_pyro.inference.state import FitRecord
 from bgat_pyro.models.experts.labels import FOLDS
 from bgat_pyro.models.networks.usual_inputs import column_scaled
-from bgat_pyro.models.settings import check_count
+from bgat_pyro.models.settings import check_count, check_graph
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -83,18 +83,22 @@ def validate_stack(fit: FitRecord) -> Validation:
     return _scored(graph, rows, {"BGAT": ours[np.searchsorted(labelled, rows)], **others})
 
 
-def refitting(model: Config, graph: Graph, seed: int) -> Method:
+def refitting(model: Config, graph: Graph, seed: int, asked: np.ndarray | None = None) -> Method:
     """Return `model` as a method for subsets of this graph's labels, preprocessed once."""
+    if not isinstance(model, Config):
+        raise TypeError(f"model must be a BGAT, not {type(model).__name__}")
+    check_graph(graph)
     _check_two_classes(graph)
     check_count("seed", seed, least=0)
     check_fittable(model, graph)
-    return partial(_refitted, model, preprocess_for(model, graph, seed))
+    return partial(_refitted, model, preprocess_for(model, graph, seed), asked)
 
 
-def _refitted(model: Config, preprocessed: Preprocessed, graph: Graph, seed: int) -> np.ndarray:
-    return fit_model(model, graph, seed, preprocessed=preprocessed).state.probabilities[
-        :, : graph.num_classes
-    ]
+def _refitted(
+    model: Config, preprocessed: Preprocessed, asked: np.ndarray | None, graph: Graph, seed: int
+) -> np.ndarray:
+    fit = fit_model(model, graph, seed, preprocessed=preprocessed, asked=asked)
+    return fit.state.probabilities[:, : graph.num_classes]
 
 
 def _check_two_classes(graph: Graph) -> None:

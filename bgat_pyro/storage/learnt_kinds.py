@@ -8,9 +8,11 @@ from bgat_pyro.inference.stacking.calibration import Calibration
 from bgat_pyro.inference.stacking.stack import FittedExpert, Stack
 from bgat_pyro.inference.stacking.trust import Trust
 from bgat_pyro.models.experts.blocks import FittedBlocks
+from bgat_pyro.models.experts.columns import FittedColumns
 from bgat_pyro.models.experts.common_neighbours import FittedCommonNeighbours
 from bgat_pyro.models.experts.own import FittedOwn
 from bgat_pyro.models.experts.plain import FittedLinear
+from bgat_pyro.models.experts.process import FittedProcess
 from bgat_pyro.models.experts.propagation import FittedPropagation
 from bgat_pyro.models.experts.readout import FittedReadout
 from bgat_pyro.models.experts.self_trained import FittedView, FittedViews
@@ -27,7 +29,7 @@ KINDS = {
     "state": (
         state.State,
         "priors sampler weights marginals probabilities held_out points novelty trust edges "
-        "attention testimony=attribution learnt",
+        "attention testimony=attribution learnt asked",
     ),
     "marginals": (Marginals, "mean variances expected_entropy error kept"),
     "trust": (Trust, "views own_share reach agreement smoothness"),
@@ -59,6 +61,8 @@ KINDS = {
     "neighbours": (FittedCommonNeighbours, "votes intercepts marked=attributed"),
     "propagation": (FittedPropagation, "rows classes count hops restart marked=attributed"),
     "trees": (FittedTrees, "groves=forests rows classes draws marked=attributed"),
+    "process": (FittedProcess, "frequencies weights attributed"),
+    "columns": (FittedColumns, "chosen scales forest"),
     "grove": (Forest, "roots splits thresholds votes"),
     "own expert": (FittedOwn, "functions name count labels"),
 }

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from bgat_pyro.inference.isolation import child_seed, isolated
-from bgat_pyro.inference.stacking.shares import infer_shares, matching_intercepts
+from bgat_pyro.inference.stacking.shares import Shares, infer_shares
 from bgat_pyro.inference.stacking.stack import FittedExpert, Stack, centred_draws, spread_of
 from bgat_pyro.inference.stacking.weights import Weighing, held_out_log_score, stack
-from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores, Pooling
+from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores
 from bgat_pyro.models.experts.labels import MANY_CLASSES, Labels
 from bgat_pyro.models.experts.registry import ABSTENTION_LOG_PRIOR, Candidate, log_prior
 from bgat_pyro.models.inputs.graph_sample import GraphSample
@@ -23,8 +22,8 @@ from bgat_pyro.models.inputs.graph_sample import GraphSample
 _LEAST_SHARE = 0.04
 # With many classes or nodes, no more than this many are.
 _KEPT_IF_MANY = 3
-# Below this spread, an expert's scores are rounding error.
-_FAINTEST = 1e-5
+# Below this spread, an expert's scores are rounding error, and its log weight is this low.
+_FAINTEST, _SILENT = 1e-5, -30.0
 # What an expert's log weight loses for each lone label that it does not reproduce.
 _UNREPRODUCED = 0.5
 # With no label to check against, linked nodes are presumed alike. An expert's log weight gains
@@ -32,11 +31,13 @@ _UNREPRODUCED = 0.5
 _PRESUMED_ALIKE = 2.0
 # A draw's log shares vary by this, over the root of each class's labels.
 _SHARE_NOISE = 0.5
+# The folds overlap and the experts are many, so each held-out label counts for this much.
+_TEMPERING = 0.7
 
 
 @dataclass(frozen=True, eq=False)
 class Stacker:
-    """The experts' scores on the observed graph, and the pool's posterior.
+    """The experts' scores on the observed graph, and the stack's posterior.
 
     Attributes
     ----------
@@ -45,13 +46,9 @@ class Stacker:
     weights
         Each expert's posterior mean weight on those, or 0 if it is not evaluated again.
     logits
-        (N, K), pooled, with the classes' shares among all nodes.
+        (N, K), stacked, with the classes' shares among all nodes.
     held_out
-        (L, K), pooled without each label's fold, with the same shares.
-    labelled_shift
-        What turns either into logits for a node that was chosen as the labelled ones were.
-    sampled
-        The probability that the labels are a random sample of the nodes.
+        (L, K), stacked without each label's fold, with the same shares.
     """
 
     candidates: Sequence[Candidate]
@@ -61,11 +58,15 @@ class Stacker:
     units: Tensor
     weights: Tensor
     log_scores: list[float]
-    intercepts: Tensor
+    shares: Shares
     logits: Tensor
     held_out: Tensor
-    labelled_shift: Tensor
-    sampled: float
+
+    @property
+    def as_labelled(self) -> Tensor:
+        """`held_out`, for a node that came to be labelled in the way that each did."""
+        shift = self.labels.log_frequencies - self.shares.logs
+        return self.held_out + shift * ~self.labels.asked[:, None]
 
     @property
     def standing(self) -> dict[str, float]:
@@ -83,7 +84,7 @@ class Stacker:
         )
 
     def stack(self, sample: GraphSample, draws: int, shares_known: bool, seed: int) -> Stack:
-        """Fit the experts that have weight to `draws` label sets redrawn from the pool's beliefs.
+        """Fit the experts that have weight to `draws` label sets redrawn from the stack's beliefs.
 
         Across those sets an expert varies about as much as it would across real ones.
         """
@@ -93,7 +94,8 @@ class Stacker:
             particles = self.weighing.weights[
                 generator.integers(len(self.weighing.weights), size=draws)
             ]
-            weights = centred_draws(self.weights, particles[:, : len(self.candidates)]) * self.units
+            particles = self.shares.sharpness * particles[:, : len(self.candidates)]
+            weights = centred_draws(self.weights, particles) * self.units
             experts = [
                 FittedExpert(
                     candidate.name,
@@ -107,7 +109,7 @@ class Stacker:
                 if self.weights[index] > 0
             ]
             noise = torch.randn(draws, self.labels.count) * _SHARE_NOISE / self.labels.sizes.sqrt()
-            return Stack(experts, centred_draws(self.intercepts, noise * (not shares_known)))
+            return Stack(experts, centred_draws(self.shares.intercepts, noise * (not shares_known)))
 
     def _classes(self, sample: GraphSample) -> np.ndarray:
         """Draw every classified node's class."""
@@ -123,7 +125,6 @@ def fit_stacker(
     shares: Tensor | None,
     worth: float,
     seed: int,
-    rule: Pooling = stack,
 ) -> Stacker:
     """Ask each expert, and infer their weights and, unless given, the classes' `shares`."""
     cross_fits = []
@@ -131,7 +132,7 @@ def fit_stacker(
         with isolated(child_seed(seed, 0, index)), torch.no_grad():
             cross_fits.append(candidate.expert.cross_fit(sample, labels))
     with isolated(child_seed(seed, 1)), torch.no_grad():
-        return _weigh(candidates, cross_fits, sample, labels, shares, partial(rule, worth=worth))
+        return _weigh(candidates, cross_fits, sample, labels, shares, _TEMPERING * worth)
 
 
 def _weigh(
@@ -140,7 +141,7 @@ def _weigh(
     sample: GraphSample,
     labels: Labels,
     shares: Tensor | None,
-    weigh: Callable[[Tensor, Labels, Tensor], Weighing],
+    worth: float,
 ) -> Stacker:
     classified = torch.from_numpy(sample.nodes.classified)
     spreads = torch.stack([spread_of(cross_fit.scores[classified]) for cross_fit in cross_fits])
@@ -149,11 +150,11 @@ def _weigh(
     scores = [cross_fit.held_out * unit for cross_fit, unit in zip(cross_fits, units, strict=True)]
     held_out = torch.stack([*scores, torch.zeros(len(labels.rows), labels.count)], dim=2)
     log_prior_weights = [
-        candidate.log_prior + _by_lone_labels(each, sample, labels)
-        for candidate, each in zip(candidates, cross_fits, strict=True)
+        candidate.log_prior + _by_lone_labels(each, sample, labels) if unit else _SILENT
+        for candidate, each, unit in zip(candidates, cross_fits, units, strict=True)
     ]
     log_prior_weights.append(min(log_prior(ABSTENTION_LOG_PRIOR, sample), max(log_prior_weights)))
-    weighing = weigh(held_out, labels, torch.tensor(log_prior_weights))
+    weighing = stack(held_out, labels, torch.tensor(log_prior_weights), worth)
 
     by_fold = weighing.without_fold[:, :-1] * (units > 0)
     kept = by_fold[-1] >= _LEAST_SHARE * by_fold[-1].sum()
@@ -166,27 +167,25 @@ def _weigh(
         * by_fold.sum(1, keepdim=True)
         / (by_fold @ kept.float())[:, None].clamp_min(1e-30)
     )
-    balanced = weighing.intercepts.expand(sample.size, -1).clone()
+    stacked = torch.zeros(sample.size, labels.count)
     for cross_fit, weight in zip(cross_fits, by_fold[-1] * units, strict=True):
         if weight:
-            balanced.add_(cross_fit.scores, alpha=float(weight))
-    unlabelled = classified.index_fill(0, labels.rows, False)
-    found, sampled = infer_shares(balanced[unlabelled], labels.sizes)
-    shift = found.log() if shares is None else matching_intercepts(balanced[classified], shares)
-    pooled = torch.einsum("lke,le->lk", held_out[..., :-1], by_fold[labels.folds])
+            stacked.add_(cross_fit.scores, alpha=float(weight))
+    blind = torch.einsum("lke,le->lk", held_out[..., :-1], by_fold[labels.folds])
+    # A labelled node's own scores have seen its label, so they are unlike any other node's.
+    crowd = stacked.index_copy(0, labels.rows[labels.checkable], blind[labels.checkable])
+    found = infer_shares(crowd[classified], blind, labels, shares, worth)
     return Stacker(
         candidates,
         cross_fits,
         labels,
         weighing,
         units,
-        by_fold[-1],
+        found.sharpness * by_fold[-1],
         [held_out_log_score(each, labels) for each in scores],
-        weighing.intercepts + shift,
-        balanced + shift,
-        pooled + weighing.intercepts + shift,
-        labels.sizes.log() - shift,
-        sampled,
+        found,
+        found.sharpness * stacked + found.intercepts,
+        found.sharpness * blind + found.intercepts,
     )
 
 

@@ -1,6 +1,6 @@
 """One Bayesian stacking rule, from one label per class to half the graph.
 
-    p(class k | node, labelled) ∝ n_k · exp(b_k + Σ_e w_e · score_ek),    w_e = scale · share_e
+    p(class k | node, labelled) ∝ n_k · exp(Σ_e w_e · score_ek),    w_e = scale · share_e
 
 The shares have a sparse prior that leans towards some experts, and the scale a heavy-tailed one.
 With few labels the posterior averages over which expert is right. With many it blends them.
@@ -27,20 +27,16 @@ _SCALE, _SCALE_FALL, _SCALE_WIDTH = 1.9, 0.45, 0.18
 # At one spread of scores, a choice between few classes looks clearer than one between many.
 _USUAL_CLASSES, _MOST_CLASSES, _CLASS_POWER = 6, 10, 0.4
 _SCALE_RANGE = (-4.0, 2.0)
-# The folds overlap and the experts are many, so each held-out label counts for this much.
-_TEMPERING = 0.7
 # Labels × classes that are scored, and that times the particles.
 _CELLS, _WORK = 12_000, 1_000_000
 _FEWEST_PARTICLES, _MOST_PARTICLES = 192, 2048
 _MOVES = 2
 _SCORED_SCALES = np.append(0, np.geomspace(0.1, 10, 15)).tolist()
-# A class's intercept is shrunk towards 0 by this many labels.
-_INTERCEPT_PRIOR = 30.0
 
 
 @dataclass(frozen=True, eq=False)
 class Weighing:
-    """The pool's posterior.
+    """The weights' posterior.
 
     Attributes
     ----------
@@ -48,23 +44,23 @@ class Weighing:
         (particles, experts), equally likely.
     without_fold
         (folds + 1, experts): the posterior mean without each fold's labels, and last with all.
-    intercepts
-        (classes,), under which every class is equally common.
     """
 
     weights: Tensor
     without_fold: Tensor
-    intercepts: Tensor
 
 
 def stack(
     held_out: Tensor, labels: Labels, log_prior_weights: Tensor, worth: float = 1.0
 ) -> Weighing:
-    """Sample the posterior of the weights by sequential Monte Carlo. See `Pooling`."""
+    """Sample the posterior of the weights by sequential Monte Carlo.
+
+    `held_out` is (labels, classes, experts). `worth` is what each of those labels counts for.
+    """
     rows = labels.checkable.nonzero()[:, 0]
     rows = rows[torch.randperm(len(rows))[: max(_CELLS // labels.count, 1)]]
     scores, classes = held_out[rows].permute(2, 1, 0).contiguous(), labels.classes[rows]
-    offsets = labels.sizes.float().log()[:, None]
+    offsets = labels.log_frequencies[rows].T
     size = int(np.clip(_WORK // max(scores[0].numel(), 1), _FEWEST_PARTICLES, _MOST_PARTICLES))
     centre = np.log(_SCALE) - _SCALE_FALL * (labels.count / len(labels.rows)) ** 0.5
 
@@ -77,13 +73,13 @@ def stack(
     def log_scores(free: Tensor) -> Tensor:
         logits = (weights_at(free) @ scores.flatten(1)).view(len(free), *scores.shape[1:]) + offsets
         right = logits.softmax(1)[:, classes, torch.arange(len(rows))]
-        return worth * _TEMPERING * ((1 - WRONG_LABELS) * right + WRONG_LABELS / labels.count).log()
+        return worth * ((1 - WRONG_LABELS) * right + WRONG_LABELS / labels.count).log()
 
     free, by_label = _anneal(log_scores, torch.randn(size, 1 + len(log_prior_weights)))
     weights = weights_at(free)
     forgotten = -by_label @ one_hot(labels.folds[rows], FOLDS + 1).float()
     without_fold = forgotten.softmax(0).T @ weights
-    return Weighing(weights, without_fold, _intercepts(held_out @ without_fold[-1], labels))
+    return Weighing(weights, without_fold)
 
 
 def _student(normal: Tensor) -> Tensor:
@@ -111,17 +107,6 @@ def _anneal(log_scores: Callable[[Tensor], Tensor], free: Tensor) -> tuple[Tenso
             taken = (torch.rand(len(free)).log() < gain)[:, None]
             free, by_label = proposed.where(taken, free), scored.where(taken, by_label)
     return free, by_label
-
-
-def _intercepts(logits: Tensor, labels: Labels) -> Tensor:
-    """Make each class's held-out probabilities sum to about its number of labels."""
-    logits = logits[labels.checkable] + labels.sizes.float().log()
-    seen, intercepts = labels.indicators[labels.checkable].sum(0), torch.zeros(labels.count)
-    for _ in range(8):
-        chances = (logits + intercepts).softmax(1)
-        slope = seen - chances.sum(0) - _INTERCEPT_PRIOR * intercepts
-        intercepts += 0.7 * slope / ((chances * (1 - chances)).sum(0) + _INTERCEPT_PRIOR)
-    return intercepts
 
 
 def held_out_log_score(scores: Tensor, labels: Labels) -> float:

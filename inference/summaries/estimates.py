@@ -46,7 +46,7 @@ def class_shares(fit: FitRecord, level: float) -> pd.DataFrame:
         ]
         gaps = (counts - fit.state.probabilities[some].sum(axis=0)) * len(rows) / len(some)
     total = given.sum() + len(rows)
-    low, high = (given + (expected + _quantiles(gaps, level)).clip(0, len(rows))) / total
+    low, high = (given + (expected + _around_zero(gaps, level)).clip(0, len(rows))) / total
     return pd.DataFrame(
         {"share": (given + expected) / total, "low": low, "high": high}, graph.classes
     )
@@ -60,7 +60,7 @@ def estimated_accuracy(fit: FitRecord, level: float) -> pd.Series:
     chances = fit.state.probabilities[some]
     guesses, expected = chances.argmax(axis=1), fit.state.probabilities[rows].max(axis=1).mean()
     right = np.array([(each == guesses).mean() for each in _joint(fit, some)(_DRAWS, fit.seed)])
-    low, high = (expected + _quantiles(right - chances.max(axis=1).mean(), level)).clip(0, 1)
+    low, high = (expected + _around_zero(right - chances.max(axis=1).mean(), level)).clip(0, 1)
     return pd.Series({"accuracy": expected, "low": low, "high": high})
 
 
@@ -101,6 +101,8 @@ def _thinned(fit: FitRecord, rows: np.ndarray) -> np.ndarray:
     )
 
 
-def _quantiles(values: np.ndarray, level: float) -> np.ndarray:
+def _around_zero(gaps: np.ndarray, level: float) -> np.ndarray:
+    """Return the central interval of `gaps` from a mean, widened to hold it if they are skewed."""
     check_positive("level", level, below=1)
-    return np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    low, high = np.quantile(gaps, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    return np.stack([np.minimum(low, 0), np.maximum(high, 0)])

@@ -38,9 +38,7 @@ def guide_of(stacker: Stacker, config: Config) -> Guide:
     offset, pull = (
         (config.guidance.offset, config.guidance.unlabelled) if config.guidance else (0, 0)
     )
-    logits = stacker.logits.index_copy(
-        0, stacker.labels.rows, stacker.held_out + stacker.labelled_shift
-    )
+    logits = stacker.logits.index_copy(0, stacker.labels.rows, stacker.as_labelled)
     logits -= logits.mean(1, keepdim=True)
     return Guide(
         (offset * logits).to(config.device), stacker.logits.softmax(1).to(config.device), pull

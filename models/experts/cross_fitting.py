@@ -1,9 +1,12 @@
 """What stacking asks of the experts that ship: scores for every fold, and then a fitted scorer."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
+import torch
 from torch import Tensor
 
 from bgat_pyro.models.experts.labels import Labels, LabelSet
@@ -20,7 +23,7 @@ class Scorer(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class OutOfFoldScores:
-    """What an expert makes of the observed graph, before the pool has weighed it.
+    """What an expert makes of the observed graph, before stacking has weighed it.
 
     Attributes
     ----------
@@ -36,28 +39,21 @@ class OutOfFoldScores:
 
     scores: Tensor
     held_out: Tensor
-    keep: Callable[[Sequence[LabelSet]], Scorer]
+    keep: Callable[[Sequence[LabelSet]], Any]
     parts: dict[str, float] = field(default_factory=dict)
 
+    @classmethod
+    def silent(cls, sample: GraphSample, labels: Labels) -> OutOfFoldScores:
+        """Return the scores of an expert with nothing to say, which gets no weight."""
+        nothing = torch.zeros(1, labels.count).expand(sample.size, -1)
+        return cls(nothing, nothing[labels.rows], lambda sets: None)
 
-@runtime_checkable
+
 class CrossFittedExpert(Protocol):
     """An expert that fits all its folds at once, as ours do."""
 
     def cross_fit(self, sample: GraphSample, labels: Labels) -> OutOfFoldScores:
         """Fit the labels, and each fold of them."""
-
-
-class Pooling(Protocol):
-    """A rule that weighs the experts by their held-out scores."""
-
-    def __call__(
-        self, held_out: Tensor, labels: Labels, log_prior_weights: Tensor, worth: float
-    ) -> Any:
-        """From (labels, classes, experts) scores and prior log weights, return the posterior.
-
-        `worth` is how far the labelled nodes' scores can speak for the other nodes', from 0 to 1.
-        """
 
 
 def out_of_fold(

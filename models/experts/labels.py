@@ -44,6 +44,14 @@ class LabelSet:
         """(L, K): 1 for each label's class."""
         return one_hot(self.classes, self.count).float()
 
+    def thinned(self, most: int) -> LabelSet:
+        """Return about `most` of the labels, if there are more, with some of every class."""
+        order = self.classes.argsort(stable=True)
+        place = order.argsort() - (self.sizes.cumsum(0) - self.sizes)[self.classes]
+        kept = place % (self.sizes * self.count / most).ceil()[self.classes] == 0
+        kept |= len(self.rows) <= most
+        return LabelSet(self.rows[kept], self.classes[kept], self.count)
+
     def by_node(self, size: int) -> np.ndarray:
         """Return each of `size` nodes' class, or -1."""
         labels = np.full(size, -1)
@@ -56,12 +64,14 @@ class Labels(LabelSet):
     """The given labels, with the fold in which each is held out.
 
     A class's only label cannot be checked: its fold is `FOLDS`, and it is never held out.
+    Labels that a model `asked` for are no sample of their class.
     """
 
     folds: Tensor
+    asked: Tensor
 
     @classmethod
-    def deal(cls, labels: np.ndarray, count: int) -> Labels:
+    def deal(cls, labels: np.ndarray, count: int, asked: np.ndarray | None = None) -> Labels:
         """Deal each class's `labels` (-1 unknown) round the folds, in random order."""
         rows = np.flatnonzero(labels >= 0)
         classes, folds = labels[rows], np.empty(len(rows), np.int64)
@@ -69,12 +79,19 @@ class Labels(LabelSet):
             np.arange(len(rows)) % FOLDS
         )
         folds[np.bincount(classes)[classes] == 1] = FOLDS
-        return cls(torch.tensor(rows), torch.tensor(classes), count, torch.tensor(folds))
+        chosen = torch.zeros(len(rows)).bool() if asked is None else torch.tensor(asked[rows])
+        return cls(torch.tensor(rows), torch.tensor(classes), count, torch.tensor(folds), chosen)
 
     @property
     def checkable(self) -> Tensor:
         """Which labels are ever held out."""
         return self.folds < FOLDS
+
+    @cached_property
+    def log_frequencies(self) -> Tensor:
+        """(L, K): the classes' log counts among the labels that came the same way as each."""
+        counts = torch.stack([self.indicators[self.asked == way].sum(0) for way in (False, True)])
+        return counts.clamp_min(0.5).log()[self.asked.long()]
 
     @cached_property
     def sets(self) -> list[LabelSet]:

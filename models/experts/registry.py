@@ -1,4 +1,4 @@
-"""The experts that ship, by name, and how far the pool leans towards each before any label."""
+"""The experts that ship, by name, and the prior weight of each in the stack."""
 
 from __future__ import annotations
 
@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bgat_pyro.models.experts.columns import Columns
 from bgat_pyro.models.experts.common_neighbours import CommonNeighbours
 from bgat_pyro.models.experts.cross_fitting import CrossFittedExpert
 from bgat_pyro.models.experts.labels import Labels
 from bgat_pyro.models.experts.own import OwnExpert
 from bgat_pyro.models.experts.plain import Linear
+from bgat_pyro.models.experts.process import Process
 from bgat_pyro.models.experts.propagation import Propagation
 from bgat_pyro.models.experts.self_trained import SelfTrained
 from bgat_pyro.models.experts.trees import Trees
@@ -39,7 +41,7 @@ ABSTENTION_LOG_PRIOR = (2.0, 3.0)
 # Attributes are used only once they have shown a pattern, so the experts that see them start ahead.
 _ATTRIBUTED_LEAD = 1.0
 
-# The pool trusts self-training fully from this smoothness of the features across edges.
+# Stacking trusts self-training fully from this smoothness of the features across edges.
 _VERY_SMOOTH = 0.4
 
 
@@ -74,15 +76,19 @@ SHIPPED = {
     PROPAGATION: Shipped(Propagation, (0.0, 1.5), _has_edges),
     "neighbours": Shipped(CommonNeighbours, (0.0, 0.0), _has_edges),
     "roles": Shipped(partial(Linear, "roles"), (0.0, -2.0), _has_edges),
+    "process": Shipped(Process, (3.0, 2.0), _always),
+    "columns": Shipped(lambda attributed: Columns(), (2.0, 2.0), _has_label_pairs),
     "position": Shipped(partial(Linear, "position"), (0.0, 0.0), _has_edges),
     "hops": Shipped(partial(Linear, "hops"), (1.5, 1.0), _has_features),
     "trees": Shipped(Trees, (1.0, 1.0), _has_label_pairs),
 }
 NAMES = (PRIOR, *SHIPPED)
+DEFAULT = tuple(name for name in NAMES if name not in ("position", "hops"))
+"""Those two are kernels of the process, which does their work."""
 
 
 class Candidate(NamedTuple):
-    """An expert as the pool meets it. `edges_only` attributes one that sees no features."""
+    """An expert as stacking meets it. `edges_only` marks one that sees no features."""
 
     name: str
     expert: CrossFittedExpert
@@ -124,6 +130,7 @@ def candidates(experts: Sequence[Any], sample: GraphSample, labels: Labels) -> l
                     ours.applies is _has_edges,
                 )
                 for attributed, name in variants(expert, sample)
+                if not (attributed and expert == "columns")
             ]
     return found
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 import torch
-from sklearn.tree import ExtraTreeClassifier
+from sklearn import config_context
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from torch import Tensor
 
 from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores
@@ -36,6 +37,8 @@ _IN_A_DRAW = 3
 # Added to each class's share of the votes, as a part of an even share.
 _SMOOTHING = 0.2
 _STEP_COST = 100
+# The weight of a label that a bootstrap leaves out.
+_IF_LEFT_OUT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,21 +51,33 @@ class Forest:
     votes: sp.csr_array
 
     @classmethod
-    def grow(cls, table: np.ndarray, labels: LabelSet, generator: np.random.Generator) -> Forest:
-        """Grow trees on `table`, which has a row for each of `labels`."""
+    def grow(cls, table: np.ndarray, labels: LabelSet, greedy: bool = False) -> Forest:
+        """Grow trees on `table`, which has a row for each of `labels`.
+
+        `greedy` trees take the best split of all columns, and differ by the labels' weights.
+        """
+        generator = np.random.RandomState(int(torch.randint(2**31, ())))
         tried = int(np.clip(_TRIED_SHARE * table.shape[1], 1, _MOST_TRIED))
-        state = np.random.RandomState(generator.integers(2**31))
-        leaf = 1 + int(len(table) > _SMOOTHED_FROM)
+        settings = {
+            "min_samples_leaf": 1 + (len(table) > _SMOOTHED_FROM),
+            "random_state": generator,
+        }
+        model = ExtraTreeClassifier(max_features=tried, **settings)
+        if greedy:
+            model = DecisionTreeClassifier(**settings)
         classes, weights = labels.classes.numpy(), labels.weights.double().numpy()
         roots, splits, thresholds, votes = [0], [], [], []
         for _ in range(_FOREST):
             rows = generator.permutation(len(table))[:_MOST_LABELS]
-            model = ExtraTreeClassifier(
-                max_features=tried, min_samples_leaf=leaf, random_state=state
+            counts = weights[rows] * (
+                generator.poisson(size=len(rows)) + _IF_LEFT_OUT if greedy else 1
             )
             # scikit-learn suspects a regression where there is about one label to a class.
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
-                tree = model.fit(table[rows], classes[rows], weights[rows], check_input=False).tree_
+            with (
+                warnings.catch_warnings(action="ignore", category=UserWarning),
+                config_context(skip_parameter_validation=True, assume_finite=True),
+            ):
+                tree = model.fit(table[rows], classes[rows], counts, check_input=False).tree_
             children = roots[-1] + np.column_stack([tree.children_left, tree.children_right])
             splits.append(np.column_stack([tree.feature.clip(-1), children]))
             thresholds.append(tree.threshold)
@@ -111,7 +126,7 @@ class FittedTrees:
         votes = torch.stack([forest(table) for forest in self.forests], dim=1)
         turns = torch.arange(self.draws)[:, None] * _IN_A_DRAW + torch.arange(_IN_A_DRAW)
         drawn = votes[:, turns % len(self.forests)].mean(2)
-        return _logits(torch.cat([votes.mean(1, keepdim=True), drawn], dim=1))
+        return vote_logits(torch.cat([votes.mean(1, keepdim=True), drawn], dim=1))
 
 
 @dataclass(frozen=True)
@@ -122,27 +137,24 @@ class Trees:
 
     def cross_fit(self, sample: GraphSample, labels: Labels) -> OutOfFoldScores:
         """A held-out label reaches a forest neither as target nor as neighbour."""
-        sample, generator = (
-            sample.seen(self.attributed),
-            np.random.default_rng(int(torch.randint(2**62, ()))),
-        )
+        sample = sample.seen(self.attributed)
         fixed = torch.cat([table[labels.rows] for table in _label_free(sample)], dim=1)
         forests, held_out = [], torch.zeros(len(labels.rows), labels.count)
         deals = _DEALS if labels.count <= MANY_CLASSES else 1
         for _ in range(deals):
-            order = np.lexsort([generator.random(len(labels.rows)), labels.classes.numpy()])
+            order = np.lexsort([torch.rand(len(labels.rows)).numpy(), labels.classes.numpy()])
             parts = torch.from_numpy(order.argsort() % _PARTS)
             for part in range(_PARTS):
                 out = (parts == part) & labels.checkable
                 seen = LabelSet(labels.rows[~out], labels.classes[~out], labels.count)
                 table = torch.cat([fixed, _label_shares(sample, seen)[labels.rows]], dim=1)
-                forests.append(Forest.grow(table[~out].numpy(), seen, generator))
+                forests.append(Forest.grow(table[~out].numpy(), seen))
                 held_out[out] += forests[-1](table[out].numpy()) / deals
 
         def keep(sets: Sequence[LabelSet]) -> FittedTrees:
             return FittedTrees(forests, labels.rows, labels.classes, len(sets) - 1, self.attributed)
 
-        return OutOfFoldScores(keep([labels]).scores(sample, {})[:, 0], _logits(held_out), keep)
+        return OutOfFoldScores(keep([labels]).scores(sample, {})[:, 0], vote_logits(held_out), keep)
 
 
 def _label_free(sample: GraphSample) -> list[Tensor]:
@@ -157,5 +169,6 @@ def _label_shares(sample: GraphSample, labels: LabelSet) -> Tensor:
     return (counts / (counts.sum(2, keepdim=True) + 0.5)).flatten(1)
 
 
-def _logits(shares: Tensor) -> Tensor:
+def vote_logits(shares: Tensor) -> Tensor:
+    """Return the smoothed logarithm of the classes' `shares` of the votes."""
     return (shares + _SMOOTHING / shares.shape[-1]).log()

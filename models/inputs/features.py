@@ -12,6 +12,8 @@ Matrix: TypeAlias = np.ndarray | sp.csr_array
 
 # A linear model cannot separate many classes in so few columns, so they get non-linear company.
 _FEW_COLUMNS = 8
+# So few flags or amounts are a table, in which zero is a value like any other.
+_FEW_COUNTS = 128
 _WAVES = 32
 _WAVE_FREQUENCY = 1.5
 # Standard deviations past which a value is an outlier and counts no further.
@@ -67,8 +69,9 @@ class Scales:
 class Balance:
     """Weights count-like columns by TF-IDF and standardises the others.
 
-    A column is count-like if it is mostly zero, or is an indicator. Rescaling a column changes
-    nothing, constant columns drop out, and a node whose row is all zero keeps a zero row.
+    Columns that are mostly zero, or are indicators, are count-like if there are many, as words
+    are. Any other can be shifted and scaled at will. Constant columns drop out, and among many
+    columns a node whose row is all zero keeps a zero row.
 
     Attributes
     ----------
@@ -98,11 +101,12 @@ class Balance:
         typical = np.abs(features).sum(axis=0, dtype=np.float64) / np.maximum(filled, 1)
         indicator = (low == 0) & np.isclose(typical, high, rtol=1e-6, atol=0)
         counted = (low < high) & ((filled <= size / 2) | indicator)
+        counted &= counted.sum() > _FEW_COUNTS
         measured = (low < high) & ~counted
         numbers = as_dense(features if measured.all() else features[:, measured])
         scales, width = Scales.learn(numbers, compress), numbers.shape[1]
         waves = np.empty((width + 1, 0))
-        if 0 < width <= _FEW_COLUMNS and counted.sum() <= _FEW_COLUMNS:
+        if 0 < width <= _FEW_COLUMNS and not counted.any():
             spread = _WAVE_FREQUENCY / np.sqrt(width)
             frequencies = np.tile(
                 np.random.default_rng(0).normal(0, spread, (width, _WAVES // 2)), 2

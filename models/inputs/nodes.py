@@ -15,6 +15,8 @@ from bgat_pyro.models.inputs.embedding import FEATURE_DIRECTIONS, Principal, Red
 from bgat_pyro.models.inputs.features import Balance, Matrix, Scales, as_dense
 from bgat_pyro.models.kernels.sparse_features import as_features
 
+_HEAVIEST = 1e37  # Twice this is still finite in single precision.
+
 
 @dataclass(frozen=True, eq=False)
 class FeatureTransforms:
@@ -37,6 +39,8 @@ class Nodes:
     ----------
     given
         The features, in the fitted graph's columns.
+    degrees
+        See `observed_degrees`.
     fitted_rows
         Each node's row in the fitted graph, or -1 if it is new.
     classified
@@ -44,6 +48,7 @@ class Nodes:
     """
 
     given: Any
+    degrees: np.ndarray
     transforms: FeatureTransforms | None
     fitted_rows: np.ndarray
     fitted_count: int
@@ -62,7 +67,15 @@ class Nodes:
             scales = Scales.learn(as_dense(given)) if given.shape[1] <= FEATURE_DIRECTIONS else None
             principal = Principal.learn([known["coordinates"]])
             transforms = FeatureTransforms(balance, reduction, principal, scales)
-        nodes = cls(given, transforms, rows, len(rows), classified_nodes(graph), graph.directed)
+        nodes = cls(
+            given,
+            observed_degrees(graph),
+            transforms,
+            rows,
+            len(rows),
+            classified_nodes(graph),
+            graph.directed,
+        )
         vars(nodes).update(known)
         return nodes
 
@@ -111,6 +124,17 @@ class Nodes:
             return torch.from_numpy(self.transforms.scales(as_dense(self.given)))
         points = unit_rows(self.components * self.transforms.principal.variances.sqrt())
         return points * points.shape[1] ** 0.5
+
+
+def observed_degrees(graph: Graph) -> np.ndarray:
+    """Return (N, 4): each node's edges, those out and in if directed, and their summed weight."""
+    size, table = graph.num_nodes, np.zeros((graph.num_nodes, 4), np.float32)
+    for side, ends in enumerate(graph.edges.T):
+        table[:, 0] += (count := np.bincount(ends, minlength=size))
+        table[:, 1 + side] = count * graph.directed
+        if graph.weights is not None:
+            table[:, 3] += np.bincount(ends, graph.weights, size).clip(max=_HEAVIEST)
+    return table
 
 
 def classified_nodes(graph: Graph) -> np.ndarray:
