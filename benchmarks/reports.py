@@ -118,6 +118,8 @@ def wrong_pairs(dataset: str, reporters: int, seed: int) -> dict[str, float]:
         "best threshold": min(wrong(graph.edges[votes > k]) for k in range(reporters)),
         "default": ours,
         "ratio": ours / majority,
+        "mean error": (rates["hit_rate"] - hit).mean(),
+        "width": (rates["hit_rate_high"] - rates["hit_rate_low"]).mean(),
         "largest error": (rates["hit_rate"] - hit).abs().max(),
         "covered": ((rates["hit_rate_low"] <= hit) & (hit <= rates["hit_rate_high"])).mean(),
     }

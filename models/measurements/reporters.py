@@ -89,13 +89,11 @@ class Reporters:
         self, params: Params, source: Tensor, target: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Return log p(all that was said of each pair) if there is no tie, and if there is one."""
-        pairs, device = torch.stack([source, target], 1).numpy(force=True), source.device
-        reports, rates = self.reports, self.log_rates(params)
-        place, slots = reports.locate(pairs), reports.slots(pairs)
-        found = []
+        reports, rates, found = self.reports, self.log_rates(params), []
+        place, slots = self._look_up(source, target)
+        implicit = torch.as_tensor(reports.slot != reports.no_slot, device=source.device)
         for tie, (yes, no) in enumerate(rates):
             # Every slot is first taken as silent, so a yes in one has to take back its no.
-            implicit = torch.as_tensor(reports.slot != reports.no_slot, device=device)
             silence = _sums(no * implicit, reports.slot, reports.no_slot + 1)
             rows = _take(torch.cat([no, yes - no * implicit]), self._outcomes)
             listed = _sums(rows, self._places, len(reports.listed) + 1)
@@ -152,6 +150,19 @@ class Reporters:
             either = _take(odds, mutual["rater"]) + _take(odds, mutual["other"])
             share = torch.as_tensor(mutual["share"]).to(rate)
             yield mutual["place"], share * torch.log1p(_take(rate, mutual["rater"]) * either)
+
+    def _look_up(self, source: Tensor, target: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """Return the pairs' places and slots, which are kept since a fit asks for them again."""
+        last = vars(self).get("_last")
+        if last is None or not (torch.equal(last[0], source) and torch.equal(last[1], target)):
+            ends = torch.stack([source, target])
+            pairs = ends.numpy(force=True).T
+            last = vars(self)["_last"] = (
+                *ends,
+                self.reports.locate(pairs),
+                self.reports.slots(pairs),
+            )
+        return last[2:]
 
     @cached_property
     def _places(self) -> np.ndarray:
