@@ -29,7 +29,8 @@ from bgat_pyro.models.settings import check_count, label
 DRAWS = 100
 FIRST_STEPS, JOINT_STEPS = 200, 400
 BINS = 128
-PASSES, NOISY = 0, 0.05
+NOISY = 0.05
+"""From this false rate on, the false edges spoil the terms enough to fit again."""
 
 
 @usual_torch()
@@ -78,19 +79,23 @@ def infer_ties(
 def _links_from_list(
     graph: Graph, likeness: Likeness | None, noise: EdgeNoise, engine: Engine | None, seed: int
 ) -> tuple[LinkModel, Engine, Draws]:
-    """Hold the missing rate still: the terms' weights could make up for any."""
+    """Fit to the list as it is. If much of it is false, read the terms again without that part."""
     start, engine = noise.start({}, graph), engine or Laplace()
-    if noise.missing_rate is None:
+    if noise.missing_rate is None:  # The terms' weights could make up for any.
         noise = replace(noise, missing_rate=float(start.pop("missing_rate")))
-    weights = np.ones(graph.num_edges, np.float32)
-    noise = noise.bound(graph)
-    link, draws = learn_links(graph, weights, likeness, noise, start, engine, seed)
-    for _ in range(PASSES):
-        if noise.shares(params_at(draws, 0))[1] < NOISY:
+    noise, weights = noise.bound(graph), np.ones(graph.num_edges, np.float32)
+    for is_last in (False, True):
+        link, draws, floor = learn_links(graph, weights, likeness, noise, start, engine, seed)
+        if "false_rate" in draws.samples:
+            # The link model can take a floor of false edges for its own. Any share of that floor
+            # may be false, so the rate is at least the middle of its range.
+            rates = np.maximum(draws.samples["false_rate"], np.float32(floor / 2))
+            draws = replace(draws, samples=draws.samples | {"false_rate": rates})
+        found = params_at(draws, 0)
+        if is_last or noise.shares(found)[1] < NOISY:
             break
         weights = PairOdds(graph, link, noise, draws, seed).edges.sigmoid().mean(0).numpy()
-        start = {name: params_at(draws, 0).get(name, value) for name, value in start.items()}
-        link, draws = learn_links(graph, weights, likeness, noise, start, engine, seed)
+        start = {name: found.get(name, value) for name, value in start.items()}
     return link, engine, draws
 
 
@@ -106,7 +111,7 @@ def _links_from_reports(
     rates = {name: torch.tensor(array.mean((0, 1))) for name, array in sites.items()}
     is_large = graph.num_edges > MOST_EDGES
     engine = engine or (Laplace() if is_large else SVI(JOINT_STEPS, restarts=1, learning_rate=0.08))
-    link, draws = learn_links(
+    link, draws, _ = learn_links(
         graph, weights, likeness, measurement, rates, engine, seed, trusted=True
     )
     if is_large:

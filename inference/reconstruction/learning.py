@@ -22,9 +22,11 @@ from bgat_pyro.models.priors.link_terms import Evidence, Likeness, LinkTerms
 from bgat_pyro.models.priors.pairs import among
 from bgat_pyro.models.protocols import Draws, Engine, Params
 
-MOST_EDGES, PROPOSED, KEPT_ABSENT = 8000, 100_000, 8000
+MOST_EDGES, PROPOSED, KEPT_ABSENT = 6000, 80_000, 5000
 """The edges to train on, the absent pairs that are measured, and those of them that are kept."""
-CLIMB = 60
+CLIMB = 50
+UNLIKELY = 0.3
+NO_STRUCTURE = (0.7, 0.9)
 SHRINKAGE = 0.05
 """Added to each variance before the terms are whitened, so that no noise is blown up."""
 
@@ -70,11 +72,12 @@ def learn_links(
     seed: int,
     *,
     trusted: bool = False,
-) -> tuple[LinkModel, Draws]:
+) -> tuple[LinkModel, Draws, float]:
     """Find the hidden units' mode, and then fit the weights and the rates by `engine`.
 
     The `rates` are a start, unless an earlier fit found them and they can be `trusted`. They then
     stay fixed while the units are found, and throughout if only some edges are trained on.
+    The last result is the edges' `_floor`.
     """
     generator = np.random.default_rng(child_seed(seed, 0))
     with isolated(child_seed(seed, 1)):
@@ -90,15 +93,34 @@ def learn_links(
         level = np.log((weights.mean() * edges + 0.5) / (stand_for.sum() + 1)) if edges else -10.0
         start = {
             "hidden": torch.randn(1 + width, UNITS) / width**0.5,
-            "weights": torch.cat([torch.tensor([float(level)]), 0.02 * torch.randn(width + UNITS)]),
+            "weights": torch.cat(
+                [torch.tensor([float(level)]), 0.02 * torch.randn(width + UNITS + 1)]
+            ),
         }
     known = replace(sample, known=rates) if trusted else sample
     mode = _fit(link, graph, Laplace(CLIMB, 1), known, start | ({} if trusted else rates), seed)
     start = rates | params_at(mode, 0)
     link = replace(link, hidden=start.pop("hidden").numpy()).measuring(terms)
-    return link, _fit(
-        link, graph, engine, known if edges < graph.num_edges else sample, start, seed
-    )
+    draws = _fit(link, graph, engine, known if edges < graph.num_edges else sample, start, seed)
+    # The link model can explain away about an edge for each hidden weight; a linear one cannot.
+    rough = _floor(table @ _pilot(table[:edges], table[edges:])[1:], stand_for, edges)
+    close = _floor(link.log_odds(start, sample.inputs).numpy(), stand_for, edges)
+    return link, draws, min(rough, close + (1 + width) * UNITS / max(edges, 1))
+
+
+def _floor(odds: np.ndarray, stand_for: np.ndarray, edges: int) -> float:
+    """Return the largest share of the edges that could have fallen on pairs at random.
+
+    Such edges reach the least likely pairs as often as any. Where nearly all edges could be such,
+    the graph has no structure to judge them by, and the answer fades to zero.
+    """
+    if not 0 < edges < len(odds):
+        return 0.0
+    order = np.argsort(odds)
+    listed, pairs = np.cumsum(order < edges), np.cumsum(stand_for[order]) / stand_for.sum()
+    bounds = (listed + 2 * np.sqrt(listed) + 2) / pairs / edges
+    best = np.where(pairs < UNLIKELY, np.inf, bounds).argmin()
+    return float(listed[best] / pairs[best] / edges * np.interp(bounds[best], NO_STRUCTURE, (1, 0)))
 
 
 def _fit(
@@ -124,7 +146,8 @@ def _sample(
     chance = np.ones(len(table))
     if len(edges) and len(table) > KEPT_ABSENT and (thin or len(edges) < graph.num_edges):
         # The pairs that are most like edges teach the most.
-        appeal = _pilot(listed, table)
+        slopes = _pilot(listed, table)
+        appeal = expit(slopes[0] + table @ slopes[1:])
         chance = (KEPT_ABSENT * (0.8 * appeal / appeal.sum() + 0.2 / len(table))).clip(max=1)
     kept = generator.random(len(table)) < chance
     stand_for = (len(edges) + 1e-9) / (graph.num_edges + 1e-9) / (absent.chance * chance)[kept]
@@ -137,15 +160,15 @@ def _sample(
 
 
 def _pilot(listed: np.ndarray, absent: np.ndarray) -> np.ndarray:
-    """Return each absent pair's chance of passing for an edge, by a rough logistic regression."""
-    rows = np.vstack([listed, absent[:: len(absent) // KEPT_ABSENT]]).astype(float)
+    """Return the intercept and slopes of a rough logistic regression of edges against the rest."""
+    rows = np.vstack([listed, absent[:: max(len(absent) // KEPT_ABSENT, 1)]]).astype(float)
     rows, is_edge = np.c_[np.ones(len(rows)), rows], np.arange(len(rows)) < len(listed)
     slopes = np.zeros(rows.shape[1])
     for _ in range(4):
         chance = expit(rows @ slopes)
         curvature = (rows.T * (chance * (1 - chance))) @ rows + np.eye(len(slopes))
         slopes += np.linalg.solve(curvature, (is_edge - chance) @ rows - slopes)
-    return expit(slopes[0] + absent @ slopes[1:])
+    return slopes
 
 
 def _whitening(table: np.ndarray, stand_for: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -18,7 +18,7 @@ from bgat_pyro.models.priors.link_paths import Neighbourhoods
 from bgat_pyro.models.priors.pairs import CHUNK, TINY, as_modelled, count_pairs
 from bgat_pyro.models.protocols import Draws, Params
 
-MOST_DRAWS, LEAST_DRAWS, CELLS = 400, 4, 2**21
+MOST_DRAWS, LEAST_DRAWS, CELLS = 400, 4, 2**20
 """A table has a row for as many draws of ζ as fit in these cells. A large graph's vary little."""
 
 FEW = 16

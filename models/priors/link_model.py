@@ -19,6 +19,7 @@ from bgat_pyro.models.protocols import Params
 UNITS = 16
 LEVEL_SCALE, LINEAR_SCALE, UNIT_SCALE = 10.0, 1.4, 0.5
 """The priors' deviations: of the intercept, of each input's own weight, and around the units."""
+CEILING = 2.0
 PATH_STEPS = 32
 
 
@@ -70,7 +71,9 @@ class LinkModel:
         width = len(self.centre)
         if self.hidden is None:
             pyro.sample("hidden", dist.Normal(torch.zeros(1 + width, UNITS), UNIT_SCALE).to_event())
-        scales = torch.tensor([LEVEL_SCALE] + [LINEAR_SCALE] * width + [UNIT_SCALE] * UNITS)
+        scales = torch.tensor(
+            [LEVEL_SCALE] + [LINEAR_SCALE] * width + [UNIT_SCALE] * UNITS + [LINEAR_SCALE]
+        )
         pyro.sample("weights", dist.Normal(0.0, scales).to_event())
 
     def edge_probabilities(self, params: Params, source: Tensor, target: Tensor) -> Tensor:
@@ -89,9 +92,9 @@ class LinkModel:
     def log_odds(self, params: Params, inputs: Tensor) -> Tensor:
         """Return each pair's log odds. With a row of weights for each draw, a row for each."""
         hidden = params["hidden"] if self.hidden is None else torch.tensor(self.hidden)
-        level, linear, outer = params["weights"].split([1, inputs.shape[1], UNITS], -1)
+        level, linear, outer, ceiling = params["weights"].split([1, inputs.shape[1], UNITS, 1], -1)
         units = silu(torch.addmm(hidden[0], inputs, hidden[1:]))
-        return level + linear @ inputs.T + outer @ units.T
+        return -torch.logaddexp(-(level + linear @ inputs.T + outer @ units.T), -CEILING - ceiling)
 
     def contributions(self, params: Params, pairs: np.ndarray) -> dict[str, np.ndarray]:
         """Split the log odds into those of the mean pair, and each term's integrated gradient."""

@@ -78,7 +78,9 @@ class LinkTerms:
                 first, second = members[generator.integers(len(cell), size=2)]
                 cells += cell[(members @ (first - second)).argsort(stable=True)].chunk(2)
             else:
-                nearest = [(part @ members.T).topk(found.shape[1])[1] for part in members.split(256)]
+                nearest = [
+                    (part @ members.T).topk(found.shape[1])[1] for part in members.split(256)
+                ]
                 found[cell.numpy()] = cell[torch.cat(nearest)].numpy()
         return found
 
