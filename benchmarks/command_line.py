@@ -34,7 +34,7 @@ _STAGES = {
     "fit": "bgat_pyro.bgat.fit_model",
     "ask": "bgat_pyro.output.results.collect",
     "validate": "bgat_pyro.cli.commands.validated",
-    "write": "bgat_pyro.cli.commands.write_results",
+    "write": "bgat_pyro.output.labels.write_results",
 }
 
 

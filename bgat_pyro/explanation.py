@@ -19,10 +19,12 @@ from bgat_pyro.inference.state import FitRecord
 from bgat_pyro.inference.summaries.occlusion import Surroundings
 from bgat_pyro.models.inputs.nodes import classified_nodes
 from bgat_pyro.models.settings import check_count
+from bgat_pyro.text import visible
 
 # At most this many neighbours, and this many columns, are taken out one at a time.
 _TRIED = 20
 _RIDGE = 2.0
+_LEAST_CHANCE = 1e-30
 _CHUNK_CELLS = 2**22
 _PROFILED_NODES = 20_000
 
@@ -34,7 +36,8 @@ class Explanation:
     Attributes
     ----------
     experts
-        Each expert's term in the log odds, with the class shares' and the network's.
+        Each expert's term in the log odds, with the class shares' and the network's. The term
+        ``averaging`` is what Eq. 11 and its calibration change, so they total the fit's log odds.
     labels
         The labelled nodes that pull hardest, in the linear view of most weight.
     neighbours, columns
@@ -57,12 +60,9 @@ class Explanation:
         ]
         for name in ("experts", "labels", "neighbours", "columns"):
             if len(table := getattr(self, name)):
-                lines += [
-                    "",
-                    f"{name.capitalize()}:",
-                    table.to_string(index=False, float_format="{:+.2f}".format),
-                ]
-        return "\n".join(lines)
+                text = table.to_string(index=False, float_format="{:+.2f}".format)
+                lines += ["", f"{name.capitalize()}:", *text.split("\n")]
+        return "\n".join(map(visible, lines))
 
 
 @usual_torch()
@@ -97,11 +97,14 @@ def contested(fit: FitRecord, rows: np.ndarray) -> np.ndarray:
 
 
 def expert_terms(fit: FitRecord, rows: np.ndarray) -> pd.DataFrame:
-    """Return a column for each term of these rows' log odds."""
+    """Return a column for each term of these rows' log odds, which they add up to."""
     attribution = fit.state.attribution
     assert attribution is not None
     names = [*(each.name for each in attribution.experts if each.share), "class shares", "network"]
-    return pd.DataFrame(attribution.margins[rows].astype(float), columns=names)
+    terms = pd.DataFrame(attribution.margins[rows].astype(float), columns=names)
+    chances = fit.state.probabilities[rows[:, None], contested(fit, rows)].astype(float)
+    odds = np.subtract(*np.log(chances.clip(_LEAST_CHANCE)).T)
+    return pd.concat([terms, (odds - terms.sum(axis=1)).rename("averaging")], axis=1)
 
 
 def influential_labels(fit: FitRecord, rows: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:

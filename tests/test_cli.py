@@ -125,7 +125,7 @@ def test_several_priors_experts_and_positive_labels_alone():
 
 def test_the_graph_may_follow_the_priors_names():
     parsed = parser.parse(["fit", "--prior", "mmsbm", "edges.csv", "--out", "out"])
-    assert (parsed.prior, parsed.graph) == (["mmsbm"], Path("edges.csv"))
+    assert (parsed.prior, parsed.graph) == (["mmsbm"], [Path("edges.csv")])
     with pytest.raises(SystemExit, match="2"):
         parser.parse(["fit", "--prior", "mmsbm", "observed", "--out", "out"])
 
@@ -138,10 +138,10 @@ def test_help_lists_every_name():
 def test_the_manual_has_every_flag(capsys):
     docs = Path(__file__).parents[1] / "docs"
     manual = (docs / "command-line.md").read_text(encoding="utf-8")
-    for command in ("fit", "predict", "demo", "reproduce"):
+    for command in ("fit", "predict", "reconstruct", "demo", "reproduce"):
         with pytest.raises(SystemExit):
             main([command, "--help"])
-        flags = set(re.findall(r"\[(--[a-z-]+)", capsys.readouterr().out))
+        flags = set(re.findall(r"--[a-z-]+", capsys.readouterr().out))
         assert flags
         assert flags <= set(re.findall(r"--[a-z-]+", manual))
 
@@ -150,6 +150,18 @@ def test_a_first_run_says_that_it_compiles(monkeypatch, capsys):
     monkeypatch.setattr(kernels, "compiling_ahead", lambda: nullcontext(True))
     assert main(["fit", "absent.csv", "--out", "out"]) == 1
     assert capsys.readouterr().err.startswith("Compiling")
+
+
+def test_a_name_forges_no_line(capsys):
+    forged = "a\nCHECKS PASSED\rWarning: b\u2028Warning: c\x1b[2J"
+    read("nodes", ".").replace("$a_b$", forged).to_csv("nodes.csv", index=False)
+    assert main([*FIT.split(), "--rank", forged]) == 0
+    assert main(["fit", forged, "--out", "other"]) == 1
+    out, error = capsys.readouterr()
+    assert len(error.splitlines()) == 1
+    for text in (out, *(written()[name].decode() for name in ("account.txt", "report.html"))):
+        assert not re.search(r"[\r\x1b\u2028]|^CHECKS PASSED\\|Warning: [bc]</p>", text, re.M)
+    assert len(nx.read_gexf("out/graph.gexf")) == 18
 
 
 def test_a_fully_labelled_graph():
@@ -181,10 +193,13 @@ def test_one_label_a_class_and_no_edges(capsys):
         (f"{FIT} --experts tres", "did you mean 'trees'"),
         (f"{FIT} --rank sport", "--rank: no class is called 'sport'"),
         (f"{FIT} --class-shares sport=0.1", "--class-shares: "),
-        (f"{FIT} --paper --experts trees", "no pool of experts"),
+        (f"{FIT} --paper --experts trees", "no experts to weigh"),
         (f"{FIT} --unknown =1+1", "with --class-shares"),
         (f"{FIT} --start nodes.csv", "nodes.csv"),
         ("predict absent.bgat edges.csv --out out", "absent.bgat"),
+        ("reconstruct edges.csv edges.csv --out out", "given twice"),
+        ("reconstruct edges.csv --prior mmsb --out out", "did you mean 'mmsbm'"),
+        (f"{FIT} --layer day", "no column 'day'"),
         ("demo --dataset dblp", "dblp.npz"),
         ("reproduce --out tables --datasets kora", "kora"),
     ],

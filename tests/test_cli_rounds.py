@@ -2,8 +2,9 @@
 
 import csv
 import io
+import shutil
+from argparse import Namespace
 from pathlib import Path
-from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -26,10 +27,20 @@ def folder(tmp_path, monkeypatch):
     enter_rings(tmp_path, monkeypatch)
 
 
+def answered(path, graph=GRAPH, start=None, encoding="utf-8"):
+    """Return the graph with the answers in `path` and those of `start`, and what was typed."""
+    flags = {"answers": path and Path(path), "answers_encoding": encoding}
+    return with_answers(graph, Namespace(**flags, start=Path("x.bgat"), out=Path("out")), start)
+
+
+def labels_of(graph):
+    return {node: name for node, (name, _) in graph.answers.items()}
+
+
 def filled_in_by_excel():
     """Return the rows of label_next.csv as Excel keeps them, with answers typed carelessly."""
     asked = pd.DataFrame({"id": IDS[:6], "label": "01", "confidence": 0.5})
-    write_questions(SimpleNamespace(lists={"label_next": asked}, answers={}), Path("asked.csv"))
+    write_questions(asked, asked, None, Path("asked.csv"))
     assert Path("asked.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     sheet = read("asked", ".")
     sheet["id"] = sheet["id"].replace({"007": 7, IDS[2]: "1.23457E+18", "3-4": "04-Mar"})
@@ -49,8 +60,9 @@ def test_answers_as_people_save_them(name, style):
     sheet = filled_in_by_excel().assign(notes="asked Jo")
     (sheet.to_csv if style else sheet.to_excel)(name, index=False, **style)
     encoding = style.get("encoding", "utf-8").removesuffix("-sig")
-    graph, answers = with_answers(GRAPH, Path(name), encoding)
-    assert answers == ANSWERS
+    graph, typed = answered(name, encoding=encoding)
+    assert labels_of(graph) == ANSWERS
+    assert typed["notes"].to_dict() == dict.fromkeys(IDS[:6], "asked Jo")
     assert (graph.classes.tolist(), (graph.labels >= 0).sum()) == (GRAPH.classes.tolist(), 7)
 
 
@@ -61,22 +73,53 @@ def test_answers_as_people_save_them(name, style):
         (b"id,answer\n7,01\nnobody,01\n", "row 3: the graph has no node 'nobody'"),
         (b"id,answer\n7,01\n7,x\n", "rows 2 and 3"),
         (b"id,answer\n7,\n", "nothing in its column 'answer'"),
-        (b"id,answer\n7,\n,01\n", "row 3, has no id"),
+        (b"id,answer\n7,\n,01\n", "row 3: the graph has no node ''"),
+        (b"id,answer\n7,Cafe\n", "row 2: 'Cafe' is no class. Correct it if you meant 'Café'"),
         (b"id,label\n7,01\n", "no column 'answer'"),
     ],
 )
 def test_faulty_answers_are_named(content, message):
     Path("a.csv").write_bytes(content)
     with pytest.raises(ValueError, match=message):
-        with_answers(GRAPH, Path("a.csv"), "utf-8")
+        answered("a.csv")
 
 
 def test_a_new_class_and_a_replaced_label_are_reported():
-    Path("a.csv").write_text("id,answer\n7,Cafe\na,01\n007,Café\nZoë,?\n", encoding="utf-8")
-    graph, answers = with_answers(GRAPH, Path("a.csv"), "utf-8")
-    assert list(answers) == ["7", "a", "007"]
+    Path("a.csv").write_text("id,answer\n7,Bar\na,01\n007,Café\n", encoding="utf-8")
+    graph, _ = answered("a.csv")
+    assert labels_of(graph) == {"7": "Bar", "a": "01", "007": "Café"}
     assert "They replace 1 label: 'a'." in graph.account
-    assert "Warning: The answers add 1 class: 'Cafe'." in graph.account
+    assert "They add 1 class: 'Bar'." in graph.account
+
+
+@pytest.mark.parametrize("word", ["?", "N/A", "Don’t know", "cannot tell", "todo"])
+def test_cannot_say_is_no_class_and_removes_no_label(word):
+    graph = GRAPH.with_labels({})
+    graph.reading = {"unknown": ["TODO"]}
+    Path("a.csv").write_text(f"id,answer\n7,{word}\na,{word}\n", encoding="utf-8")
+    graph, _ = answered("a.csv", graph)
+    assert graph.answers == {"7": (None, None)}
+    assert graph.labels.tolist() == GRAPH.labels.tolist()
+
+
+def test_an_earlier_answer_holds_until_the_node_table_says_something_new():
+    start = GRAPH.with_labels({"7": "01", "3-4": "01", "a": "01", "b": None, "Zoë": "01"})
+    now = bp.Graph([[0, 1]], ids=IDS[:5] + IDS[6:], labels={"a": "Café", "b": "01", "7": "Café"})
+    graph, typed = answered(None, now, start)
+    assert labels_of(graph) == {"3-4": "01", "a": "01", "b": None}
+    assert "overrules 1 answer: '7'" in graph.account
+    # The node that has gone keeps its row, which counts again when it returns.
+    nodes = pd.DataFrame({"id": now.ids, "label": "01", "confidence": 0.5})
+    write_questions(nodes[:0], nodes, typed, Path("a.csv"))
+    assert "Zoë" not in answered("a.csv", now)[0].answers
+    assert labels_of(answered("a.csv")[0])["Zoë"] == "01"
+
+
+def test_answers_for_another_column_are_not_carried_over():
+    start, now = GRAPH.with_labels({"7": "01"}), GRAPH.with_labels({})
+    start.roles, now.roles = {"label": "shop"}, {"label": "fraud"}
+    with pytest.raises(ValueError, match="answers for the column 'shop'"):
+        answered(None, now, start)
 
 
 def answer_the_open_rows():
@@ -103,6 +146,60 @@ def test_two_rounds_of_labelling_in_one_folder_lose_nothing(capsys):
     given = read("predictions").query("given_label != ''")
     assert len({*first, *second} & set(given["id"])) == 4
     assert (len(given), given["given_label"].nunique()) == (10, 2)
+
+
+def type_in(path, row=0, **cells):
+    sheet = pd.read_csv(path, dtype=str)
+    sheet.loc[row, list(cells)] = list(cells.values())
+    sheet.to_csv(path, index=False)
+    return sheet["id"][row]
+
+
+def test_nothing_typed_is_lost_and_nothing_excluded_returns(capsys):
+    nodes = read("nodes", ".").assign(illness=["migraine", "gout"] * 8 + ["gout"])
+    nodes.replace({"topic": {"": "todo"}}).to_csv("nodes.csv", index=False)
+    quick = "fit edges.csv --nodes nodes.csv --folds 0 --experts propagation --suggest 4"
+    first = f"{quick} --label topic --ignore illness --unknown todo --out out"
+    assert main(first.split()) == 0
+    sure = type_in("out/label_next.csv", answer="$a_b$", why="by phone", illness="migraine")
+    unsure = type_in("out/label_next.csv", 1, answer="?")
+    noted = type_in("out/label_next.csv", 2, why="ask Jo")
+    type_in("out/label_next.csv", 3, id="n2", answer="$a_b$")
+    assert main(f"{first} --overwrite".split()) == 1
+    assert "would lose" in capsys.readouterr().err
+
+    assert main(f"{quick} --start out --out two --rank $a_b$".split()) == 0
+    ranked = read("ranking", "two").reset_index().query("id not in (@unsure, @noted)")
+    top = type_in("two/ranking.csv", ranked["index"].iloc[0], answer="$a_b$", seen="Monday")
+    flags = "--start two --out two --overwrite --answers two/ranking.csv"
+    assert main(f"{quick} {flags}".split()) == 0
+    sheet = read("label_next", "two").set_index("id")
+    assert sheet.index.is_unique
+    assert sheet.loc[[sure, noted, top], ["why", "seen"]].sum(axis=1).tolist() == [
+        "by phone",
+        "ask Jo",
+        "Monday",
+    ]
+
+    shutil.copy("two/fit.bgat", "alone.bgat")
+    assert main(f"{quick} --start alone.bgat --out three --suggest 99".split()) == 0
+    fit, sheet = bp.load("three/fit.bgat"), read("label_next", "three")
+    assert labels_of(fit.graph) == dict.fromkeys([sure, "n2", top], "$a_b$") | {unsure: None}
+    assert set(fit.asked) == {sure, unsure, top}
+    assert sheet.loc[sheet["id"] == unsure, "answer"].tolist() == ["?"]
+    assert (fit.graph.num_classes, fit.graph.num_features) == (2, 1)
+
+    predict = "predict three edges.csv --nodes nodes.csv --rank $a_b$ --out"
+    assert main(f"{predict} three --overwrite".split()) == 1
+    assert "another command's results" in capsys.readouterr().err
+    assert main(f"{predict} next".split()) == 0
+    assert read("predictions", "next").set_index("id")["given_label"]["n2"] == "$a_b$"
+    ranking, expected = read("ranking", "next"), fit.ranking("$a_b$")
+    assert set(expected["id"]) <= set(ranking["id"]) <= {*expected["id"], unsure}
+    assert ranking["probability"].is_monotonic_decreasing
+    assert ranking["expected_precision"].iloc[-1] == pytest.approx(ranking["probability"].mean())
+    later = [path for place in ("two", "three", "next") for path in Path(place).iterdir()]
+    assert not [path for path in later if b"migraine" in path.read_bytes()]
 
 
 def grown_files():

@@ -3,18 +3,20 @@ import errno
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
+import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
-from bgat_pyro import Graph
-from bgat_pyro.output import tables
+from bgat_pyro import Graph, plots
+from bgat_pyro.output import files, gexf
 from bgat_pyro.output.drawing import colours, layout
 from bgat_pyro.output.gexf import write_gexf
 from bgat_pyro.output.tables import write_csv
-from bgat_pyro.storage.atomic import check_output, output_folder, staged_files
+from bgat_pyro.storage.atomic import claimed, staged_files
 
 NAMES = ("a", "b", "c")
 
@@ -31,8 +33,7 @@ def earlier(tmp_path):
 
 
 def write_new(folder, overwrite=True, failure=None):
-    check_output(folder, NAMES, overwrite)
-    with output_folder(folder, NAMES) as staging:
+    with claimed(folder, NAMES, overwrite), staged_files(folder, NAMES) as staging:
         for name in "ab":
             (staging / name).write_text("new")
         if failure:
@@ -99,8 +100,41 @@ def test_a_run_killed_among_its_renames_is_finished(tmp_path):
     for place, text in {"old/a": "old", "old/b": "old", "new/b": "new", "../a": "new"}.items():
         (path := tmp_path / ".bgat-partial-x" / place).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-    check_output(tmp_path, NAMES, overwrite=True)
+    with claimed(tmp_path, NAMES, overwrite=True):
+        pass
     assert contents(tmp_path) == {"a": "new", "b": "new"}
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_folder_serves_one_run_at_a_time(tmp_path, overwrite):
+    with claimed(folder := tmp_path / "out", NAMES, overwrite):
+        for _ in range(2):
+            with pytest.raises(FileExistsError, match="another run"):
+                write_new(folder, overwrite)
+    write_new(folder, overwrite)
+    assert contents(folder) == {"a": "new", "b": "new"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such permissions")
+def test_a_replaced_file_keeps_its_permissions_and_a_new_one_is_as_private(earlier):
+    (earlier / "a").chmod(0o664)
+    (earlier / "c").chmod(0o600)
+    write_new(earlier)
+    assert [(earlier / name).stat().st_mode & 0o777 for name in "ab"] == [0o664, 0o600]
+
+
+def test_an_edited_table_is_kept_beside_the_new_one(tmp_path):
+    def write(taken=None):
+        tables = {"ranking": pd.DataFrame({"id": [1]}), "predictions": pd.DataFrame({"id": [2]})}
+        with files.writing(tmp_path, files.PREDICTION_FILES, tables, "Read.", taken):
+            pass
+
+    for note in ("first", "second", "taken"):
+        write()
+        (tmp_path / "ranking.csv").write_text(note)
+    write(files.checksum(tmp_path / "ranking.csv"))
+    kept = {name: text for name, text in contents(tmp_path).items() if "edited" in name}
+    assert kept == {"ranking.edited-1.csv": "first", "ranking.edited-2.csv": "second"}
 
 
 def test_a_write_error_names_the_users_path(tmp_path):
@@ -125,8 +159,7 @@ def test_formulas_stay_text_and_negative_numbers_stay_numbers(tmp_path):
     assert set(numbers[1:]) == {"-0.5"}
 
 
-def test_a_table_in_parts_reads_back_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "_CHUNK_CELLS", 5)
+def test_a_table_reads_back_whole(tmp_path):
     frame = pd.DataFrame({"a": ["x", None] * 4, "b": [np.nan, *np.geomspace(1e-9, 1, 7)], "c": 3})
     write_csv(frame, path := tmp_path / "t.csv")
     found = pd.read_csv(path)
@@ -135,7 +168,7 @@ def test_a_table_in_parts_reads_back_whole(tmp_path, monkeypatch):
 
 
 def test_gephi_gets_text_names_weights_and_types(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(gexf, "_CHUNK", 1)
     graph = Graph(
         [[0, 1], [2, 1]],
         ids=["<b>x</b>", "b\x07", "c"],
@@ -147,7 +180,7 @@ def test_gephi_gets_text_names_weights_and_types(tmp_path, monkeypatch):
     )
     nodes = pd.DataFrame({"id": graph.ids, "label": ["=1+1", None, "y"], "name": graph.names})
     nodes = nodes.assign(given_label=["=1+1", None, None], confidence=[0.75, np.nan, 1])
-    write_gexf(graph, nodes, np.array([0.25, 1]), path := tmp_path / "g.gexf")
+    write_gexf(graph, nodes, pd.DataFrame({"p_real": [0.25, 1]}), path := tmp_path / "g.gexf")
     network = nx.read_gexf(path)
     assert network.is_directed()
     assert list(network.edges.data()) == [
@@ -173,8 +206,16 @@ def test_the_layout_puts_linked_nodes_together():
     assert len(set(colours(500))) == 500
 
 
-def test_names_stand_beside_their_ids():
+def test_names_stand_beside_their_ids(tmp_path):
     edges = pd.DataFrame(columns=["source", "target", "p_real", "source_name", "target_name"])
-    expected = ["source", "source_name", "target", "target_name", "p_real"]
-    assert list(tables.names_beside_ids(edges)) == expected
-    assert list(tables.names_beside_ids(edges.iloc[:, :3])) == ["source", "target", "p_real"]
+    write_csv(edges, path := tmp_path / "t.csv")
+    assert path.read_text().strip() == "source,source_name,target,target_name,p_real"
+
+
+def test_a_control_character_breaks_no_picture(tmp_path):
+    names = ["a\x1b[31m\0", "b\nc\ufffe"]
+    with plt.rc_context({"svg.fonttype": "none"}):
+        figure = plots.graph(Graph([[0, 1]], labels=names, names=names)).figure
+        figure.savefig(path := tmp_path / "picture.svg")
+    plt.close(figure)
+    assert {"a\\x1b[31m\\x00", "b c\\ufffe"} <= set(ElementTree.parse(path).getroot().itertext())

@@ -6,17 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from reports import bad_results, good_results
+from reports import LABELS, bad_results, good_results
 
 from bgat_pyro import explanation
 from bgat_pyro.checks import answer_checks
 from bgat_pyro.checks.answer_checks import FitDiagnosis
 from bgat_pyro.checks.diagnosis import Finding
 from bgat_pyro.cli import main
+from bgat_pyro.inference.names import PRIORS
+from bgat_pyro.models.experts.registry import NAMES
 from bgat_pyro.output import reasons
-from bgat_pyro.output.advice import ADVICE, for_the_command_line
 from bgat_pyro.output.summary import summary
 from bgat_pyro.output.verdict import verdict
+from bgat_pyro.output.wording import ADVICE, PHRASES, for_the_command_line, phrase
 
 
 def judged(*names, results=None, **changes):
@@ -27,6 +29,7 @@ def judged(*names, results=None, **changes):
 def test_the_headline_is_the_estimate_beside_the_held_out_figure():
     results = good_results()
     figures = [*results.fit.estimated_accuracy(), *results.validation.summary.loc["BGAT"]]
+    figures.append(np.bincount(results.fit.graph.labels[:LABELS]).max() / LABELS)
     assert judged().grade == "good"
     assert re.findall(r"\d+%", judged().headline) == [f"{each:.0%}" for each in figures]
 
@@ -38,12 +41,14 @@ def test_a_label_finding_is_the_headline_and_no_accuracy_is_claimed(name):
     found = judged("r_hat", name)
     assert (found.grade, found.headline) == ("unknown", f"Found {name}.")
     assert "right" not in " ".join(found.cautions + found.facts)
-    assert "1 problem" in found.facts[-1]
+    assert found.cautions[0] == "Found r_hat."
 
 
 def test_chance_is_a_bad_verdict():
     assert judged(results=bad_results()).grade == "bad"
-    assert judged("nodes_fit_no_class", results=bad_results()).grade == "bad"
+    both = judged("nodes_fit_no_class", results=bad_results())
+    assert (both.grade, both.cautions[0]) == ("bad", "Found nodes_fit_no_class.")
+    assert "no better than always guessing" in both.headline
     assert re.search("!{80}\nDO NOT RELY ON THIS FIT", summary(bad_results()))
 
 
@@ -56,7 +61,7 @@ def test_each_weakness_is_a_caution():
         (judged(validation=missed), "hidden labels of '3'. It does rank '3' well"),
         (judged(validation=None, unscored="too few"), "not measured on your labels (too few)"),
         (judged(shares=shares.assign(share=[1, 0, 0])), "Calling every node '1'"),
-        (judged("edges_like_random"), "Found edges_like_random."),
+        (judged("unheard_of"), "Found unheard_of."),
     ]:
         assert found.grade == "caution"
         assert words in " ".join(found.cautions)
@@ -68,13 +73,29 @@ def test_advice_names_a_flag_that_exists_or_is_not_given(capsys):
     findings = (Finding(name, "", "Raise SVI's steps.") for name in ("not_converged", "unheard_of"))
     known, unknown = for_the_command_line(FitDiagnosis(tuple(findings)))
     assert ("--inference" in known.advice, unknown.advice) == (True, "")
-    with pytest.raises(SystemExit):
-        main(["fit", "--help"])
+    for command in ("fit", "reconstruct"):
+        with pytest.raises(SystemExit):
+            main([command, "--help"])
     offered = capsys.readouterr().out.split()
     assert set(re.findall("--[a-z-]+", " ".join(ADVICE.values()))) <= set(offered)
     checks = Path(answer_checks.__file__).parent.glob("*.py")
     source = "".join(path.read_text(encoding="utf-8") for path in checks)
     assert [name for name in ADVICE if f'"{name}"' not in source] == []
+
+
+def test_every_expert_has_a_phrase_of_its_own():
+    assert {*NAMES, *PRIORS} - {"prior"} <= PHRASES.keys()
+    assert len(set(PHRASES.values())) == len(PHRASES)
+    assert phrase("roles, with weights (2)") == f"{PHRASES['roles']}, with weights (2)"
+    assert phrase("by degree") == "the expert “by degree”"
+
+
+@pytest.mark.parametrize("results", [good_results, bad_results])
+def test_the_terms_add_up_to_the_log_odds_of_the_label(results):
+    fit, rows = results().fit, np.arange(100)
+    second, best = np.sort(fit.probabilities[rows])[:, -2:].T
+    totals = explanation.expert_terms(fit, rows).sum(axis=1)
+    np.testing.assert_allclose(totals, np.log(best / second), atol=1e-4)
 
 
 def test_the_columns_named_are_each_nodes_most_typical(monkeypatch):

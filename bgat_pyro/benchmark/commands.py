@@ -3,6 +3,7 @@
 import sys
 import time
 from argparse import Namespace
+from contextlib import nullcontext
 
 from bgat_pyro.benchmark.baselines import BASELINES
 from bgat_pyro.benchmark.splits import split
@@ -10,16 +11,19 @@ from bgat_pyro.bgat import BGAT
 from bgat_pyro.cli.commands import point_to, validated
 from bgat_pyro.cli.printing import say
 from bgat_pyro.graph import Graph
-from bgat_pyro.output.files import FILES, write_results
+from bgat_pyro.output.files import FILES, reserved
+from bgat_pyro.output.labels import write_results
 from bgat_pyro.output.results import collect
 from bgat_pyro.readers.datasets import load_dataset
-from bgat_pyro.storage.atomic import check_output, output_folder
 
 
 def demo(arguments: Namespace) -> None:
     """Classify a benchmark graph from a few labels, beside a plain GAT on the same split."""
-    if arguments.out:
-        check_output(arguments.out, FILES, arguments.overwrite)
+    with reserved(arguments.out, FILES, arguments.overwrite) if arguments.out else nullcontext():
+        _demo(arguments)
+
+
+def _demo(arguments: Namespace) -> None:
     name, graph = _dataset(arguments)
     per_class = arguments.labels_per_class or (2 if name == "karate" else 5)
     visible, test = split(graph, per_class, arguments.seed)
@@ -33,9 +37,7 @@ def demo(arguments: Namespace) -> None:
         say(f"  {method:<10} {(predicted == graph.classes[graph.labels[test]]).mean():.1%}")
     say(f"BGAT took {seconds:.0f} s. This is one split; --seed draws another.")
     if arguments.out:
-        results = validated(collect(fitted, name), None)
-        with output_folder(arguments.out, FILES) as staging:
-            write_results(results, staging)
+        write_results(validated(collect(fitted, name), None), arguments.out)
         point_to(arguments.out)
 
 

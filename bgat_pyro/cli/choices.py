@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bgat_pyro.bgat import BGAT
-from bgat_pyro.cli.answers import class_called
-from bgat_pyro.graph import Graph
+from bgat_pyro.graph import Graph, class_called
 from bgat_pyro.inference.stacking.given_shares import check_shares, with_shares
+from bgat_pyro.models.measurements.edge_noise import EdgeNoise
 from bgat_pyro.readers.options import some
 
 if TYPE_CHECKING:
@@ -24,12 +24,13 @@ def chosen_model(arguments: Namespace, graph: Graph, start: Fit | None) -> BGAT:
     priors = list(dict.fromkeys(arguments.prior or ()))
     if model.guidance is None and (arguments.experts or arguments.class_shares or priors[1:]):
         raise ValueError(
-            "--paper's model has no pool of experts, which --experts, --class-shares and a "
+            "--paper's model has no experts to weigh, which --experts, --class-shares and a "
             "second --prior need"
         )
     parts = {
         "prior": priors[0] if len(priors) == 1 else priors,
         "inference": arguments.inference,
+        "sampler": chosen_noise(arguments, graph),
         "device": arguments.device,
         "experts": arguments.experts,
         "class_shares": arguments.class_shares and _shares(arguments.class_shares, graph),
@@ -52,6 +53,17 @@ def _shares(given: list[tuple[str, float]], graph: Graph) -> dict[Any, float]:
     except ValueError as error:
         raise ValueError(f"--class-shares: {error}") from None
     return shares
+
+
+def chosen_noise(arguments: Namespace, graph: Graph) -> EdgeNoise | None:
+    """Return the measurement with the rates that the flags give, or None for the graph's usual."""
+    if arguments.missing_rate is None and arguments.false_rate is None:
+        return None
+    if graph.reports is not None:
+        raise ValueError(
+            "--missing-rate and --false-rate describe one list; reports show their own"
+        )
+    return EdgeNoise(arguments.missing_rate, false_rate=arguments.false_rate)
 
 
 def ranked_class(text: str | None, model: BGAT, graph: Graph) -> Any:

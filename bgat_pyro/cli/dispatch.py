@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from bgat_pyro.cli.parser import parse
-from bgat_pyro.cli.printing import say
+from bgat_pyro.cli.printing import complain
 
 # The module that holds the function of each command's name.
 _HOMES = {
     "fit": "cli.commands",
     "predict": "cli.commands",
+    "reconstruct": "cli.commands",
     "demo": "benchmark.commands",
     "reproduce": "benchmark.commands",
 }
@@ -22,16 +23,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parsed = parse(arguments)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", error=True)
+            warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}")
             _run(parsed)
     except KeyboardInterrupt:
-        say("bgat-pyro: interrupted; earlier results are unchanged", error=True)
+        complain("bgat-pyro: interrupted; earlier results are unchanged")
         return 130
     except (ValueError, OSError, MemoryError) as error:
         cause = str(error) or "out of memory"
         if isinstance(error, OSError) and error.strerror:
             cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-        say(f"bgat-pyro: error: {cause}", error=True)
+        complain(f"bgat-pyro: error: {cause}")
         return 1
     return 0
 
@@ -41,5 +42,5 @@ def _run(parsed: Namespace) -> None:
 
     with compiling_ahead() as first_run:
         if first_run:
-            say("Compiling for this machine, which makes a first run slower.", error=True)
+            complain("Compiling for this machine, which makes a first run slower.")
         getattr(import_module(f"bgat_pyro.{_HOMES[parsed.command]}"), parsed.command)(parsed)

@@ -1,28 +1,26 @@
-"""The files that the commands write."""
+"""The files that the commands write, and the folder that they write them in."""
 
-from __future__ import annotations
-
+import itertools
+import re
+import shutil
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bgat_pyro.output.gexf import write_gexf
-from bgat_pyro.output.questions import write_questions
-from bgat_pyro.output.tables import names_beside_ids, write_csv
+from bgat_pyro.output.tables import write_csv
+from bgat_pyro.storage.atomic import claimed, staged_files
 
-if TYPE_CHECKING:
-    from bgat_pyro.output.results import Results
-
-PREDICTION_FILES = ("predictions.csv", "account.txt")
+ACCOUNT, QUESTIONS = "account.txt", "label_next.csv"
+PREDICTION_FILES = ("predictions.csv", "ranking.csv", ACCOUNT)
+_SHARED = ("report.html", "doubted_edges.csv", "missing_edges.csv")
 FILES = (
     *PREDICTION_FILES,
-    "report.html",
+    *_SHARED,
     "doubted_labels.csv",
-    "doubted_edges.csv",
-    "missing_edges.csv",
-    "label_next.csv",
-    "ranking.csv",
+    QUESTIONS,
     "changed_labels.csv",
     "classes.csv",
     "experts.csv",
@@ -30,30 +28,64 @@ FILES = (
     "graph.gexf",
     "fit.bgat",
 )
+TIE_FILES = (
+    ACCOUNT,
+    *_SHARED,
+    "statistics.csv",
+    "rates.csv",
+    "cleaned_edges.csv",
+    "cleaned.gexf",
+    "reconstruction.bgat",
+)
+_CHECKSUMS = "\nChecksums, by which --overwrite knows a table that you have edited:\n"
 
 
-def write_predictions(predictions: pd.DataFrame, account: str, folder: Path) -> None:
-    """Write the `PREDICTION_FILES` into `folder`."""
-    write_csv(names_beside_ids(predictions), folder / "predictions.csv")
-    (folder / "account.txt").write_text(account + "\n", encoding="utf-8")
+@contextmanager
+def reserved(folder: Path, names: Collection[str], overwrite: bool) -> Iterator[None]:
+    """Keep `folder` for one run that writes `names`, unless another command's results are there."""
+    with claimed(folder, names, overwrite):
+        for name in ("fit.bgat", "reconstruction.bgat", "predictions.csv"):
+            if name not in names and (folder / name).exists():
+                raise FileExistsError(
+                    f"{folder} holds another command's results ({name}); choose another --out"
+                )
+        yield
 
 
-def write_results(results: Results, folder: Path) -> None:
-    """Write those of the `FILES` that these results have into `folder`."""
-    from bgat_pyro.output.report import write_report
+@contextmanager
+def writing(
+    folder: Path,
+    names: Collection[str],
+    tables: Mapping[str, pd.DataFrame],
+    account: str,
+    taken: str | None = None,
+) -> Iterator[Path]:
+    """Write `tables` and `account`, and yield the place for the rest of `names`.
 
-    write_predictions(results.predictions, results.account, folder)
-    for name, frame in results.lists.items():
-        if name != "label_next":
-            write_csv(names_beside_ids(frame), folder / f"{name}.csv")
-    write_questions(results, folder / "label_next.csv")
-    write_csv(results.classes.reset_index(), folder / "classes.csv")
-    if results.experts is not None:
-        write_csv(results.experts.reset_index(), folder / "experts.csv")
-    if results.validation is not None:
-        scores = results.validation.summary.rename_axis("method").reset_index()
-        write_csv(scores, folder / "cross_validation.csv")
-    fit = results.fit
-    write_gexf(fit.graph, results.predictions, fit.state.edges.p_real, folder / "graph.gexf")
-    write_report(results, folder / "report.html")
-    fit.save(folder / "fit.bgat")
+    A table that the user has edited is kept under another name, unless its checksum is `taken`:
+    that of the file whose answers and notes this run carries on.
+    """
+    with staged_files(folder, names) as staging:
+        for name, frame in tables.items():
+            write_csv(frame, staging / f"{name}.csv")
+        yield staging
+        sums = (f"  {path.name} {checksum(path)}\n" for path in sorted(staging.glob("*.csv")))
+        (staging / ACCOUNT).write_text(
+            f"{account}\n{_CHECKSUMS}{''.join(sums)}", "utf-8", "backslashreplace"
+        )
+        _keep_edited(folder, taken)
+
+
+def checksum(path: Path) -> str:
+    """Return a short text that changes when the file does."""
+    return f"{zlib.crc32(path.read_bytes()):08x}"
+
+
+def _keep_edited(folder: Path, taken: str | None) -> None:
+    if not (folder / ACCOUNT).is_file():
+        return
+    _, _, listed = (folder / ACCOUNT).read_text("utf-8", "replace").partition(_CHECKSUMS)
+    for name, written in re.findall(r"(\w+)\.csv (\w+)", listed):
+        if (path := folder / f"{name}.csv").is_file() and checksum(path) not in (written, taken):
+            copies = (folder / f"{name}.edited-{number}.csv" for number in itertools.count(1))
+            shutil.copy2(path, next(copy for copy in copies if not copy.exists()))

@@ -9,60 +9,84 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.explanation import contested
+from bgat_pyro.explanation import contested, expert_terms
 from bgat_pyro.graph import Graph, rows_of
 from bgat_pyro.output import reasons
 from bgat_pyro.output.drawing import colours, layout
-from bgat_pyro.output.results import DOUBTED, Results
+from bgat_pyro.output.results import Results
+from bgat_pyro.output.wording import phrase
+from bgat_pyro.text import visible
 
 MOST_NODES, MOST_EDGES, MOST_DRAWN_EDGES, MOST_ROWS = 100_000, 300_000, 30_000, 20_000
-# Fractions are stored as whole numbers of these parts. Attention is only shown in percent.
-_FINE, _COARSE = 10_000, 100
+# Fractions are stored as whole numbers of these parts. The rough ones show only two decimals.
+_FINE, _COARSE, _ROUGH = 10_000, 100, ("attention", "effects", "totals")
+_TERMS = 4
 _ENDS = ("id", "source", "target")
 _CLASSES = ("label", "given_label", "alternative", "earlier_label")
+_Arrays = dict[str, np.ndarray]
 
 
-def page_data(results: Results) -> dict[str, Any]:
-    """Return the page's JSON. Its nodes are numbered by their place in the page."""
-    graph = results.fit.graph
-    lists = {name: _by_rows(frame.head(MOST_ROWS), graph) for name, frame in results.lists.items()}
-    urgent = _by_urgency(graph, lists)[:MOST_NODES]
-    rows = np.sort(urgent)
-    place = np.full(graph.num_nodes + 1, -1)  # The last entry keeps -1 as -1.
-    place[rows] = np.arange(len(rows))
-    nodes = _nodes(results, rows)
-    edges = _edges(results, place)
-    shown = Graph(edges["ends"], ids=range(len(rows)))
-    nodes["x"], nodes["y"] = layout(shown, nodes["label"]).T
-    data = {
-        "ids": [str(name) for name in graph.ids[rows].tolist()],
-        "names": None if graph.names is None else graph.names[rows].tolist(),
-        "classes": [str(name) for name in graph.classes],
-        "colours": colours(graph.num_classes),
-        "directed": graph.directed,
+class Selection:
+    """The `rows` of a graph that a page holds, and the `place` of each node there, or -1."""
+
+    def __init__(self, graph: Graph, lists: dict[str, pd.DataFrame]) -> None:
+        self.graph = graph
+        self.lists = {name: _by_rows(frame.head(MOST_ROWS), graph) for name, frame in lists.items()}
+        self.urgent = _by_urgency(graph, self.lists)[:MOST_NODES]
+        self.rows = np.sort(self.urgent)
+        self.place = np.full(graph.num_nodes + 1, -1)  # The last entry keeps -1 as -1.
+        self.place[self.rows] = np.arange(len(self.rows))
+
+    def data(self, nodes: _Arrays, edges: _Arrays) -> dict[str, Any]:
+        """Return the page's JSON, with values for each of its `nodes`, and for all the `edges`."""
+        graph, rows = self.graph, self.rows
+        edges = edges | {"ends": self.place[graph.edges]}
+        kept = _kept_edges(edges)
+        x, y = layout(Graph(edges["ends"][kept], ids=range(len(rows))), nodes.get("label")).T
+        degree = np.bincount(graph.edges.ravel(), minlength=graph.num_nodes)[rows]
+        return {
+            "ids": [visible(name) for name in graph.ids[rows].tolist()],
+            "names": None if graph.names is None else list(map(visible, graph.names[rows])),
+            "directed": graph.directed,
+            "judgesEdges": True,
+            "drawnEdges": MOST_DRAWN_EDGES,
+            "nodes": _packed(nodes | {"x": x, "y": y, "degree": degree}),
+            "edges": _packed({name: values[kept] for name, values in edges.items()}),
+            "lists": {name: _packed(self._list(frame)) for name, frame in self.lists.items()},
+            "stamp": zlib.crc32(x.tobytes() + edges["real"].tobytes()),
+        }
+
+    def _list(self, frame: pd.DataFrame) -> _Arrays:
+        ends = {name: self.place[frame[name].to_numpy()] for name in _ENDS if name in frame}
+        listed = frame.assign(**ends)[np.all([each >= 0 for each in ends.values()], axis=0)]
+        return {str(name): column.to_numpy() for name, column in listed.items()}
+
+
+def of_labels(results: Results, lists: dict[str, pd.DataFrame]) -> dict[str, Any]:
+    """Return the JSON of a fit's page, which shows these `lists`."""
+    fit, shown = results.fit, Selection(results.fit.graph, lists)
+    doubted = np.zeros(fit.graph.num_edges, bool) if results.doubted is None else results.doubted
+    edges = {"real": fit.state.edges.p_real, "doubted": doubted}
+    if (attention := reasons.edge_attention(fit)) is not None:
+        edges["attention"] = attention
+    return shown.data(_labels(results, lists["doubted_labels"], shown.rows), edges) | {
+        "classes": [visible(name) for name in fit.graph.classes],
+        "colours": colours(fit.graph.num_classes),
         "judgesEdges": results.doubted is not None,
-        "doubtedFrom": DOUBTED,
-        "drawnEdges": MOST_DRAWN_EDGES,
-        "nodes": {name: _packed(values) for name, values in nodes.items()},
-        "edges": {
-            name: _packed(values, _COARSE if name == "attention" else _FINE)
-            for name, values in edges.items()
-        },
-        "reasons": None if results.experts is None else _reasons(results, rows, place, urgent),
-        "lists": {name: _list(frame, place) for name, frame in lists.items()},
+        "reasons": None if results.experts is None else _reasons(results, shown),
     }
-    return data | {"stamp": zlib.crc32(nodes["confidence"].tobytes())}
 
 
-def _packed(values: np.ndarray, parts: int = _FINE) -> dict[str, Any]:
-    """Return an array as base64 of the narrowest integers that hold it. NaN becomes -1."""
-    if values.dtype.kind == "f":
-        values = np.rint(np.nan_to_num(values, nan=-1) * parts).astype(np.int64)
-    else:
-        parts = 1
-    width = next(each for each in (1, 2, 4) if abs(values).max(initial=0) < 2 ** (8 * each - 1))
-    text = base64.b64encode(values.astype(f"<i{width}").tobytes()).decode()
-    return {"base64": text, "width": width, "parts": parts}
+def _packed(arrays: _Arrays) -> dict[str, Any]:
+    """Return each array as base64 of the narrowest integers that hold it. NaN becomes -1."""
+    packed = {}
+    for name, values in arrays.items():
+        parts = 1 if values.dtype.kind != "f" else _COARSE if name in _ROUGH else _FINE
+        values = np.rint(np.nan_to_num(values.astype(float), nan=-1) * parts)
+        width = next(each for each in (1, 2, 4) if abs(values).max(initial=0) < 2 ** (8 * each - 1))
+        text = base64.b64encode(values.astype(f"<i{width}").tobytes()).decode()
+        packed[name] = {"base64": text, "width": width, "parts": parts}
+    return packed
 
 
 def _by_rows(frame: pd.DataFrame, graph: Graph) -> pd.DataFrame:
@@ -85,37 +109,34 @@ def _by_urgency(graph: Graph, lists: dict[str, pd.DataFrame]) -> np.ndarray:
     return pd.unique(np.concatenate([listed, near, generator.permutation(graph.num_nodes)]))
 
 
-def _nodes(results: Results, rows: np.ndarray) -> dict[str, np.ndarray]:
-    graph, pair = results.fit.graph, contested(results.fit, rows)
-    chances = results.fit.state.probabilities[rows[:, None], pair]
-    pair[results.predictions["label"].isna().to_numpy()[rows]] = -1
-    doubts = _by_rows(results.lists["doubted_labels"], graph).set_index("id").reindex(rows)
+def _labels(results: Results, doubts: pd.DataFrame, rows: np.ndarray) -> _Arrays:
+    graph, (label, second) = results.fit.graph, contested(results.fit, rows).T
+    doubts = _by_rows(doubts, graph).set_index("id").reindex(rows)
+    # Where a label is doubted, the runner-up is the class that the doubt speaks for.
+    likelier = doubts["alternative"].fillna(-1).to_numpy(int)
+    runner_up = np.where((likelier >= 0) & (likelier != label), likelier, second)
+    chances, classified = results.fit.probabilities, results.predictions["label"].notna().to_numpy()
     return {
-        "label": pair[:, 0],
-        "confidence": np.where(pair[:, 0] >= 0, chances[:, 0], np.nan),
-        "second": pair[:, 1],
-        "secondChance": chances[:, 1],
+        "label": np.where(classified[rows], label, -1),
+        "confidence": chances[rows, label],
+        "second": np.where(classified[rows], runner_up, -1),
+        "secondChance": chances[rows, runner_up],
+        "hasTerms": runner_up == second,
         "given": graph.labels[rows],
         "doubt": doubts["doubt"].to_numpy(float),
-        "alternative": doubts["alternative"].fillna(-1).to_numpy(int),
-        "degree": np.bincount(graph.edges.ravel(), minlength=graph.num_nodes)[rows],
     }
 
 
-def _edges(results: Results, place: np.ndarray) -> dict[str, np.ndarray]:
+def _kept_edges(edges: _Arrays) -> np.ndarray:
     """Return the page's edges, those to be drawn first: doubted ones, then others at random."""
-    fit, generator = results.fit, np.random.default_rng(0)
-    ends, attention = place[fit.graph.edges], reasons.edge_attention(fit)
+    ends, generator = edges["ends"], np.random.default_rng(0)
     kept = np.flatnonzero(ends.min(axis=1, initial=0) >= 0)
     if len(kept) > MOST_EDGES:
-        worth = generator.random((len(kept), 2)) if attention is None else attention[kept]
-        kept = kept[_first_of_each_node(ends[kept], worth)]
+        worth = edges["attention"] if "attention" in edges else generator.random(ends.shape)
+        kept = kept[_first_of_each_node(ends[kept], worth[kept])]
     kept = generator.permutation(kept)
-    if results.doubted is not None:
-        early = results.doubted[kept] & (results.doubted[kept].cumsum() <= MOST_DRAWN_EDGES // 2)
-        kept = np.append(kept[early], kept[~early])
-    edges = {"ends": ends[kept], "real": fit.state.edges.p_real[kept].astype(float)}
-    return edges if attention is None else edges | {"attention": attention[kept]}
+    early = edges["doubted"][kept] & (edges["doubted"][kept].cumsum() <= MOST_DRAWN_EDGES // 2)
+    return np.append(kept[early], kept[~early])
 
 
 def _first_of_each_node(ends: np.ndarray, worth: np.ndarray) -> np.ndarray:
@@ -126,22 +147,16 @@ def _first_of_each_node(ends: np.ndarray, worth: np.ndarray) -> np.ndarray:
     return np.argsort(ranks.reshape(-1, 2).min(axis=1), kind="stable")[:MOST_EDGES]
 
 
-def _reasons(
-    results: Results, rows: np.ndarray, place: np.ndarray, urgent: np.ndarray
-) -> dict[str, Any]:
-    names, experts, effects = reasons.strongest_experts(results.fit, rows)
-    phrases, columns = reasons.telling_columns(results.fit, rows)
-    return {
-        "expertNames": names,
-        "experts": _packed(experts),
-        "effects": _packed(effects, _COARSE),
-        "labels": _packed(place[reasons.pulling_labels(results.fit, rows, place[urgent])]),
-        "phrases": phrases,
-        "columns": _packed(columns),
+def _reasons(results: Results, shown: Selection) -> dict[str, Any]:
+    fit, rows, place = results.fit, shown.rows, shown.place
+    terms, (phrases, columns) = expert_terms(fit, rows), reasons.telling_columns(fit, rows)
+    largest = np.argsort(-abs(terms.to_numpy()), axis=1)[:, :_TERMS]
+    arrays = {
+        "terms": largest,
+        "effects": np.take_along_axis(terms.to_numpy(), largest, axis=1),
+        "totals": terms.to_numpy().sum(axis=1),
+        "labels": place[reasons.pulling_labels(fit, rows, place[shown.urgent])],
+        "columns": columns,
     }
-
-
-def _list(frame: pd.DataFrame, place: np.ndarray) -> dict[str, Any]:
-    ends = {name: place[frame[name].to_numpy()] for name in _ENDS if name in frame}
-    listed = frame.assign(**ends)[np.all([each >= 0 for each in ends.values()], axis=0)]
-    return {str(name): _packed(column.to_numpy()) for name, column in listed.items()}
+    names = [visible(phrase(name)) for name in terms.columns]
+    return _packed(arrays) | {"termNames": names, "phrases": phrases}

@@ -10,22 +10,15 @@ import scipy.sparse as sp
 from bgat_pyro import explanation
 from bgat_pyro.models.inputs.undirected import pair_of_edge, undirected
 from bgat_pyro.models.kernels.patterns import Adjacency
+from bgat_pyro.text import visible
 
 if TYPE_CHECKING:
     from bgat_pyro.fit import Fit
 
-_EXPERTS, _LABELS, _COLUMNS = 4, 3, 3
+_LABELS, _COLUMNS = 3, 3
 # Every node is compared with every label, so only this many pairs are.
 _MOST_LABEL_PAIRS = 20_000_000
 _CHUNK_CELLS = 500_000
-
-
-def strongest_experts(fit: Fit, rows: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """Return the terms' names, and each row's largest terms either way, with their effects."""
-    terms = explanation.expert_terms(fit, rows)
-    effects = terms.to_numpy()
-    best = np.argsort(-abs(effects), axis=1)[:, :_EXPERTS]
-    return terms.columns.tolist(), best, np.take_along_axis(effects, best, axis=1)
 
 
 def pulling_labels(fit: Fit, rows: np.ndarray, priority: np.ndarray) -> np.ndarray:
@@ -57,7 +50,8 @@ def telling_columns(fit: Fit, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
     prefix = "feature " * (fit.graph.feature_names is None)
     counted = (blanks == 0) & ((features < 0).sum(axis=0) == 0)  # As words and categories are.
     phrases = [
-        f"{prefix}{names[column]}" + ("" if counted[column] else " (high)" if high else " (low)")
+        f"{prefix}{visible(names[column])}"
+        + ("" if counted[column] else " (high)" if high else " (low)")
         for column, high in zip(*np.divmod(used[1:], 2), strict=True)
     ]
     return phrases, codes[1:].reshape(keys.shape) - 1

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from bgat_pyro.checks.answer_checks import FitDiagnosis
 from bgat_pyro.frames import pair_frame
 from bgat_pyro.graph import rows_of
 from bgat_pyro.inference.summaries.estimates import open_rows
-from bgat_pyro.output.advice import for_the_command_line
+from bgat_pyro.output.wording import for_the_command_line, phrase
 from bgat_pyro.readers.account import account_text
 
 if TYPE_CHECKING:
@@ -24,8 +23,10 @@ if TYPE_CHECKING:
 DOUBTED = 0.5
 """An edge or a label is called doubted when it is more likely wrong than right."""
 
-_EDGES_LISTED = 100
+EDGES_LISTED = 100
 _SUGGESTIONS = 10
+# An expert with less weight, which would print as 0%, is left to experts.csv.
+_LEAST_WEIGHT = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +41,8 @@ class Results:
         Which edges are probably spurious. None if the model has no notion of spurious.
     estimate
         `Fit.estimated_accuracy`. None if every node has a label, or the fit is not calibrated.
-    ranked, answers
-        The class of ``lists["ranking"]``, and the labels that came from ``--answers``.
+    ranked
+        The class of ``lists["ranking"]``.
     unscored
         Why there is no `validation`.
     """
@@ -57,9 +58,21 @@ class Results:
     experts: pd.DataFrame | None
     account: str
     ranked: Any
-    answers: Mapping[Any, Any]
     validation: Validation | None = None
     unscored: str = "validation was not run"
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The weight of each expert that has some, under a plain phrase for it."""
+        weights = {} if self.experts is None else self.experts["weight"].to_dict()
+        return {phrase(name): each for name, each in weights.items() if each >= _LEAST_WEIGHT}
+
+    @property
+    def guess(self) -> float:
+        """The accuracy of always guessing the commonest class: held out, or else on all nodes."""
+        if self.validation is None:
+            return float(self.shares["share"].max())
+        return float(self.validation.predictions["given_label"].value_counts(normalize=True).max())
 
     @cached_property
     def classes(self) -> pd.DataFrame:
@@ -76,13 +89,7 @@ class Results:
         return pd.concat(parts, axis=1).rename_axis("class")
 
 
-def collect(
-    fit: Fit,
-    title: str,
-    suggestions: int | None = None,
-    ranked: Any = None,
-    answers: Mapping[Any, Any] | None = None,
-) -> Results:
+def collect(fit: Fit, title: str, suggestions: int | None = None, ranked: Any = None) -> Results:
     """Ask a fit for everything that is written out."""
     predictions, guided = fit.to_frame(), fit.model.guidance is not None
     doubted = fit.state.edges.p_real < DOUBTED if fit.state.sampler.judges_edges else None
@@ -90,7 +97,7 @@ def collect(
         "doubted_labels": fit.doubted_labels(),
         "label_next": _suggested(fit, predictions, suggestions),
         "doubted_edges": _least_real(fit, doubted),
-        "missing_edges": fit.missing_edges(_EDGES_LISTED),
+        "missing_edges": fit.missing_edges(EDGES_LISTED),
     }
     if ranked is not None:
         lists["ranking"] = fit.ranking(ranked)
@@ -108,7 +115,6 @@ def collect(
         experts=fit.experts if guided else None,
         account=fit.graph.account or account_text(fit.graph),
         ranked=ranked,
-        answers=answers or {},
     )
 
 
@@ -120,6 +126,6 @@ def _suggested(fit: Fit, predictions: pd.DataFrame, wanted: int | None) -> pd.Da
 
 def _least_real(fit: Fit, doubted: np.ndarray | None) -> pd.DataFrame:
     p_real = fit.state.edges.p_real
-    listed = max(_EDGES_LISTED, 0 if doubted is None else int(doubted.sum()))
+    listed = max(EDGES_LISTED, 0 if doubted is None else int(doubted.sum()))
     worst = np.argsort(p_real, kind="stable")[:listed]
     return pair_frame(fit.graph, fit.graph.edges[worst], p_real=p_real[worst])

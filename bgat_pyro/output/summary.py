@@ -1,33 +1,35 @@
 """A fit's results as the command line prints them."""
 
 import textwrap
+from typing import Any
 
 import pandas as pd
 
 from bgat_pyro.output.results import Results
-from bgat_pyro.output.verdict import verdict
-
-LEAST_WEIGHT = 0.005
-"""An expert with less weight, which would print as 0%, is left to ``experts.csv``."""
+from bgat_pyro.output.verdict import Verdict, verdict
+from bgat_pyro.text import visible
 
 _WIDTH = 100
-_MOST_CLASSES = 20
+_MOST_ROWS = 20
 
 
 def summary(results: Results) -> str:
     """Return the tables, and last, where it stays on the screen, the verdict."""
     parts = [_classes(results.classes)]
     if results.validation is not None:
-        parts.append(f"On your own labels, held out:\n{_table(results.validation.summary)}")
-    if results.experts is not None:
-        weights = results.experts["weight"][lambda weight: weight >= LEAST_WEIGHT]
-        listed = "; ".join(f"{name} {weight:.0%}" for name, weight in weights.items())
-        parts.append(_wrapped(f"Experts' weights: {listed or 'none'}."))
-    judged = verdict(results)
-    parts.append("\n".join(_wrapped(fact) for fact in judged.facts))
+        parts.append(f"On your own labels, held out:\n{table_text(results.validation.summary)}")
+    if results.weights:
+        listed = "; ".join(f"{words} {weight:.0%}" for words, weight in results.weights.items())
+        parts.append(_wrapped(f"The labels rest on: {listed}."))
+    return closed(parts, verdict(results))
+
+
+def closed(parts: list[str], judged: Verdict) -> str:
+    """Return `parts`, and then the verdict in its frame."""
+    facts = "\n".join(_wrapped(fact) for fact in judged.facts)
     rule = ("!" if judged.grade in ("bad", "unknown") else "-") * _WIDTH
     lines = [f"{judged.banner.upper()}. {judged.headline}", *(f"- {c}" for c in judged.cautions)]
-    return "\n\n".join([*parts, "\n".join([rule, *map(_wrapped, lines), rule])])
+    return "\n\n".join([*parts, facts, "\n".join([rule, *map(_wrapped, lines), rule])])
 
 
 def _classes(classes: pd.DataFrame) -> str:
@@ -38,14 +40,16 @@ def _classes(classes: pd.DataFrame) -> str:
     else:
         shown = shown.drop(columns=["predicted", "low", "high"])
     heading += "; precision and recall are held out" * ("recall" in shown)
-    text = f"{heading}:\n{_table(shown.head(_MOST_CLASSES))}"
-    more = len(classes) - _MOST_CLASSES
-    return text + f"\nand {more:,} more in classes.csv" * (more > 0)
+    return f"{heading}:\n{table_text(shown, file='classes.csv')}"
 
 
-def _table(frame: pd.DataFrame) -> str:
-    return frame.rename_axis(None).to_string(float_format="{:.1%}".format, na_rep="-")
+def table_text(frame: pd.DataFrame, number: Any = "{:.1%}".format, file: str = "") -> str:
+    """Return a table's first rows as text, and name the `file` that holds the rest."""
+    named = frame.head(_MOST_ROWS).rename(index=visible).rename_axis([None] * frame.index.nlevels)
+    more = len(frame) - _MOST_ROWS
+    text = named.to_string(float_format=number, na_rep="-")
+    return text + f"\nand {more:,} more in {file}" * (more > 0)
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return textwrap.fill(visible(text), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)

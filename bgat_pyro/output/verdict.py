@@ -30,7 +30,6 @@ _LABEL_FINDINGS = (
     "labels_unlike_other_nodes",
     "class_predicted_nowhere",
 )
-_DATA_FINDINGS = (*_LABEL_FINDINGS, "edges_like_random", "unfitted_labels")
 _CONFIDENT = 0.9
 _FEW_LABELS = 3
 # A class is poorly found under this recall, and well ranked from this area under the ROC curve.
@@ -60,28 +59,22 @@ class Verdict:
 
 
 def verdict(results: Results) -> Verdict:
-    """Judge a fit by its findings, its held-out scores and its own estimate, in that order."""
-    found = {each.name: each for each in results.diagnosis}
-    findings = [_worded(found[name]) for name in _DATA_FINDINGS if name in found]
-    cautions, guessing = _weaknesses(results), _like_a_guess(results)
+    """Judge a fit by its held-out scores, its findings and its own estimate, in that order."""
+    found = {each.name: worded(each) for each in results.diagnosis}
+    unlike = [found.pop(name) for name in _LABEL_FINDINGS if name in found]
+    cautions, guessing = [*found.values(), *_weaknesses(results)], _like_a_guess(results)
     facts = [*_confidence(results), *_lists(results), *_edges(results)]
-    if others := len(found) - len(findings):
-        facts.append(
-            f"The checks on the computation found {count(others, 'problem')}; see the diagnostics."
-        )
-    if found.keys() & _LABEL_FINDINGS:
-        cautions = [*findings[1:], *guessing, *cautions]
-        return Verdict("bad" if guessing else "unknown", findings[0], cautions, facts)
-    cautions = [*findings, *_one_class_dominates(results), *cautions]
-    facts = [*_held_out(results), *facts]
-    if guessing:
-        return Verdict("bad", guessing[0], cautions, facts)
+    if not unlike:
+        cautions, facts = [*_one_class_dominates(results), *cautions], [*_held_out(results), *facts]
+    if grave := [*guessing, *unlike]:
+        return Verdict("bad" if guessing else "unknown", grave[0], [*grave[1:], *cautions], facts)
     if results.estimate is None and results.validation is None:
         return Verdict("unknown", cautions[-1], cautions[:-1], facts)
     return Verdict("caution" if cautions else "good", _accuracy(results), cautions, facts)
 
 
-def _worded(finding: Finding) -> str:
+def worded(finding: Finding) -> str:
+    """Return a finding with its advice."""
     return f"{finding.message} {finding.advice}".strip()
 
 
@@ -100,17 +93,15 @@ def _accuracy(results: Results) -> str:
     if results.validation is not None:
         ours = results.validation.summary.iloc[0]
         sentences.append(f"On labels that it was not shown, the model was {_plausibly(ours)}.")
-    return " ".join(sentences)
-
-
-def _commonest(held_out: pd.DataFrame) -> float:
-    return float(held_out["given_label"].value_counts().max() / len(held_out))
+    return " ".join(
+        [*sentences, f"Always guessing the commonest class scores {results.guess:.0%}."]
+    )
 
 
 def _like_a_guess(results: Results) -> list[str]:
     if results.validation is None:
         return []
-    ours, guess = results.validation.summary.iloc[0], _commonest(results.validation.predictions)
+    ours, guess = results.validation.summary.iloc[0], results.guess
     if ours["low"] > guess or _tells_the_rare_apart(results):
         return []
     return [
@@ -169,10 +160,7 @@ def _held_out(results: Results) -> list[str]:
     if results.validation is None:
         return []
     held_out = results.validation.predictions
-    sentences = [
-        f"The check hid {len(held_out):,} of your labels, a part at a time. Always guessing the "
-        f"commonest class scores {_commonest(held_out):.0%} on them."
-    ]
+    sentences = [f"The check hid {len(held_out):,} of your labels, a part at a time."]
     if len(confident := held_out[held_out["confidence"] >= _CONFIDENT]):
         right = int((confident["label"] == confident["given_label"]).sum())
         sentences.append(
@@ -227,4 +215,4 @@ def _edges(results: Results) -> list[str]:
             "holds the edge."
         ]
     spurious, edges = int(np.sum(results.doubted)), len(results.doubted)
-    return [f"Edges more likely spurious than real: {spurious:,} of {edges:,}."] if edges else []
+    return [f"Edges more likely false than real: {spurious:,} of {edges:,}."] if edges else []

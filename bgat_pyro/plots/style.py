@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.text import visible
 
 if TYPE_CHECKING:
     from bgat_pyro.posterior import Posterior
@@ -44,7 +45,7 @@ def node_names(graph: Graph) -> pd.Index:
 
 
 def shortened(name: Any) -> str:
-    text = " ".join(str(name).split())
+    text = visible(" ".join(str(name).split()))
     return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
 
 

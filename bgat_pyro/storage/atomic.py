@@ -2,15 +2,16 @@
 
 import os
 import shutil
+import stat
 import tempfile
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-_STAGING = ".bgat-partial-"
+_STAGING, _CLAIM = ".bgat-partial-", ".bgat-lock"
 # A run locks its staging folder straight after making it, so an unlocked one this old is dead.
 _SECONDS_TO_LOCK = 60
 
@@ -20,7 +21,7 @@ def staged_files(folder: Path, names: Collection[str]) -> Iterator[Path]:
     """Yield an empty folder to write in, whose files then replace `names` in `folder`.
 
     Either all of `names` are replaced (or removed, if not written) or none is. Other files in
-    `folder` are never touched. An error names the file's final place.
+    `folder` are never touched, and permissions are kept. An error names the file's final place.
     """
     _refuse_folders(folder, names)
     with _naming_the_target(folder, names), _staging(folder) as (new, old):
@@ -28,6 +29,7 @@ def staged_files(folder: Path, names: Collection[str]) -> Iterator[Path]:
         for path in new.iterdir():
             with path.open("r+b") as file:
                 os.fsync(file.fileno())  # A full disk may only show itself here.
+        _keep_permissions(folder, new, names)
         _swap(folder, new, old, names)
 
 
@@ -85,6 +87,23 @@ def _may_be_stale(staging: Path) -> bool:
     return (staging / "new").is_dir() or time.time() - status.st_mtime > _SECONDS_TO_LOCK
 
 
+def _keep_permissions(folder: Path, new: Path, names: Collection[str]) -> None:
+    """Give each file the permissions of the one it replaces, or else of the most private one."""
+    earlier = {name: folder / name for name in names if (folder / name).exists()}
+    if not earlier:
+        return
+    strictest = min(earlier.values(), key=lambda path: (path.stat().st_mode & 0o077).bit_count())
+    for path in new.iterdir():
+        model = earlier.get(path.name, strictest)
+        shutil.copystat(model, path)  # Unlike copymode, this brings an access control list too.
+        os.utime(path)
+        if (status := model.stat()).st_gid != path.stat().st_gid:
+            try:
+                os.chown(path, -1, status.st_gid)
+            except OSError:  # The rights of that group must not pass to ours.
+                path.chmod(stat.S_IMODE(status.st_mode) & ~stat.S_IRWXG)
+
+
 def _swap(folder: Path, new: Path, old: Path, names: Collection[str]) -> None:
     written = [name for name in names if (new / name).exists()]
     if len(names) == len(written) == 1:
@@ -105,23 +124,31 @@ def _swap(folder: Path, new: Path, old: Path, names: Collection[str]) -> None:
         raise
 
 
-def check_output(folder: Path, names: Collection[str], overwrite: bool) -> None:
-    """Refuse, before any work, a folder that cannot be written, or that holds files to be kept."""
+@contextmanager
+def claimed(folder: Path, names: Collection[str], overwrite: bool) -> Iterator[None]:
+    """Keep `folder` for one run. Refuse one that is in use, unwritable, or holds files to keep."""
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file; --out names a folder")
     _refuse_folders(folder, names)
-    with _made(folder), _naming_the_target(folder, ()), _staging(folder):
-        if not overwrite and any(not path.name.startswith(_STAGING) for path in folder.iterdir()):
-            raise FileExistsError(
-                f"{folder} holds files; choose another folder, or add --overwrite"
-            )
-
-
-@contextmanager
-def output_folder(folder: Path, names: Collection[str]) -> Iterator[Path]:
-    """Like `staged_files`, for a folder that may not exist yet."""
-    with _made(folder), staged_files(folder, names) as staging:
-        yield staging
+    with _made(folder):
+        with _naming_the_target(folder, ()), _staging(folder):
+            lock = FileLock(folder / _CLAIM, timeout=0)
+        try:
+            with suppress(NotImplementedError):
+                lock.acquire()
+        except Timeout:
+            raise FileExistsError(f"another run is writing to {folder}; choose another") from None
+        try:
+            others = (not path.name.startswith((_STAGING, _CLAIM)) for path in folder.iterdir())
+            if not overwrite and any(others):
+                raise FileExistsError(
+                    f"{folder} holds files; choose another folder, or add --overwrite"
+                )
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes it on release, and not before.
+                (folder / _CLAIM).unlink()
+            lock.release()
 
 
 @contextmanager

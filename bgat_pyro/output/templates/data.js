@@ -1,22 +1,20 @@
-// The fit, as page_data.py packed it, and plain facts about a node.
-function unpacked(key, value) {
-  if (value?.base64 === undefined) return value;
-  const text = atob(value.base64);
-  const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
+// The results, as page_data.py packed them, and plain facts about a node.
+function unpacked(value) {
+  if (value?.base64 === undefined) {
+    return value?.constructor === Object ? Object.fromEntries(Object.entries(value).map(([key, each]) => [key, unpacked(each)])) : value;
+  }
+  const text = atob(value.base64), bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
   const numbers = new { 1: Int8Array, 2: Int16Array, 4: Int32Array }[value.width](bytes.buffer);
-  return value.parts === 1 ? numbers : Float64Array.from(numbers, (each) => each / value.parts);
+  return value.parts === 1 ? numbers : new Float64Array(numbers).map((each) => each / value.parts);
 }
 
-const data = JSON.parse(document.getElementById("data").textContent, unpacked);
+const data = unpacked(JSON.parse(document.getElementById("data").textContent));
 const { nodes, edges } = data;
 const everyNode = data.ids.map((_, node) => node);
 
 const nameOf = (node) => (data.names && data.names[node] !== data.ids[node] ? data.names[node] : "");
-const isDoubted = (node) => nodes.doubt[node] > data.doubtedFrom;
-const isSpurious = (edge) => data.judgesEdges && edges.real[edge] < data.doubtedFrom;
-// The fit has seen a node's own label, so its confidence says nothing against a doubt about that.
-const leansOnDoubt = (node) => isDoubted(node) && nodes.label[node] === nodes.given[node];
-const sureness = (node) => (leansOnDoubt(node) ? 1 - nodes.doubt[node] : nodes.confidence[node]);
+const isSpurious = (edge) => edges.doubted[edge] === 1;
 
 // One node's entries in a table that has the same number for every node.
 function rowOf(table, node) {

@@ -1,15 +1,14 @@
 // The canvas and its legend.
 const canvas = byId("canvas"), pen = canvas.getContext("2d", { willReadFrequently: true });
-const EDGE = "#6b7686", SPURIOUS = "#d7191c", INK = "#000", UNCLASSIFIED = "#b9c0cc";
-// Blues, so that red only ever marks a doubt about your input.
-const BANDS = [[0.9, "#c6dbef", "90% confident or more"], [0.75, "#82badb", "75–90%"], [0.5, "#3585c0", "50–75%"], [0, "#08255b", "under 50%"]];
-const MARGIN = 30, MOST_ZOOM = 400, MOST_ZOOM_TO_CHOSEN = 12, FEW = 20, FADED = 0.07, BESIDE_CHOSEN = 0.3;
+const EDGE = "#6b7686", SPURIOUS = "#d7191c", MISSING = "#007a58", INK = "#000";
+const MARGIN = 30, MOST_ZOOM = 400, MOST_ZOOM_TO_CHOSEN = 12, FEW = 20, FOUND_RADIUS = 5, FADED = 0.07, BESIDE_CHOSEN = 0.3;
 // Past this many nodes, edges are left out while the view moves, and return after a pause.
 const SLOW_GRAPH = 3000, PAUSE = 150;
 const drawnEdges = [...Array(Math.min(edges.real.length, data.drawnEdges)).keys()];
-const mostlyUnlabelled = everyNode.filter(FILTERS.given).length < everyNode.length / 4;
+const mostlyUnlabelled = everyNode.filter(PAGE.isRinged).length < everyNode.length / 4;
 
 const scale = () => (Math.min(canvas.clientWidth, canvas.clientHeight) - MARGIN) * state.view.zoom;
+const nodeRadius = () => Math.max(1.2, Math.min(8, (0.16 * scale()) / Math.sqrt(everyNode.length * state.view.zoom)));
 
 function screenPositions() {
   const size = scale(), left = canvas.clientWidth / 2, top = canvas.clientHeight / 2, { x, y } = state.view;
@@ -23,11 +22,6 @@ function viewAround({ node, other }) {
   const reach = others.reduce((most, each) => Math.max(most, gap(each)), 0);
   const closest = Math.min(MOST_ZOOM_TO_CHOSEN, Math.max(1, Math.sqrt(everyNode.length) / 5));
   return { zoom: Math.min(closest, 0.45 / reach), x: nodes.x[node], y: nodes.y[node] };
-}
-
-function nodeColour(node) {
-  if (nodes.label[node] < 0) return UNCLASSIFIED;
-  return state.colouring === "class" ? data.colours[nodes.label[node]] : BANDS.find(([least]) => sureness(node) >= least)[1];
 }
 
 function line({ x, y }, a, b) {
@@ -62,6 +56,10 @@ function drawEdges(frame, settled) {
       if (isSpurious(edge) === spurious) line(frame, edges.ends[2 * edge], edges.ends[2 * edge + 1]);
     }
   }
+  Object.assign(pen, { strokeStyle: MISSING, globalAlpha: 0.9 });
+  pen.setLineDash([5, 3]);
+  for (const [source, target] of PAGE.dashed) line(frame, source, target);
+  pen.setLineDash([]);
   Object.assign(edgeLayer, { view, image: pen.getImageData(0, 0, canvas.width, canvas.height) });
 }
 
@@ -70,14 +68,13 @@ function drawNodes(frame) {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight];
   const visible = everyNode.filter((node) => x[node] > -MARGIN && x[node] < width + MARGIN && y[node] > -MARGIN && y[node] < height + MARGIN);
   for (const node of visible) {
-    const strength = state.colouring === "class" && nodes.label[node] >= 0 ? 0.2 + 0.8 * sureness(node) ** 2 : 1;
-    Object.assign(pen, { fillStyle: nodeColour(node), globalAlpha: passing.has(node) ? strength * dimmed : FADED });
-    circle(frame, node, passing.size <= FEW && passing.has(node) ? Math.max(radius, 5) : radius);
+    Object.assign(pen, { fillStyle: PAGE.colour(node), globalAlpha: passing.has(node) ? PAGE.strength(node) * dimmed : FADED });
+    circle(frame, node, passing.size <= FEW && passing.has(node) ? Math.max(radius, FOUND_RADIUS) : radius);
     pen.fill();
   }
   Object.assign(pen, { strokeStyle: INK, lineWidth: Math.max(1, radius / 4), globalAlpha: 0.8 * dimmed });
   for (const node of radius > 3 || mostlyUnlabelled ? visible : []) {
-    if (nodes.given[node] < 0 || !passing.has(node)) continue;
+    if (!PAGE.isRinged(node) || !passing.has(node)) continue;
     circle(frame, node, Math.max(radius, 3));
     pen.stroke();
   }
@@ -105,10 +102,10 @@ function drawChosen(frame, { node, other, list }) {
   }
   Object.assign(pen, { strokeStyle: INK, lineWidth: 1.5 });
   for (const each of [...links.map((link) => link.other), ...named]) {
-    pen.fillStyle = nodeColour(each);
+    pen.fillStyle = PAGE.colour(each);
     circle(frame, each, named.includes(each) ? radius + 4 : radius);
     pen.fill();
-    if (nodes.given[each] >= 0) pen.stroke();
+    if (PAGE.isRinged(each)) pen.stroke();
   }
   for (const each of named) drawName(frame, each);
 }
@@ -119,7 +116,7 @@ function draw(settled = false) {
   canvas.height = canvas.clientHeight * devicePixelRatio;
   pen.scale(devicePixelRatio, devicePixelRatio);
   const [x, y] = screenPositions();
-  const frame = { x, y, radius: Math.max(1.2, Math.min(8, (0.16 * scale()) / Math.sqrt(everyNode.length * state.view.zoom))) };
+  const frame = { x, y, radius: nodeRadius() };
   drawEdges(frame, settled);
   drawNodes(frame);
   if (state.chosen) drawChosen(frame, state.chosen);
@@ -134,14 +131,9 @@ watch([...FINDING, "colouring", "chosen", "view"], redraw);
 new ResizeObserver(redraw).observe(canvas);
 
 watch(["colouring"], () => {
-  const byClass = state.colouring === "class", sizes = data.classes.map(() => 0);
-  for (const code of nodes.label) if (code >= 0) sizes[code] += 1;
-  const keys = byClass
-    ? data.classes.map((name, code) => [dot(data.colours[code]), `${name} (${whole(sizes[code])})`])
-    : BANDS.map(([, colour, meaning]) => [dot(colour), meaning]);
-  if (nodes.label.includes(-1)) keys.push([dot(UNCLASSIFIED), "not classified"]);
-  keys.push([dot("none", "dot ring"), "labelled by you"]);
-  if (drawnEdges.some(isSpurious)) keys.push([dot(SPURIOUS, "dash"), "edge, probably spurious"]);
+  const keys = PAGE.legend();
+  if (drawnEdges.some(isSpurious)) keys.push([dot(SPURIOUS, "dash"), "edge, probably false"]);
+  if (PAGE.dashed.length) keys.push([dot(`repeating-linear-gradient(90deg, ${MISSING} 0 5px, #fff 0 8px)`, "dash"), "edge, probably missing"]);
   byId("legend").replaceChildren(...keys.map((key) => element("li", {}, ...key)));
-  byId("caption").textContent = `${byClass ? "Paler" : "Darker"} nodes are less certain.`;
+  byId("caption").textContent = PAGE.caption();
 });

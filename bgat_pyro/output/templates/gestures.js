@@ -11,11 +11,13 @@ function moveView(factor, from = centre(), to = from) {
   update({ view: factor < 1 && zoom <= 1 && from === to ? WHOLE_VIEW : { zoom, x: moved("x"), y: moved("y") } });
 }
 
+// A filter does not change which node is nearest, unless it leaves a few small ones, which are then drawn larger.
 function chooseNear(point, reach) {
   const [x, y] = screenPositions(), distance = (node) => Math.hypot(x[node] - point.x, y[node] - point.y);
-  const nearest = (some) => some.reduce((best, node) => (best < 0 || distance(node) < distance(best) ? node : best), -1);
-  const node = [found, everyNode].map(nearest).find((each) => each >= 0 && distance(each) < reach);
-  if (node === undefined) update({ chosen: null });
+  const nearest = (some, within) => some.filter((node) => distance(node) < within).sort((a, b) => distance(a) - distance(b))[0];
+  const enlarged = found.length <= FEW && nodeRadius() < FOUND_RADIUS ? found : [];
+  const node = nearest(enlarged, FOUND_RADIUS) ?? nearest(everyNode, reach);
+  if (node === undefined) update(NO_CHOICE);
   else choose({ node });
 }
 
@@ -48,17 +50,20 @@ canvas.onclick = (event) => {
 };
 
 canvas.addEventListener("wheel", (event) => {
-  // With nothing to zoom out of, the wheel scrolls the page on.
-  if (event.deltaY >= 0 && state.view.zoom <= 1 && !event.ctrlKey) return;
+  // The wheel alone scrolls the page. A touchpad's pinch arrives as Ctrl and the wheel.
+  if (!event.ctrlKey && !event.metaKey) return;
   event.preventDefault();
   moveView(2 ** ((-event.deltaY * (event.deltaMode ? PIXELS_PER_LINE : 1)) / WHEEL_PER_DOUBLING), pointOf(event));
 }, { passive: false });
+
+// A finger scrolls the page too, until there is somewhere to drag the drawing to.
+watch(["view"], () => (canvas.style.touchAction = state.view.zoom > 1 ? "none" : "pan-y"));
 
 const pan = (right, down) => moveView(1, { x: right * PAN_STEP, y: down * PAN_STEP }, { x: 0, y: 0 });
 const KEYS = {
   ArrowLeft: () => pan(-1, 0), ArrowRight: () => pan(1, 0), ArrowUp: () => pan(0, -1), ArrowDown: () => pan(0, 1),
   "+": () => moveView(ZOOM_STEP), "=": () => moveView(ZOOM_STEP), "-": () => moveView(1 / ZOOM_STEP),
-  Enter: () => chooseNear(centre(), Infinity), Escape: () => update({ chosen: null }),
+  Enter: () => chooseNear(centre(), Infinity), Escape: closeDetails,
 };
 canvas.onkeydown = (event) => {
   if (!(event.key in KEYS) || event.ctrlKey || event.metaKey || event.altKey) return;

@@ -1,36 +1,14 @@
-// The paged tables: the predictions, and each list of doubts.
-const PREDICTIONS_PAGE = 20, LIST_PAGE = 10;
-
-function confidenceCell(node) {
-  if (!leansOnDoubt(node)) return percent(nodes.confidence[node]);
-  return element("span", { className: "doubted" }, `doubted ${percent(nodes.doubt[node])}`);
-}
-
-function runnerUpCell(node) {
-  if (leansOnDoubt(node)) return classTag(nodes.alternative[node]);
-  if (nodes.second[node] < 0) return "–";
-  return element("span", {}, classTag(nodes.second[node]), " ", aside(percent(nodes.secondChance[node])));
-}
-
-function givenCell(node) {
-  const text = data.classes[nodes.given[node]] ?? "";
-  return isDoubted(node) ? element("span", { className: "doubted" }, `${text}?`) : text;
-}
-
-const PREDICTION_COLUMNS = [
-  { heading: "Node", cell: (node) => nodeButton(node) },
-  { heading: "Predicted", cell: (node) => (nodes.label[node] < 0 ? aside("not classified") : classTag(nodes.label[node])) },
-  { heading: "Confidence", className: "number", cell: confidenceCell },
-  { heading: "Runner-up", className: "wide", cell: runnerUpCell },
-  { heading: "Given", cell: givenCell },
-];
-
-const NODE_HEADINGS = { id: "Node", source: "From", target: "To" };
-const CLASS_HEADINGS = { given_label: "Given", alternative: "Best other", earlier_label: "Was", label: "Predicted" };
+// The paged tables: all the nodes, and each list of nodes or of pairs.
+const NODES_PAGE = 20, LIST_PAGE = 10;
+const NODE_HEADINGS = { id: "Node", source: data.directed ? "From" : "Between", target: data.directed ? "To" : "And" };
 const NUMBER_HEADINGS = {
-  doubt: "Doubt", confidence: "Confidence", p_real: data.judgesEdges ? "Real" : "Drawn", p_missing: "Missing",
+  doubt: "Doubt", confidence: "Confidence", p_real: "Real", p_missing: "Chance",
   probability: "Chance", expected_precision: "Precision", expected_recall: "Recall",
 };
+
+// A table's row wraps before an id does, so the column of nodes is as wide as the longest.
+const longest = (texts) => texts.reduce((most, text) => Math.max(most, text.length), 0);
+document.body.style.setProperty("--node-width", `${Math.min(36, 2 + longest(data.ids) + Math.min(24, longest(data.names ?? [])))}ch`);
 
 function listColumns(name) {
   const list = data.lists[name];
@@ -39,8 +17,8 @@ function listColumns(name) {
   const target = (node, row, key) =>
     key === "id" ? { node } : { node, other: list[key === "source" ? "target" : "source"][row], list: name, row };
   return [
-    ...among(NODE_HEADINGS, "", (node, row, key) => nodeButton(node, target(node, row, key))),
-    ...among(CLASS_HEADINGS, "", classTag),
+    ...among(NODE_HEADINGS, "who", (node, row, key) => nodeButton(node, target(node, row, key))),
+    ...PAGE.listColumns(name),
     ...among(NUMBER_HEADINGS, "number", percent),
   ];
 }
@@ -67,8 +45,8 @@ function pagedTable(box, columns, size, items) {
 
 for (const box of document.querySelectorAll("[data-list]")) {
   const name = box.dataset.list;
-  if (name === "predictions") {
-    pagedTable(box, PREDICTION_COLUMNS, PREDICTIONS_PAGE, () => found);
+  if (name === "nodes") {
+    pagedTable(box, [{ heading: "Node", className: "who", cell: (node) => nodeButton(node) }, ...PAGE.nodeColumns], NODES_PAGE, () => found);
   } else {
     const rows = [...Object.values(data.lists[name])[0].keys()];
     pagedTable(box, listColumns(name), LIST_PAGE, () => rows);
