@@ -304,8 +304,9 @@ class Fit(FitRecord):
         """Return `Posterior.to_arviz`, with a group for each further kind of draw.
 
         ``class_probabilities`` holds Eq. 11's single draws, thinned to 32 MiB and absent if one is
-        larger. They are nested, not a chain. ``spurious_rate`` holds the noise model's. ``labels``
-        holds up to 200 of `sample_labels`, and ``class_shares`` each class's share in those.
+        larger. They are nested, not a chain. ``spurious_rate`` holds the false share of each
+        node's edges. ``labels`` holds up to 200 of `sample_labels`, and ``class_shares`` each
+        class's share in those.
         """
         from bgat_pyro.inference.summaries.arviz_groups import (
             Variable,
@@ -317,6 +318,9 @@ class Fit(FitRecord):
             extra["class_probabilities"] = Variable(kept[None], ("node", "class"))
         if (noise := self.state.edges.rates) is not None:
             extra["spurious_rate"] = Variable(noise.samples["spurious_rate"], ("node",))
+        elif isinstance(self.state.sampler, Reconstructed):
+            shares = self.state.sampler.false_shares(self.graph)
+            extra["spurious_rate"] = Variable(shares[None], ("node",))
         count = int(np.clip(_EXPORTED_CELLS // self.graph.num_nodes, 4, _EXPORTED_DRAWS))
         drawn = self.sample_labels(count, self.seed)
         totals = np.array(

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.inference.reconstruction.odds import chances
 from bgat_pyro.inference.reconstruction.ties import Ties, TieState
 from bgat_pyro.models.priors.pairs import among
 from bgat_pyro.models.priors.redraw import pair_probabilities, redraw_edges
@@ -14,6 +15,7 @@ from bgat_pyro.models.protocols import GraphSampler, Params, Prior
 
 # Graphs drawn for each ζ, to estimate edge probabilities under a user's own sampler.
 _COUNTED_GRAPHS = 32
+_EXPORTED_DRAWS = 8
 
 
 class FittedSampler(GraphSampler, Protocol):
@@ -48,6 +50,13 @@ class Reconstructed:
     def chances(self, params: Params, graph: Graph, generator: np.random.Generator) -> np.ndarray:
         """See `FittedSampler`."""
         return self.state.p_real
+
+    def false_shares(self, graph: Graph) -> np.ndarray:
+        """Return a few draws of the share of each node's edges that is false, (draws, N)."""
+        ends, size = graph.edges.ravel(), graph.num_nodes
+        real = chances(self.ties(graph).odds.edges, self.state.shifts[0, :_EXPORTED_DRAWS])
+        false = [np.bincount(ends, 1 - each.numpy().repeat(2), size) for each in real]
+        return np.array(false) / np.bincount(ends, minlength=size).clip(1)
 
 
 @dataclass(frozen=True)

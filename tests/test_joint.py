@@ -1,6 +1,7 @@
 """The model that a user writes is the one that is fitted, and Pyro's own tools work on it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyro
@@ -16,6 +17,7 @@ import bgat_pyro as bp
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.priors.abilities import has_fast_draws, has_fast_likelihood
 
+ROOT = Path(__file__).parents[1]
 CLUB = bp.load_dataset("karate").keep_labels([0, 1, 32, 33])
 PLAIN = bp.Graph(CLUB.edges, np.random.default_rng(0).normal(size=(34, 3)), CLUB.labels)
 DIRECTED = bp.Graph(CLUB.edges, labels=CLUB.labels, directed=True)
@@ -96,6 +98,7 @@ CASES = {
     "latent space": (bp.LatentSpace(2), PLAIN, {}),
     "closure": (bp.TriadicClosure(), CLUB, {}),
     "function": (popularity, CLUB, {}),
+    "noisy": (bp.MMSBM(), CLUB, {"measurement": bp.EdgeNoise()}),
     "measured": (popularity, CLUB, {"measurement": Lossy()}),
 }
 
@@ -188,3 +191,22 @@ def test_a_function_is_a_prior_everywhere():
     assert "popularity" in fit.experts.index
     with pytest.raises(TypeError, match="must return a function"):
         bp.fit_prior(lambda graph: None, CLUB)
+
+
+def plate_diagram(model):
+    found, lines = get_model_relations(model), ["flowchart TD"]
+
+    def node(name):
+        return f"{name}[{name}]" if name in found["observed"] else f"{name}([{name}])"
+
+    for plate, names in found["plate_sample"].items():
+        lines += [f"  subgraph {plate}", *(f"    {node(name)}" for name in sorted(names)), "  end"]
+    for name, parents in found["sample_sample"].items():
+        lines += [f"  {node(parent)} --> {node(name)}" for parent in sorted(parents)]
+    return "\n".join(lines)
+
+
+def test_the_manuals_plate_diagram_is_that_of_the_code():
+    parts = {"measurement": bp.EdgeNoise(), "observations": ["labels"]}
+    drawn = plate_diagram(bp.pyro_model("degree-corrected", CLUB, **parts))
+    assert f"```mermaid\n{drawn}\n```" in (ROOT / "docs" / "joint-model.md").read_text("utf-8")
