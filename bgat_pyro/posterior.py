@@ -1,7 +1,7 @@
 """Fitting a graph prior on its own, and what can be asked of the result."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
@@ -232,12 +232,18 @@ class Posterior(PosteriorRecord):
         Parameters
         ----------
         pairs
-            (M, 2) node ids. By default, the graph's edges.
+            (source, target) ids, or a table with those columns. By default, the graph's edges.
+            Where no id reads as a number, whole numbers can only be row positions, and are.
         draws
             The most draws of ζ to average over.
         """
-        rows = self.graph.edges if pairs is None else _rows_of_pairs(pairs, self.graph)
-        return self.row_probabilities(rows, draws)
+        if pairs is None:
+            return self.row_probabilities(self.graph.edges, draws)
+        ends, ids = pair_ends(pairs), self.graph.ids
+        whole = pd.api.types.infer_dtype(ends) == "integer"
+        if whole and pd.to_numeric(ids.astype(str), errors="coerce").isna().all():
+            ids = pd.RangeIndex(len(ids))
+        return self.row_probabilities(rows_of(ids, ends).reshape(-1, 2), draws)
 
     def row_probabilities(self, rows: np.ndarray, draws: int = 200) -> np.ndarray:
         """Return `edge_probabilities` for (M, 2) row positions, such as ``graph.edges``."""
@@ -362,15 +368,16 @@ class Posterior(PosteriorRecord):
         return f"<table><caption>Posterior</caption>{''.join(cells)}</table>"
 
 
-def _rows_of_pairs(pairs: Any, graph: Graph) -> np.ndarray:
-    """Read pairs of ids. Whole numbers are rows only where no id could be taken for one."""
-    ends = np.asarray(pairs, object)
-    if ends.size and (ends.ndim != 2 or ends.shape[1] != 2):
-        raise ValueError(f"pairs must have shape (M, 2), not {ends.shape}")
-    names = ends.ravel().tolist()
-    whole = pd.api.types.infer_dtype(names) == "integer"
-    if whole and pd.to_numeric(graph.ids.astype(str), errors="coerce").isna().all():
-        return rows_of(pd.RangeIndex(graph.num_nodes), names).reshape(-1, 2)
-    if whole and graph.ids.inferred_type == "string":  # As the ids of a file are.
-        names = list(map(str, names))
-    return rows_of(graph.ids, names).reshape(-1, 2)
+def pair_ends(pairs: Any) -> list[Any]:
+    """Return the ids in (source, target) `pairs`, or in a table with those columns, in turn."""
+    if isinstance(pairs, pd.DataFrame):
+        named = {"source", "target"} <= set(pairs.columns)
+        pairs = (pairs[["source", "target"]] if named else pairs).itertuples(index=False)
+    if isinstance(pairs, str) or not isinstance(pairs, Iterable):
+        raise TypeError(f"pairs must list (source, target) ids, not {pairs!r}")
+    ends: list[Any] = []
+    for place, pair in enumerate(pairs.tolist() if hasattr(pairs, "tolist") else pairs):
+        if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+            raise ValueError(f"pairs[{place}] is {pair!r}, not a (source, target) pair of ids")
+        ends += list(pair)
+    return ends

@@ -255,7 +255,7 @@ def test_pairs_are_named_by_id(good):
         for given in (pairs, pd.DataFrame(pairs)):
             np.testing.assert_array_equal(named.edge_probabilities(given), expected)
     np.testing.assert_array_equal(named.edge_probabilities([[40, 38], [40, 39]]), expected)
-    with pytest.raises(ValueError, match="no node has the id '0'"):
+    with pytest.raises(ValueError, match="no node has the id 0"):
         named.edge_probabilities([[0, 2]])
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 import torch
 
-from bgat_pyro.graph import Graph
+from bgat_pyro.graph import Graph, positions
 from bgat_pyro.graph.arrays import as_column, as_matrix
 
 _OF_ENDS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
@@ -146,9 +146,7 @@ def _places(name: str, index: pd.Index, graph: Graph) -> np.ndarray:
     if index.has_duplicates:
         repeated = index[index.duplicated()].tolist()[0]
         raise ValueError(f"the term {name!r} gives the id {repeated!r} more than once")
-    if ((places := index.get_indexer(graph.ids)) < 0).all():
-        places = index.astype(str).get_indexer(graph.ids.astype(str))  # A file's ids are text.
-    if (places < 0).any():
+    if ((places := positions(index, graph.ids)) < 0).any():
         raise ValueError(
             f"the term {name!r} is matched to the nodes by id, and lacks "
             f"{graph.ids.tolist()[places.argmin()]!r}. Give None where a value is unknown, or a "
