@@ -59,7 +59,7 @@ class LinkTerms:
     @property
     def names(self) -> list[str]:
         """The term to which each column of `table` belongs."""
-        terms = self._terms(self.graph.edges[:0], None)
+        terms = self.columns(self.graph.edges[:0], None)
         return [name for name, columns in terms.items() for _ in columns]
 
     @cached_property
@@ -86,10 +86,11 @@ class LinkTerms:
 
     def table(self, pairs: np.ndarray, paths: np.ndarray | None = None) -> np.ndarray:
         """Return a row for each of the (M, 2) `pairs`, whose `paths` may be counted already."""
-        terms = self._terms(pairs, paths).values()
+        terms = self.columns(pairs, paths).values()
         return np.array([column for columns in terms for column in columns], np.float32).T
 
-    def _terms(self, pairs: np.ndarray, paths: np.ndarray | None) -> dict[str, list[np.ndarray]]:
+    def columns(self, pairs: np.ndarray, paths: np.ndarray | None) -> dict[str, list[np.ndarray]]:
+        """Return the columns of `table`, by term."""
         around, kinds = self.around, self.graph.node_types
         paths = (around.paths(pairs) if paths is None else paths).T
         own = entries(around.either, pairs)

@@ -1,0 +1,18 @@
+"""Draw partitions of the graph on standard input from graph-tool. It runs in graph-tool's Python."""
+
+import json
+import sys
+
+import graph_tool.all as gt
+import numpy as np
+
+job = json.load(sys.stdin)
+gt.seed_rng(job["seed"])
+np.random.seed(job["seed"])  # noqa: NPY002 (graph-tool draws from NumPy's global generator)
+graph = gt.Graph(job["nodes"], directed=False)
+graph.add_edge_list(job["edges"])
+state, partitions = gt.minimize_blockmodel_dl(graph), []
+for _ in range(20):
+    state.mcmc_sweep(niter=5)
+    partitions.append(state.get_blocks().a.tolist())
+json.dump(partitions, sys.stdout)
