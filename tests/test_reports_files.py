@@ -2,7 +2,7 @@
 
 import pytest
 
-from bgat_pyro.cli.reports import read_reports
+from bgat_pyro.cli.reports import holds_reports, read_reports
 
 
 def write(folder, **files):
@@ -27,6 +27,21 @@ def test_a_long_table_keeps_its_noes_and_joins_the_nodes(tmp_path):
     assert counts(graph, "ab", "ac", "cd") == [(2, 3), (0, 1), (0, 0)]
     assert graph.reports.strength[graph.reports.reported].tolist() == [3, 1]
     assert "2 reports in 2 layers" in graph.account and "Merged" not in graph.account
+    again = read_reports([long], nodes, like=graph)
+    assert again.roles == graph.roles and counts(again, "ab", "ac") == [(2, 3), (0, 1)]
+    print(graph.account)
+
+
+def test_a_header_shows_reports_unless_it_is_ignored(tmp_path):
+    [path] = write(tmp_path, long="source,target,Reporter,note 1,2,1,x 02,1,2,y")
+    assert holds_reports(path) and not holds_reports(path, ignore=["reporter"])
+    assert counts(read_reports([path], ignore=["note"]), "12") == [(2, 2)]
+
+
+@pytest.mark.parametrize("text", ["id,team 1,1 2,2", "pupil,team 1,red 2,blue"])
+def test_a_table_of_nodes_is_no_layer(tmp_path, text):
+    with pytest.raises(ValueError, match="--nodes"):
+        read_reports(write(tmp_path, edges="source,target 1,2", nodes=text))
 
 
 def test_files_are_layers(tmp_path):

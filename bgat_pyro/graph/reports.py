@@ -61,9 +61,9 @@ class Reports:
         by_layer = self.frame.groupby("layer", sort=False)
         self._layers = {name: self._merged(rows) for name, rows in by_layer}
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         yes, layers = self.frame["reported"].sum(), len(self._layers)
-        return f"Reports({yes:,} reports in {layers:,} layer{'s' * (layers != 1)})"
+        return f"{yes:,} reports in {layers:,} layer{'s' * (layers != 1)}"
 
     def unpacked(self, parts: Parts) -> Parts:
         """Return the arguments of `Graph` with ids, and each pair that got a yes as an edge."""
