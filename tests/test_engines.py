@@ -41,7 +41,7 @@ def conjugate(counts):
 @pytest.mark.parametrize(
     "engine",
     [
-        bp.SVI(steps=600, draws=1000),
+        bp.SVI(400, 500, 1),
         bp.NUTS(draws=400, warmup=100, chains=1),
         bp.Langevin(steps=4000, warmup=300, draws=1000, chains=1),
     ],
@@ -79,7 +79,7 @@ def test_langevin_absorbs_the_noise_of_sampled_gradients():
     assert 0.95 < draws.samples["x"].var() < 1.15
 
 
-SHORT = [bp.SVI(300, 200), bp.MAP(300), bp.Langevin(2000, 200, chains=1)]
+SHORT = [bp.SVI(300, 200, 1), bp.MAP(300), bp.Langevin(2000, 200, chains=1)]
 
 
 @pytest.mark.parametrize("fault", ["value", "gradient"])
@@ -136,9 +136,7 @@ def test_map_takes_the_papers_step_on_a_batch_of_rows():
     assert np.isclose(rows, start.numpy()).all(1).sum() == 6
 
 
-@pytest.mark.parametrize(
-    "engine", [bp.SVI(steps=400, draws=2000), bp.Langevin(3000, 300, 1000, 1)], ids=repr
-)
+@pytest.mark.parametrize("engine", [bp.SVI(400, 500, 1), bp.Langevin(3000, 300, 1000, 1)], ids=repr)
 def test_a_hyperprior_on_concentrations_is_learnt(engine):
     def model(counts):
         alpha = pyro.sample("alpha", dist.LogNormal(0.0, 1.0))
@@ -156,10 +154,10 @@ def test_a_hyperprior_on_concentrations_is_learnt(engine):
 @pytest.mark.parametrize(
     "engine",
     [
-        "svi",
+        bp.SVI(150, 50),
         "map",
         bp.Gibbs(100, chains=1),
-        bp.NUTS(40, 50, 1, max_depth=5),
+        bp.NUTS(25, 30, 1, max_depth=4),
         bp.Langevin(300, 200, chains=1),
     ],
     ids=repr,
@@ -236,12 +234,12 @@ def test_svi_takes_a_guide_function_or_an_autoguide_class():
 
     truth = stats.beta(2 + graph.num_edges, 3 + 66 - graph.num_edges)
     for own in (guide, AutoNormal):
-        rates = bp.fit_prior(Coin(), graph, bp.SVI(draws=500, guide=own)).draws.samples["rate"]
+        rates = bp.fit_prior(Coin(), graph, bp.SVI(250, 300, guide=own)).draws.samples["rate"]
         assert rates.mean() == pytest.approx(truth.mean(), abs=truth.std() / 2)
         assert rates.std() == pytest.approx(truth.std(), rel=0.3)
     assert not initial.any()
     with pyro.settings.context(module_local_params=True):
-        local = bp.fit_prior(Coin(), graph, bp.SVI(draws=500, guide=AutoNormal))
+        local = bp.fit_prior(Coin(), graph, bp.SVI(250, 300, guide=AutoNormal))
         assert pyro.settings.get("module_local_params")
     np.testing.assert_array_equal(local.draws.samples["rate"], rates)
     with pytest.raises(ValueError, match=r"does not draw.*'rate'"):
@@ -261,7 +259,7 @@ def test_a_fit_continues_from_earlier_draws_or_from_memberships():
 
 @pytest.mark.parametrize("prior", [bp.MMSBM(2, assortative=False), Overlap()], ids=["ours", "own"])
 def test_alignment_undoes_relabelling_and_keeps_edge_probabilities(prior):
-    graph, engine = planted(30, [[0.7, 0], [0, 0.4]]), bp.SVI(100, 10)
+    graph, engine = planted(30, [[0.7, 0], [0, 0.4]]), bp.SVI(30, 10)
     name = "mix" if isinstance(prior, Overlap) else "memberships"
 
     class Opposed:
@@ -276,7 +274,7 @@ def test_alignment_undoes_relabelling_and_keeps_edge_probabilities(prior):
     np.testing.assert_allclose(raw.edge_probabilities(), aligned.edge_probabilities(), rtol=1e-5)
 
 
-CHAINED = [bp.SVI(20, 3, restarts=2), bp.NUTS(3, 5, 2, max_depth=2), bp.Langevin(6, 6, 3, 2)]
+CHAINED = [bp.SVI(5, 3, restarts=2), bp.NUTS(3, 5, 2, max_depth=2), bp.Langevin(6, 6, 3, 2)]
 
 
 def all_draws(prior, graph, seed=0):

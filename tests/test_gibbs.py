@@ -6,8 +6,8 @@ from collections import defaultdict
 import joblib
 import numpy as np
 import pytest
-from own_prior import Popularity, planted
-from scipy.special import betaln, gammaln, softmax
+from own_prior import Coin, Popularity, planted
+from scipy.special import betaln, gammaln, ndtr, softmax
 from scipy.stats import iqr
 
 import bgat_pyro as bp
@@ -59,16 +59,13 @@ def errors_from_enumeration():
     return abs(means - enumerated(graph, 0.4, labels)) / errors
 
 
-@pytest.mark.parametrize("pairwise_work", [0, chain.PAIRWISE_WORK])
-def test_gibbs_agrees_with_enumeration(pairwise_work, monkeypatch):
-    monkeypatch.setattr(chain, "PAIRWISE_WORK", pairwise_work)
+def test_gibbs_agrees_with_enumeration():
     assert errors_from_enumeration().max() < 4
 
 
 def test_a_sampler_without_the_bright_pairs_fails_that(monkeypatch):
     nothing = [np.zeros(0, np.int64)] * 3 + [np.zeros(0)]
     monkeypatch.setattr(terms.Augmentation, "_bright", lambda *_: nothing)
-    monkeypatch.setattr(chain, "PAIRWISE_WORK", 0)
     assert errors_from_enumeration().max() > 4
 
 
@@ -209,8 +206,6 @@ def errors_from_importance_sampling(case, sweeps=1500, size=60_000):
 def test_gibbs_agrees_with_importance_sampling(case, monkeypatch):
     monkeypatch.setattr(chain, "REGROUPING_PERIOD", 2)
     monkeypatch.setattr(chain, "CLUSTERED_NODES", 0)
-    if case == "assortative":  # As on a large graph. The case "auto" moves its rates both ways.
-        monkeypatch.setattr(chain, "PAIRWISE_WORK", 0)
     errors = errors_from_importance_sampling(case)
     assert max(map(abs, errors.values())) < 4, errors
 
@@ -226,16 +221,28 @@ def test_gibbs_agrees_with_nuts():
     np.testing.assert_allclose(*(iqr(each, axis=0) for each in rates), rtol=0.3)
 
 
-def test_a_small_graphs_rates_forget_their_last_value(monkeypatch):
-    club, prior = bp.load_dataset("karate"), bp.MMSBM(2, 0.2, off_diagonal=1e-4)
+@pytest.mark.parametrize(("memory", "sweeps"), [(0, 500), (0.98, None), (1, 8000)])
+def test_chains_are_lengthened_until_they_mix(memory, sweeps):
+    class Sticky:
+        def __init__(self, model, start, generator):
+            self.generator, self.state = generator, generator.normal()
 
-    def correlation():
-        rates = np.sort(run(prior, club, 1500)["block_rates"])[:, 1]
-        return np.corrcoef(rates[1:], rates[:-1])[0, 1]
+        def displace(self):
+            pass
 
-    pairwise = correlation()
-    monkeypatch.setattr(chain, "PAIRWISE_WORK", 0)
-    assert pairwise < correlation() - 0.2
+        def sweep(self):
+            self.state = memory * self.state + (1 - memory**2) ** 0.5 * self.generator.normal()
+
+        def values(self):
+            return {"rate": np.float32(ndtr(self.state))}
+
+    class Swept(Coin):
+        sweeper = Sticky
+
+    draws = infer(Swept(), bp.Graph(EDGES), bp.Gibbs(draws=101), 0)
+    done, rates = draws.history["sweeps"][0], draws.samples["rate"]
+    assert done == sweeps if sweeps else done > 1000
+    assert rates.shape == (4, 101) and (memory == 1 or len(np.unique(rates)) == rates.size)
 
 
 def blocks(size, nodes=30):

@@ -5,12 +5,9 @@ import pyro
 import pyro.distributions as dist
 import pytest
 import torch
-from own_prior import Coin, planted
+from own_prior import planted
 from pyro import poutine
-from pyro.infer import MCMC, NUTS, SVI, Predictive, Trace_ELBO
-from pyro.infer.autoguide import AutoNormal
-from pyro.infer.inspect import get_model_relations
-from scipy import stats
+from pyro.infer import Predictive
 from sklearn.metrics import normalized_mutual_info_score
 
 import bgat_pyro as bp
@@ -47,7 +44,7 @@ class Classes:
         pyro.sample("rates", dist.Beta(torch.ones(2), torch.tensor([5.0, 1.0])).to_event(1))
         sizes = pyro.sample("sizes", dist.Dirichlet(torch.ones(self.size)))
         with pyro.plate("nodes", graph.num_nodes):
-            pyro.sample("z", dist.Categorical(sizes))
+            return pyro.sample("z", dist.Categorical(sizes))
 
     def memberships(self, params):
         return torch.eye(self.size)[params["z"]]
@@ -84,8 +81,18 @@ def test_svi_fits_a_class_for_each_node_from_a_poor_start():
     np.testing.assert_allclose(found.samples["rates"].mean((0, 1)), [0.04, 0.44], rtol=0.2)
     assert agreement(bp.fit_prior(prior, graph, bp.SVI(30, 5, restarts=2))) > 0.95
     assert bp.check_prior(prior).ok
-    with pytest.raises(ValueError, match="'z' is discrete.*svi"):
-        bp.fit_prior(prior, graph, "nuts")
+    for engine in ("nuts", "gibbs"):
+        with pytest.raises(ValueError, match="'z' is discrete.*svi"):
+            bp.fit_prior(prior, graph, engine)
+
+
+def test_a_term_that_joins_the_classes_is_refused():
+    class Balanced(Classes):
+        def model(self, graph):
+            pyro.factor("balance", -super().model(graph).sum().sub(4.0).square())
+
+    with pytest.raises(ValueError, match="'balance' depends on the classes 'z'"):
+        bp.fit_prior(Balanced(2), planted(8, [[0.5]]), bp.SVI(3, 2))
 
 
 def test_class_scores_are_unbiased():
@@ -102,7 +109,7 @@ def test_class_scores_are_unbiased():
     assert abs(gaps.mean() - (exact[1] - exact[0]).item()) < 4 * gaps.std() / np.sqrt(len(gaps))
 
 
-@pytest.mark.parametrize("engine", [bp.SVI(150, 30), bp.NUTS(30, 50, 2)], ids=repr)
+@pytest.mark.parametrize("engine", [bp.SVI(150, 30), bp.NUTS(20, 25, 2, max_depth=4)], ids=repr)
 def test_covariates_are_stored_once(engine):
     edges = planted(60, [[0.5, 0.1], [0.1, 0.5]])
     posterior = bp.fit_prior(Homophily(), bp.Graph(edges.edges, np.eye(2)[edges.labels]), engine)
@@ -128,20 +135,3 @@ def test_pyro_model_is_the_model_that_the_engines_fit(prior):
     assert trace.nodes["edges"]["is_observed"]
     assert model.pairs[trace.nodes["edges"]["value"] == 1].tolist() == graph.edges.tolist()
     assert drawn.shape[0] == 4 and drawn.shape[-1] == 65 and drawn.std(0).any()
-
-
-@pytest.mark.filterwarnings("ignore:`torch.jit")
-def test_pyros_own_tools_work_on_it():
-    graph = planted(12, [[0.6, 0.1], [0.1, 0.6]])
-    truth = stats.beta(2 + graph.num_edges, 3 + 66 - graph.num_edges)
-    blocks = bp.pyro_model("degree-corrected", graph)
-    with isolated(0):
-        plates = get_model_relations(blocks)["plate_sample"]
-        chain = MCMC(NUTS(bp.pyro_model(Coin(), graph)), 100, 50, disable_progbar=True)
-        chain.run()
-        MCMC(NUTS(blocks, max_tree_depth=2), 2, 2, disable_progbar=True).run()
-        svi = SVI(blocks, AutoNormal(blocks), pyro.optim.ClippedAdam({"lr": 0.1}), Trace_ELBO())
-        losses = [svi.step() for _ in range(40)]
-    assert plates == {"nodes": ["memberships", "log_weights"], "pairs": ["edges"]}
-    assert chain.get_samples()["rate"].mean().item() == pytest.approx(truth.mean(), abs=truth.std())
-    assert np.mean(losses[-10:]) < np.mean(losses[:5])

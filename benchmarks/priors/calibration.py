@@ -36,7 +36,6 @@ class DropsBrightPairs(bp.MMSBM):
     def sweeper(self, *arguments: Any) -> Any:
         chain = BlockChain(*arguments)
         chain.augmentation._bright = lambda *_: [np.zeros(0, np.int64)] * 3 + [np.zeros(0)]
-        chain.pairwise = None
         return chain
 
 

@@ -16,7 +16,6 @@ from bgat_pyro.inference.engines.gibbs.blocks import FLOOR, RATE_LIMITS, Blocks
 from bgat_pyro.inference.engines.gibbs.cluster_moves import clusterings, move_clusters
 from bgat_pyro.inference.engines.gibbs.merge_split import Regrouping
 from bgat_pyro.inference.engines.gibbs.node_moves import Labels, move_nodes
-from bgat_pyro.inference.engines.gibbs.pairwise_rates import PairwiseRates
 from bgat_pyro.inference.engines.gibbs.rate_moves import (
     Entries,
     draw_counts,
@@ -29,7 +28,6 @@ from bgat_pyro.models.observations.edge_attributes import ObservedAttributes, at
 from bgat_pyro.models.observations.labels import ObservedLabels
 from bgat_pyro.models.priors.communities import as_matrix
 from bgat_pyro.models.priors.distributions import LOG_FLOOR, shapes_about
-from bgat_pyro.models.priors.pairs import count_pairs
 from bgat_pyro.models.protocols import Params
 
 DISPLACED = 0.2
@@ -37,9 +35,6 @@ DISPLACED = 0.2
 
 CLUSTERED_NODES = 150
 """A graph with no more nodes has few clusters that are not communities, and moves none."""
-
-PAIRWISE_WORK = 5000
-"""With at most this many pairs × free rates, the MMSBM's rates are moved by every pair."""
 
 RESCALING_PERIOD = 2
 """Sweeps between joint moves of α and the memberships, each of which costs about half of one."""
@@ -75,9 +70,6 @@ class BlockChain:
                 attribute_matrices(start["attribute_shares"], size).double().numpy().copy()
             )
         self.clusterings = clusterings(self.graph, generator) if nodes > CLUSTERED_NODES else []
-        small = 0 < count_pairs(self.graph) * len(self.free[0]) <= PAIRWISE_WORK
-        plain = not self.odds and attributes is None
-        self.pairwise = PairwiseRates(self.graph) if small and plain else None
         self.informed = None
         if self.prior.beliefs is not None:
             self.informed = self.prior.informed_concentration.astype(np.float64)
@@ -91,17 +83,13 @@ class BlockChain:
         """Update every site once."""
         active = self._active()
         blocks, labels = self._blocks(active), self._labels(active)
-        if self.pairwise:  # It ignores the terms, so it must come before they are drawn.
-            entries = self._free_entries(len(active))
-            self.pairwise.move(blocks, entries, self._shapes(entries), self.generator)
         terms = self._draw_terms(blocks)
         weight_prior = math.log(self.mean_weight) - self._spread() ** 2 / 2, self._spread()
         move_nodes(blocks, terms, self._alpha(active), labels, weight_prior, self.generator)
         if self.clusterings:
             clusters = self.clusterings[self.sweeps % len(self.clusterings)]
             move_clusters(blocks, terms, self._alpha(active), labels, clusters, self.generator)
-        if not self.pairwise or self.prior.has_background:
-            self._move_rates(blocks, terms)
+        self._move_rates(blocks, terms)
         if self.prior.learns_concentration and self.sweeps % RESCALING_PERIOD == 0:
             alpha = self.scalars["concentration"]
             bounds = self.prior.concentration_bounds(self.graph)

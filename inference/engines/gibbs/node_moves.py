@@ -30,7 +30,7 @@ PRODUCT_LENGTH = 12
 NEGLIGIBLE = LOG_FLOOR - 15
 """A log-weight this far below the largest ends under the floor, whatever its other factor."""
 
-LEAST_VISITS, MOST_PASSES = 120, 3
+LEAST_VISITS, MOST_PASSES = 600, 5
 """A small graph gets several passes, since the rest of a sweep costs more than they do."""
 
 LEAST_RATE = 0.1
