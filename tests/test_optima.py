@@ -167,7 +167,7 @@ class Copier(bp.NodeCopying):
         (returning(lambda a, b: a + b), "Return probabilities"),
         (returning(lambda a, b: (a - b).sigmoid()), "Make it symmetric"),
         (returning(lambda a, b: (a + b).detach().sigmoid()), "no gradient"),
-        (Copier(2), r"Copier.*\['effect'\] cannot be fitted"),
+        (Copier(), r"Copier.*\['effect'\] cannot be fitted"),
     ],
 )
 def test_fit_prior_refuses_a_faulty_prior_on_a_graph_of_any_size(prior, words):
