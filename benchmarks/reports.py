@@ -34,7 +34,6 @@ def flat(graph: bp.Graph):
 MODELS = {
     "default": {},
     "flat prior": {"prior": flat},
-    "latent space": {"prior": "latent-space"},
     "no strengths": {"measurement": bp.Reporters(strengths=False)},
     "no returns": {"measurement": bp.Reporters(returns=False)},
 }
@@ -75,8 +74,8 @@ def precision(dataset: str, method: str, seed: int) -> dict[str, float]:
 
 
 def surveys() -> None:
-    """Average precision on real reports, against the rivals and other priors."""
-    methods = ["count", "count, then Adamic-Adar", "graph-tool", *list(MODELS)[:3]]
+    """Average precision on real reports, against the rivals and a flat prior."""
+    methods = ["count", "count, then Adamic-Adar", "graph-tool", "flat prior", "default"]
     runs = over(precision, dataset=OBSERVED + LEFT_OUT, method=methods, seed=seeds(1))
     show(means(runs, "AP", "dataset", "method"))
 
@@ -137,7 +136,7 @@ def accuracy(dataset: str, seed: int) -> dict[str, float]:
     visible, test = with_budget(truth, "2" if truth.num_nodes < 300 else "5", seed)
     graph = reported(visible, seed)
     votes = graph.reports.count(*graph.edges.T)[0]
-    plain = {"union": graph.edges, "majority": graph.edges[votes > 2], "true graph": truth.edges}
+    plain = {"union": graph.edges, "majority": graph.edges[votes > 2]}
     graphs = {name: bp.Graph(edges, labels=visible.labels) for name, edges in plain.items()}
     guesses = {
         name: bp.BGAT().fit(each, seed=seed).probabilities.argmax(1)

@@ -90,6 +90,14 @@ def test_summing_the_listed_pairs_is_summing_all():
     )
 
 
+def test_a_sample_of_pairs_is_unbiased():
+    reports = bp.Graph(bp.Reports(layers(HIT)), ids=range(NODES)).reports
+    generator, totals = np.random.default_rng(0), []
+    for pairs, weights in (reports.sample(200, generator) for _ in range(50)):
+        totals.append(reports.count(*pairs.T) @ weights)
+    assert np.mean(totals, 0) == pytest.approx([reports.reported.sum(), 4 * len(PAIRS)], rel=0.02)
+
+
 @pytest.fixture(scope="module")
 def network():
     return bp.reconstruct(bp.Graph(bp.Reports(layers(HIT)), ids=range(NODES)))

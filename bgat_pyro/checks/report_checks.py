@@ -1,6 +1,7 @@
 """Checks of a fit to several reports: does it reproduce them, and can its rates be believed?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import scipy.sparse as sp
 import torch
 
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
-from bgat_pyro.graph import key_pairs, pair_keys
 from bgat_pyro.inference.engines.draws import params_at, spread
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.measurements.reporters import Reporters
@@ -111,18 +111,8 @@ class _Replay:
     def __init__(self, posterior: Any, seed: int) -> None:
         self.posterior, self.reports = posterior, posterior.measurement.reports
         self.generator = np.random.default_rng(seed)
-        size, listed = posterior.graph.num_nodes, self.reports.listed
         # Both orders of a pair go together, since one may return the other's nomination.
-        listed, total = pair_keys(listed, size), size * (size - 1) // 2
-        numbers = self.generator.choice(total, min(total, SAMPLE), replace=False)
-        distance, source = np.divmod(numbers, size)
-        others = pair_keys(np.column_stack([source, (source + distance + 1) % size]), size)
-        strata = self.generator.permutation(listed)[:SAMPLE], np.setdiff1d(others, listed)
-        sizes = len(listed), total - len(listed)
-        weights = np.concatenate(
-            [np.full(len(s), n / max(len(s), 1)) for s, n in zip(strata, sizes, strict=True)]
-        )
-        pairs = key_pairs(np.concatenate(strata), size)
+        pairs, weights = replace(self.reports, directed=False).sample(SAMPLE, self.generator)
         if self.reports.directed:
             pairs, weights = np.vstack([pairs, pairs[:, ::-1]]), np.tile(weights, 2)
         said, asked = self.reports.by_rater(pairs)

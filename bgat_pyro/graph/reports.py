@@ -183,8 +183,9 @@ def _checked(frame: Any) -> pd.DataFrame:
     _refuse(rows, rows["strength"].notna() & ~np.isfinite(number), "has the strength {strength}")
     nobody = rows["reporter"].isna() | rows["reporter"].isin(["", -1])
     reporter = rows["reporter"].astype(object).mask(nobody, np.nan)
-    rows = rows.assign(reporter=reporter, reported=rows["reported"].astype(bool), strength=number)
-    if not (rows["reported"] & (rows["source"] != rows["target"])).any():
+    yes = rows["reported"].astype(bool)
+    rows = rows.assign(reporter=reporter, reported=yes, strength=number.where(yes))
+    if not (yes & (rows["source"] != rows["target"])).any():
         raise ValueError("no row reports a tie between two nodes")
     return rows
 

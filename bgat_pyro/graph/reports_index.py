@@ -116,17 +116,32 @@ class IndexedReports:
 
     def by_rater(self, pairs: np.ndarray) -> tuple[sp.csr_array, sp.csr_array]:
         """Return `count` as two sparse matrices, with a row per pair and a column per rater."""
-        size, at = len(self.layer), self.locate(pairs)
-        place, shape = self.locate(self.pairs), (len(self.listed) + 1, size)
-        said, listed = (
-            _ones(place[rows], self.rater[rows], shape)[at]
-            for rows in (self.reported, self.slot[self.rater] == self.no_slot)
-        )
+        at, rows = self.rows_about(pairs)
+        raters, shape = self.rater[rows], (len(pairs), len(self.layer))
+        yes, extra = self.reported[rows], self.slot[raters] == self.no_slot
         slots, implicit = self.slots(pairs), np.flatnonzero(self.slot != self.no_slot)
-        opened = _ones(np.indices(slots.shape)[1], slots, (len(pairs), self.no_slot + 1))
-        return said, listed + opened @ _ones(
-            self.slot[implicit], implicit, (self.no_slot + 1, size)
-        )
+        opened = _ones(np.indices(slots.shape)[1], slots, (shape[0], self.no_slot + 1))
+        seated = _ones(self.slot[implicit], implicit, (self.no_slot + 1, shape[1]))
+        asked = _ones(at[extra], raters[extra], shape) + opened @ seated
+        return _ones(at[yes], raters[yes], shape), asked
+
+    def rows_about(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return a position in `pairs` and a row, for each row about each of them."""
+        return self._rows[self._keys.get_indexer(pd.Index(self.keys(pairs)))].tocoo().coords
+
+    def sample(self, size: int, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Return up to `size` pairs with a row, as many others, and how many each stands for."""
+        listed, nodes = self.listed, self.covered.shape[1]
+        if len(listed) > size:
+            listed = listed[np.sort(generator.choice(len(listed), size, replace=False))]
+        total = nodes * (nodes - 1) // (1 if self.directed else 2)
+        size = min(size, total) if self.no_slot else 0
+        # Pair number d·N + i joins i to i + d + 1 round a circle, which reaches each pair once.
+        distance, source = np.divmod(generator.choice(total, size, replace=False), nodes)
+        keys = self.keys(np.column_stack([source, (source + distance + 1) % nodes]))
+        others = np.column_stack(np.divmod(keys[self._keys.get_indexer(pd.Index(keys)) < 0], nodes))
+        weights = len(self.listed) / max(len(listed), 1), total / max(size, 1)
+        return np.vstack([listed, others]), np.repeat(weights, [len(listed), len(others)])
 
     def slots(self, pairs: np.ndarray) -> np.ndarray:
         """Return the slots that were asked about each of M `pairs`: (S, M), padded by `no_slot`."""
@@ -164,11 +179,6 @@ class IndexedReports:
         """The (P, 2) distinct pairs that have a row, be it a yes or a no."""
         return np.column_stack(np.divmod(self._keys.to_numpy(), self.covered.shape[1]))
 
-    def locate(self, pairs: np.ndarray) -> np.ndarray:
-        """Return where each of `pairs` is in `listed`, or P if it has no row."""
-        at = self._keys.get_indexer(pd.Index(self.keys(pairs)))
-        return np.where(at < 0, len(self._keys), at)
-
     def keys(self, pairs: np.ndarray) -> np.ndarray:
         """Return an integer for each pair, which is the same in both orders unless `directed`."""
         first, second = pairs.T
@@ -179,6 +189,12 @@ class IndexedReports:
     @cached_property
     def _keys(self) -> pd.Index:
         return pd.Index(np.unique(self.keys(self.pairs)))
+
+    @cached_property
+    def _rows(self) -> sp.csr_array:
+        """The rows of each of `listed`, and last of a pair that is not."""
+        place, size = self._keys.get_indexer(pd.Index(self.keys(self.pairs))), len(self.pairs)
+        return _ones(place, np.arange(size), (len(self._keys) + 1, size))
 
     def __repr__(self) -> str:
         sizes = self.reported.sum(), len(self.layers), len(self.reporters)
