@@ -15,7 +15,11 @@ HOPS, RESTART = 10, 0.15
 """Of the random walk that averages the features over each node's surroundings."""
 
 TRIES = 4
-"""Clusterings of the averaged features. The likeliest is usually the truest."""
+"""Clusterings of each kind of averaged features. They end in different optima."""
+
+FEATURE_WEIGHT = 0.7
+"""In choosing between optima. Columns are not independent, and in full they favour clusters that
+the edges know nothing of: on Cora, those score 100 nats higher at an NMI of 0.51 against 0.57."""
 
 ROUNDS = 25
 """Of expectation-maximisation. Later ones move hardly any node."""
@@ -29,13 +33,16 @@ def joint_memberships(
     first: np.ndarray,
     generator: np.random.Generator,
 ) -> np.ndarray:
-    """Refine `first`, and clusters of the features of each of `sizes`. Return the likeliest.
+    """Refine `first`, and clusters of the features of each of `sizes`. Return the best.
 
     The features are clustered as they are, and averaged over the graph, as either may be the clue.
+    Letting minor directions count as much as prominent ones leads to other optima again.
     """
     links, guesses = shared.undirected_adjacency(graph), [first]
+    level = torch.hstack([features.numbers, features.counts]).numpy()
     own = torch.hstack([features.numbers * features.prominence, features.counts]).numpy()
-    for points, tries in ((own, 1), (_averaged(own, links), max(TRIES // len(sizes), 1))):
+    many = max(TRIES // len(sizes), 1)
+    for points, tries in ((own, 1), (_averaged(own, links), many), (_averaged(level, links), many)):
         for size in sizes:
             leading = leading_directions(points - points.mean(0), 2 * size)
             clusters = (shared.cluster_points(leading, size, generator) for _ in range(tries))
@@ -63,12 +70,14 @@ def _refine(
     nodes, size = soft.shape
     for _ in range(ROUNDS):
         start = features.start({"memberships": torch.from_numpy(soft)}, graph)
-        own = features.log_likelihoods(start).numpy() + np.log((soft.sum(0) + 1) / (nodes + size))
+        own = features.log_likelihoods(start).numpy()
+        shares = np.log((soft.sum(0) + 1) / (nodes + size))
         volumes, edges = weights @ soft, soft.T @ (links @ soft)
         rates = (edges + 1) / (np.outer(volumes, volumes) + nodes**2 / (links.sum() + 1))
         # A neighbour that is unsure of its community says little, which its mean rate reflects.
         heard = links @ np.log(soft @ rates) - np.outer(weights, rates @ volumes)
-        soft = ((soft + softmax(own + heard, 1)) / 2).astype(np.float32)
-    fit = (soft * own - xlogy(soft, soft)).sum() + (edges * np.log(rates)).sum() / 2
-    free = sum(value.numel() for value in start.values()) + size * (size + 1) / 2
+        soft = ((soft + softmax(own + shares + heard, 1)) / 2).astype(np.float32)
+    fit = (soft * (FEATURE_WEIGHT * own + shares) - xlogy(soft, soft)).sum()
+    fit += (edges * np.log(rates)).sum() / 2
+    free = FEATURE_WEIGHT * sum(value.numel() for value in start.values()) + size * (size + 1) / 2
     return fit - free * math.log(nodes) / 2, soft
