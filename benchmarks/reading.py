@@ -1,4 +1,4 @@
-"""The time to read a simulated graph from CSV files, beside pandas only parsing them."""
+"""The time to read a graph from CSV files, and to refuse one that has too many nodes."""
 
 import tempfile
 import time
@@ -6,8 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 import bgat_pyro as bp
+from bgat_pyro.limits import LIMITS
 
 NODES, EDGES, NUMBERS = 50_000, 250_000, 32
 
@@ -31,5 +34,21 @@ def main() -> None:
     print(f"{graph}: {ours:.2f} s, {ours / (parsed - started):.1f} times pandas.read_csv")
 
 
+def refusal() -> None:
+    ends = np.arange(LIMITS["nodes"] + 200_000).reshape(-1, 2)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "edges.csv")
+        pyarrow.csv.write_csv(pa.table({"source": ends[:, 0], "target": ends[:, 1]}), path)
+        started = time.process_time()
+        pyarrow.csv.read_csv(path).to_pandas().stack().nunique()
+        counted = time.process_time()
+        try:
+            bp.read_graph(path)
+        except ValueError as error:
+            ours = time.process_time() - counted
+            print(f"{error}: {ours:.1f} s, {ours / (counted - started):.1f} times counting them")
+
+
 if __name__ == "__main__":
     main()
+    refusal()

@@ -64,6 +64,20 @@ def test_each_question_of_a_survey_is_a_type(read):
     assert types(graph) == {"ab": "friend", "ac": "friend", "ad": "advice", "bc": "advice"}
 
 
+def test_a_list_of_pairs_may_hold_ticks_counts_and_an_odd_cell(read):
+    text = "u,v,met,gap\na,b,{},0\na,c,{},0\na,d,{},5\nb,c,{},2\nb,d,{},1\nc,d,{},3"
+    for cells in (["x", "", "", "x", "", "x"], [1, 0, "refused", 1, 0, 1]):
+        assert read(text.format(*cells)).edges.tolist() == [[0, 1], [1, 2], [2, 3]]
+    assert read(text.format(4, 0, 0, 2, 0, 1), ignore="gap").weights.tolist() == [4, 2, 1]
+
+
+@pytest.mark.parametrize("title", ["sep=,\n", "Details,\n", "Spring survey\n\n"])
+@pytest.mark.parametrize("layout", ["survey", "log"])
+def test_a_title_does_not_make_a_table_an_adjacency_list(read, title, layout):
+    graph = read(title + layouts(str)[layout])
+    assert (graph.num_nodes, graph.num_edges) == (34, 78)
+
+
 def test_lists_of_edges_are_not_taken_for_other_layouts(read):
     ends = list(CLUB.edges)
     keyed = "id,person1,person2\n" + "\n".join(f"{k},{u},{v}" for k, (u, v) in enumerate(ends))

@@ -17,7 +17,9 @@ LEAST_USUAL_SYMBOLS = 4
 
 # Past this, a float no longer holds every whole number's digits.
 _LARGEST_WHOLE = 1e15
-_WHOLE = re.compile(r"'?(-?)0*([0-9]+)(?:[.,]00?)?")
+# Three zeros may be a thousand.
+_WHOLE = re.compile(r"'?(-?)0*([0-9]+)(?:[.,](?!000$)0+)?")
+_EXPONENT = re.compile(r"[0-9](\.[0-9]+)?e\+[0-9]{2}")
 
 
 def cell_text(value: Any) -> str:
@@ -44,9 +46,11 @@ def class_key(name: str) -> str:
 
 
 def loose_key(name: Any) -> str:
-    """Like `class_key`, but also the same for 2, "2", "2.0" and "0002"."""
-    text = cell_text(name)
-    return found[1] + found[2] if (found := _WHOLE.fullmatch(text)) else class_key(text)
+    """Like `class_key`, but also the same for 2, "2", "2.0", "2e+00" and "0002"."""
+    key = class_key(cell_text(name))
+    if _EXPONENT.fullmatch(key):
+        return cell_text(float(key))
+    return found[1] + found[2] if (found := _WHOLE.fullmatch(key)) else key
 
 
 def usual_spellings(tally: Mapping[str, int]) -> dict[str, str]:
@@ -113,7 +117,7 @@ def class_called(name: Any, classes: pd.Index) -> Any:
         return known[at]
     if alike := [each for each in known if loose_key(each) == loose_key(name)]:
         raise ValueError(f"the class {name!r} could be {alike[0]!r} or {alike[1]!r}")
-    if known and classes.dtype.kind in "iu" and _WHOLE.fullmatch(cell_text(name)):
+    if known and classes.dtype.kind in "iu" and _WHOLE.fullmatch(loose_key(name)):
         return int(loose_key(name))
     return cell_text(name) if classes.inferred_type == "string" and known else name
 

@@ -17,6 +17,8 @@ LEAST_NUMERIC_SHARE = 0.8
 # So many values show what kind of text a column holds.
 SAMPLE_VALUES = 1000
 
+_OTHER_MARK = {".": ",", ",": "."}
+
 
 @dataclass(frozen=True)
 class Column:
@@ -29,13 +31,10 @@ class Column:
     def per_node(self, num_nodes: int) -> np.ndarray:
         """Return each node's number, or NaN; or else its text, or None."""
         values = Values(self)
-        if values.is_numeric:
-            known = np.append(values.reading(values.evident_mark or "."), np.nan)
-        else:
-            known = np.append(values.texts, [None])
+        known = [*values.numbers, np.nan] if values.is_numeric else [*values.texts, None]
         codes = np.full(num_nodes, -1)
         codes[self.rows] = values.codes
-        return known[codes]
+        return np.array(known, float if values.is_numeric else object)[codes]
 
 
 class Values:
@@ -105,6 +104,11 @@ class Values:
         comma = np.isfinite(self.reading(",")).sum()
         return None if point == comma else "." if point > comma else ","
 
+    @property
+    def numbers(self) -> np.ndarray:
+        """The distinct values as numbers, with a decimal point unless more of them need a comma."""
+        return self.reading(self.evident_mark or ".")
+
     def mark(self, given: str | None, separator: str | None, any_scale: bool = False) -> str:
         """Return the decimal mark: the one `given`, or the one that the values leave no doubt of.
 
@@ -124,15 +128,12 @@ class Values:
                 f"{self.place(at)}: {self.texts[at]!r} could be {point[at]:g} or {comma[at]:g}; "
                 "name the decimal mark with --decimal"
             )
-        if np.isnan(self.reading(mark)).any():
-            other = np.isfinite(self.reading("." if mark == "," else ",")) & np.isnan(
-                self.reading(mark)
+        unread = np.isnan(self.reading(mark))
+        if unread.any() and (odd := unread & np.isfinite(self.reading(_OTHER_MARK[mark]))).any():
+            raise ValueError(
+                f"{self.place(int(odd.argmax()))}: {self.texts[odd][0]!r} does not use the decimal "
+                f"mark {mark!r}; write the column one way, or name the mark with --decimal"
             )
-            for at in np.flatnonzero(other)[:1]:
-                raise ValueError(
-                    f"{self.place(at)}: {self.texts[at]!r} does not use the decimal mark "
-                    f"{mark!r}; write the column one way, or name the mark with --decimal"
-                )
         return mark
 
     def spread(self, per_value: np.ndarray) -> np.ndarray:

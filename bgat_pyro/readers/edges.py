@@ -1,7 +1,7 @@
 """From a table of edges to their ends, weights, types and direction."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ _ONE_WAY = {"directed": True, "undirected": False, "mutual": False}
 _DECLARATION = re.compile(r"%\s*(asym|sym|bip)\b|#\s*((?:un)?directed) graph", re.IGNORECASE)
 _NETWORKX_ATTRIBUTE = re.compile(r"'([^']+)': (?:np\.\w+\()?('[^']*'|[^,})]*)")
 _TIE = re.compile(r"(is|has|friend(ship)?|advice)?(tie|edge|link(ed)?|connected)|exists")
-_ANSWERS = {"no": 0, "n": 0, "false": 0, "yes": 1, "y": 1, "true": 1}
+_ANSWERS = {"no": 0, "n": 0, "false": 0, "yes": 1, "y": 1, "true": 1, "x": 1}
 
 
 @dataclass
@@ -37,10 +37,10 @@ class Edges:
 
     ends: list[pd.Series]
     whole_ids: bool
+    roles: dict[str, str]
     weights: np.ndarray | None = None
     types: np.ndarray | None = None
     one_way: np.ndarray | None = None
-    roles: dict[str, str] = field(default_factory=dict)
 
 
 def read_edges(table: Table, options: Options, account: Account) -> Edges:
@@ -49,29 +49,28 @@ def read_edges(table: Table, options: Options, account: Account) -> Edges:
     _check_id_spaces(table, source, target)
     filled = nodes.filled_rows(table.frame[[source, target]])
     table.frame = _with_networkx_attributes(table.frame[filled])
+    ignored = columns.ignored(table, options)
     others = [name for name in table.frame if name not in ends]
-    free = [name for name in others if name not in columns.ignored(table, options)]
+    text = [nodes.read_ids(table.frame[name], table.name, filled[filled]) for name in ends]
+    one_way = _direction(table, others)
+    free = [name for name in others if name not in ignored]
     weight, kind = _columns(table, free, options)
-    _drop_absent_pairs(table, ends, free, weight, account)
-    every = np.ones(len(table.frame), bool)
-    text = [nodes.read_ids(table.frame[name], table.name, every) for name in ends]
-    edges = Edges(text, table.frame[source].dtype.kind in "iu", one_way=_direction(table, others))
-    note = f"{table.name}: edges run from {source!r} to {target!r}"
-    if kind:
-        edges.types, edges.roles["edge_type"] = (
-            read_types(table.frame[kind], "edge", table.name),
-            kind,
-        )
-        note += f"; {kind!r} holds their types"
-    if weight and len(values := _values(table, weight)):
+    tie, tied = _tied_pairs(table, text, free, weight, account)
+    if tie:
+        table.nodes, table.frame = [*table.nodes, *{*text[0], *text[1]}], table.frame[tied]
+        weight = tie if weight is options.weight is None else weight
+    roles = {role: name for role, name in (("weight", weight), ("edge_type", kind)) if name}
+    edges = Edges([end[tied] for end in text], table.frame[source].dtype.kind in "iu", roles)
+    edges.one_way = None if one_way is None else one_way[tied]
+    edges.types = read_types(table.frame[kind], "edge", table.name) if kind else None
+    if weight and len(values := _values(table, weight)) and (weight != tie or values.is_numeric):
         weights = _weights(values, values.mark(options.decimal, table.separator), account)
         edges.weights, types = split_signs(weights, edges.types)
-        signed = types is not edges.types and (options.edge_type is not False or options.inherited)
-        edges.types, edges.roles["weight"] = types if signed else edges.types, weight
-        note += f"; {weight!r} holds their weights" + (
-            ", and its sign their types" if signed else ""
-        )
-    if unused := [name for name in others if name not in (weight, kind)]:
+        edges.types = None if options.edge_type is False else types
+    note = f"{table.name}: edges run from {source!r} to {target!r}"
+    for role, name in roles.items():
+        note += f"; {name!r} holds their {role.removeprefix('edge_')}s"
+    if unused := [name for name in others if name not in roles.values()]:
         note += f"; ignored {some(unused, 10)} (--weight or --edge-type would use one)"
     account.notes.append(note + ".")
     return edges
@@ -106,19 +105,15 @@ def _with_networkx_attributes(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([frame.iloc[:, :2], attributes], axis=1)
 
 
-def _is_direction(table: Table, name: str) -> bool:
-    words = {word.casefold() for word in set(columns.as_text(table.frame[name]))}
-    return "type" in columns.spellings(name) and bool(words) and words <= _ONE_WAY.keys()
-
-
 def _direction(table: Table, others: list[str]) -> np.ndarray | None:
     """Return whether each row runs one way, if the file says. Gephi's column leaves `others`."""
     if table.one_way is not None:
         return table.one_way[table.frame.index].to_numpy(bool)
     for name in columns.usual_columns(others, ["type"]):
-        if _is_direction(table, name):
+        words = columns.as_text(table.frame[name]).str.casefold()
+        if len(words) and words.isin(_ONE_WAY).all():
             others.remove(name)
-            return columns.as_text(table.frame[name]).str.casefold().map(_ONE_WAY).to_numpy(bool)
+            return words.map(_ONE_WAY).to_numpy(bool)
     declared = _declared(table)
     return None if declared is None else np.full(len(table.frame), declared in ("asym", "directed"))
 
@@ -131,7 +126,7 @@ def _columns(table: Table, free: list[str], options: Options) -> tuple[str | Non
     )
     free = [name for name in free if name not in (weight, kind)]
     usual = columns.usual_columns(free, columns.WEIGHTS)
-    worded = [name for name in usual if not np.isfinite(_numbers(table, name)).any()]
+    worded = [name for name in usual if np.isnan(_values(table, name).numbers).all()]
     if options.weight is None:
         numeric = [name for name in usual if name not in worded]
         weight = next(iter(numeric or [name for name in free if _is_weight(table, name)]), None)
@@ -140,8 +135,7 @@ def _columns(table: Table, free: list[str], options: Options) -> tuple[str | Non
         # The middle of a triple is its relation, and strengths may be given in words.
         middle = [name for name in free if name == table.frame.columns[1]]
         maybe = middle + columns.usual_columns(free, ["label"]) + worded
-        kinds = [name for name in named if not _is_direction(table, name)]
-        kind = next(iter(kinds or [name for name in maybe if _is_type(table, name)]), None)
+        kind = next(iter(named or [name for name in maybe if _is_type(table, name)]), None)
     return weight, kind
 
 
@@ -150,19 +144,12 @@ def _values(table: Table, name: str, rows: int | None = None) -> Values:
     return Values(Column(table.name, cells, np.arange(len(cells))))
 
 
-def _numbers(table: Table, name: str, rows: int | None = None) -> np.ndarray:
-    values = _values(table, name, rows)
-    return values.reading(values.evident_mark or ".")
-
-
 def _is_weight(table: Table, name: str) -> bool:
     """Whether a column is an unnamed third one of numbers, or holds ratings of both signs."""
+    values = _values(table, name, SAMPLE_ROWS)
+    read = values.numbers
     if name == "column 3" and table.frame.columns[0] == "column 1":
-        values = _values(table, name)
-        return (
-            len(values) > 0 and values.is_numeric and np.nanmin(_numbers(table, name)) < LEAST_TIME
-        )
-    read = _numbers(table, name, SAMPLE_ROWS)
+        return values.is_numeric and bool((read < LEAST_TIME).any())
     signed = (read % 1 == 0).all() and (read < 0).any() and (read > 0).any()
     return bool(signed and not columns.usual_columns([name], columns.EDGE_TYPES))
 
@@ -190,55 +177,44 @@ def _weights(values: Values, mark: str, account: Account) -> np.ndarray:
     return np.nan_to_num(weights, nan=np.nanmedian(np.abs(weights)))
 
 
-def _drop_absent_pairs(
-    table: Table, ends: tuple[str, str], free: list[str], weight: str | None, account: Account
-) -> None:
-    """In a list of pairs with a column that says which are tied, keep only those."""
+def _tied_pairs(
+    table: Table, ends: list[pd.Series], free: list[str], weight: str | None, account: Account
+) -> tuple[str | None, np.ndarray]:
+    """Return the column that says which pairs of a list are tied, if any, and the rows that are."""
     said = [name for name in free if any(map(_TIE.fullmatch, columns.spellings(name)))]
     asked = [weight] if weight in said else said or ([weight] if weight else free)
-    absent = {name: rows for name in asked if (rows := _noes(table, name)) is not None}
-    if not said:  # The serial numbers of rows hold one 0 too.
-        absent = {name: rows for name, rows in absent.items() if 1 < rows.sum() < len(rows)}
-    if (
-        not absent
-        or table.one_way is not None
-        or not (said or _lists_all_pairs(table.frame[list(ends)]))
-    ):
-        return
-    if len(absent) > 1:
+    ties = {name: _answers(table, name) for name in asked if not holds_times(table.frame, name)}
+    # The serial numbers of rows hold one 0 too.
+    ties = {name: each for name, each in ties.items() if (not said) < (each == 0).sum() < len(each)}
+    ties = {name: each for name, each in ties.items() if np.isin(each, (0, 1)).all()} or ties
+    if not ties or table.one_way is not None or not (said or _lists_all_pairs(ends)):
+        return None, np.ones(len(table.frame), bool)
+    if len(ties) > 1:
         raise ValueError(
-            f"{table.name} lists pairs, and any of {some(absent)} could say which are tied; "
+            f"{table.name} lists pairs, and any of {some(ties)} could say which are tied; "
             "name one with --weight"
         )
-    [(name, rows)] = absent.items()
-    table.nodes = [
-        *table.nodes,
-        *{node for end in ends for node in columns.as_text(table.frame[end])},
-    ]
-    table.frame = table.frame[~rows]
-    account.notes.append(
-        f"{table.name} lists pairs: {name!r} says that {int(rows.sum()):,} of them are no edges."
-    )
+    [(name, answers)] = ties.items()
+    absent = (answers == 0).sum()
+    account.notes.append(f"{table.name} lists pairs, and by {name!r}, {absent:,} are no edges.")
+    return name, answers != 0
 
 
-def _noes(table: Table, name: str) -> np.ndarray | None:
-    """Mark the rows that say 0, "no" or nothing, in a column of numbers or of such answers."""
+def _answers(table: Table, name: str) -> np.ndarray:
+    """Return a column of yes and no, or of numbers with zeros, with 0 for any other cell."""
     values = _values(table, name)
-    read = values.reading(values.evident_mark or ".")
-    if len(values) <= len(_ANSWERS):
-        read = np.array(
-            [_ANSWERS.get(t.lower(), x) for t, x in zip(values.texts, read, strict=True)]
-        )
-    if np.isnan(read).any() or not (read == 0).any() or holds_times(table.frame, name):
-        return None
-    return np.nan_to_num(values.spread(read)) == 0
+    read = values.numbers
+    if not values.is_numeric:
+        read = pd.Series(values.texts).str.lower().map(_ANSWERS).to_numpy(float)
+    ticked = read.tolist() == [1]
+    return np.nan_to_num(values.spread(read)) if ticked or (read == 0).any() else np.empty(0)
 
 
-def _lists_all_pairs(ends: pd.DataFrame) -> bool:
+def _lists_all_pairs(ends: list[pd.Series]) -> bool:
     """Whether nearly every pair is listed: within each group, such as a class, or across two."""
-    codes, ids = pd.factorize(ends.apply(columns.as_text).to_numpy().ravel())
-    source, target = codes[0::2], codes[1::2]
-    listed = sp.csr_array((np.ones(len(ends)), (source, target)), shape=(len(ids),) * 2)
+    codes, ids = pd.factorize(np.concatenate(ends))
+    source, target = codes.reshape(2, -1)
+    listed = sp.csr_array((np.ones(len(source)), (source, target)), shape=(len(ids),) * 2)
     groups, group = connected_components(listed, directed=False)
     senders, receivers = (
         np.bincount(group[np.unique(end)], None, groups) for end in (source, target)
@@ -246,4 +222,4 @@ def _lists_all_pairs(ends: pd.DataFrame) -> bool:
     size = np.bincount(group)
     possible = np.minimum(size * (size - 1) / 2, senders * receivers).sum()
     pairs = sp.triu(listed + listed.T, 1).nnz
-    return bool(len(ends) > len(ids) and pairs >= LEAST_LISTED_PAIRS * possible)
+    return bool(len(source) > len(ids) and pairs >= LEAST_LISTED_PAIRS * possible)

@@ -94,7 +94,7 @@ def settle_edges(draft: Draft, listed: Collection[str], account: Account) -> Tab
         account.notes.append(f"{table.name}: skipped the title {some(cells[0, :1])}.")
         table.frame, cells = table.frame.iloc[1:], cells[1:]
     first, below = cells[0].tolist(), [set(column) for column in cells[1:].T]
-    if not all(first[:2]):
+    if not all(first[:2]) and (first[1:3] == ["0", "1"] or not any(map(_is_measure, first))):
         return _settle(draft, True, "edge", account)
     recurs = any(cell in known for cell in filter(None, first) for known in (listed, *below))
     if recurs or any(map(_is_measure, first[:2])):

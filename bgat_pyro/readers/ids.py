@@ -51,32 +51,40 @@ def number_nodes(
 def _respelt(
     linked: np.ndarray, pairs: np.ndarray, known: set[str], account: Account
 ) -> np.ndarray:
-    """Write 2.0, 0002 or ANN as the `known` 2 or Ann, unless the files tell them apart."""
-    # Without a node table, only a number can be another spelling.
-    odd = (
-        name not in known if known else name[0] == "0" != name or ".0" in name for name in linked
-    )
-    if not any(odd):
+    """Write 2.0, 0002 or ANN as the `known` 2 or Ann, unless the files tell them apart.
+
+    Where no table lists a node, only a number can be another spelling of it.
+    """
+    if known.issuperset(linked):
         return linked
     listed = {loose_key(name): name for name in known}
     keys = np.array([loose_key(name) for name in linked], object)
-    keys = np.where([key in listed or key.lstrip("-").isdecimal() for key in keys], keys, linked)
-    plainest_last = sorted(zip(keys, linked, strict=True), key=lambda pair: -len(pair[1]))
-    usual = dict(plainest_last) | listed
-    # A column that holds both 007 and 7 means two nodes, unless a table lists every node.
-    columns = ({name.removesuffix(".0") for name in linked[np.unique(end)]} for end in pairs.T)
-    both = len(usual) > len(listed) and any(
-        len(set(map(loose_key, names))) < len(names) for names in columns
+    whole = np.array([key.lstrip("-").isdecimal() for key in keys], bool)
+    longest_first = sorted(
+        zip(keys[whole], linked[whole], strict=True), key=lambda pair: -len(pair[1].encode())
     )
-    apart = both or len(listed) < len(known)
-    same = pd.factorize(keys)[0][pairs]
-    if apart or ((same[:, 0] == same[:, 1]) & (pairs[:, 0] != pairs[:, 1])).any():
-        return linked
-    spelt = zip(keys, linked, strict=True)
-    names = np.array([usual.get(key, name) for key, name in spelt], object)
-    if len(changed := np.flatnonzero(names != linked)):
+    usual = {
+        key: key if whole.all() and not name.isdecimal() else name for key, name in longest_first
+    }
+    usual |= listed
+    names = np.array([usual.get(key, name) for key, name in zip(keys, linked, strict=True)], object)
+    same = pd.factorize(names)[0]
+    # A column that holds both 007 and 7 means two nodes, unless a table lists every node.
+    lettered = np.array([name.isascii() and name.isalnum() for name in linked], bool)
+    columns = (np.unique(end[lettered[end]]) for end in pairs.T)
+    both = not known.issuperset(names) and any(len(set(same[each])) < len(each) for each in columns)
+    joined = ((same[pairs[:, 0]] == same[pairs[:, 1]]) & (pairs[:, 0] != pairs[:, 1])).any()
+    if both or joined or len(listed) < len(known):
+        names = linked
+    if (changed := names != linked).any():
         account.notes.append(
-            f"Matched {count(len(changed), 'id')} spelt another way, such as "
-            f"{linked[changed[0]]!r} for {names[changed[0]]!r}."
+            f"Read the ids {some(linked[changed], 3)} as {some(names[changed], 3)}."
+        )
+    if (
+        len(alike := pd.Series(names)[pd.Series(keys).duplicated(keep=False)].unique())
+        and not changed.any()
+    ):
+        account.notes.append(
+            f"The ids {some(sorted(alike, key=loose_key), 4)} are different nodes."
         )
     return names

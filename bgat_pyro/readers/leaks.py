@@ -46,7 +46,7 @@ def gives_away(values: Values, classes: pd.Categorical, label: str, num_columns:
     if not (empty and values.is_numeric):
         return False
     # A score gives each class a range, so nodes that are next in rank agree.
-    ranks = values.spread(values.reading(values.evident_mark or "."))[labelled].argsort().argsort()
+    ranks = values.spread(values.numbers)[labelled].argsort().argsort()
     return _fixes(ranks // 2, codes, least, chance)
 
 

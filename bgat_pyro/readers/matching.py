@@ -16,6 +16,7 @@ from bgat_pyro.readers.transforms import join_blocks
 # Two columns are one if, standardised, they agree this closely along so many random directions.
 SAME_COLUMN = 1e-4
 DIRECTIONS = 4
+_TRUTHS = {"true": 1, "false": 0}
 
 
 def features_like(graph: Graph, fitted: Graph) -> tuple[Any, list[str]]:
@@ -139,23 +140,16 @@ def _by_names(graph: Graph, fitted: Graph, notes: list[str]) -> Any:
     matrix = np.tile(old.mean(axis=0), (graph.num_nodes, 1))
     for at, column in enumerate(_columns(graph, wanted, notes)):
         values = Values(column)
-        read = _plain_numbers(values)
-        given = values.codes >= 0
-        matrix[column.rows[given], at] = read[values.codes[given]]
-        if blanks := graph.num_nodes - int(given.sum()):
-            notes.append(
-                f"The column {wanted[at]!r} has {count(blanks, 'blank')}, set to its mean."
-            )
+        read = values.spread(values.numbers)
+        if not values.is_numeric:
+            read = values.spread(pd.Series(values.texts).str.lower().map(_TRUTHS).to_numpy(float))
+        if (odd := np.isnan(read) & (values.codes >= 0)).any():
+            first = values.codes[odd.argmax()]
+            raise ValueError(f"{values.place(first)}: {values.texts[first]!r} is not a number")
+        matrix[column.rows[values.codes >= 0], at] = read[values.codes >= 0]
+        if blanks := graph.num_nodes - int((values.codes >= 0).sum()):
+            notes.append(f"{wanted[at]!r} has {count(blanks, 'blank')}, set to the column's mean.")
     return matrix
-
-
-def _plain_numbers(values: Values) -> np.ndarray:
-    read = values.reading(values.evident_mark or ".").copy()
-    for at in np.flatnonzero(np.isnan(read)).tolist():
-        if values.texts[at].lower() not in ("true", "false"):
-            raise ValueError(f"{values.place(at)}: {values.texts[at]!r} is not a number")
-        read[at] = values.texts[at].lower() == "true"
-    return read
 
 
 def _profiles(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

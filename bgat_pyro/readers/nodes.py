@@ -15,6 +15,7 @@ from bgat_pyro.readers.options import Account, Table, count, some
 _SEARCHED_COLUMNS = 20
 # So many of a column's values are also tried in other spellings.
 _SEARCHED_IDS = 1000
+TOTAL = r"(?i)(grand )?(totals?|sum):?"
 _ROUNDED = re.compile(r"\d([.,]\d+E\+1[1-9]|\.\d+[eE]\+(1[5-9]|[2-9]\d))")
 
 
@@ -57,7 +58,7 @@ def prefer_index(table: Table, key: str, index: pd.Index, mentioned: Collection[
 def drop_total(table: Table, key: str, mentioned: Collection[str], account: Account) -> None:
     """Leave out the row of sums that ends a spreadsheet."""
     for row, name in columns.as_text(table.frame[key].iloc[-1:]).items():
-        if re.fullmatch(r"(grand )?(totals?|sum):?", name.casefold()) and name not in mentioned:
+        if re.fullmatch(TOTAL, name) and name not in mentioned:
             account.notes.append(f"{table.name}: skipped row {row}, {name!r}, as a row of sums.")
             table.frame = table.frame.iloc[:-1]
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -10,19 +11,24 @@ import pandas as pd
 from bgat_pyro.limits import check_limit
 from bgat_pyro.readers import columns
 from bgat_pyro.readers.ends import SEARCHED_COLUMNS, holds_times
+from bgat_pyro.readers.nodes import TOTAL
 from bgat_pyro.readers.numbers import NO_ID, NUMBER
-from bgat_pyro.readers.options import Options, Table
+from bgat_pyro.readers.options import Account, Options, Table, some
 from bgat_pyro.readers.rows import SAMPLE_ROWS, Row
 
 # In fewer rows, weights too often happen to be ids.
 LEAST_NUMBERED_ROWS = 5
+# Unless its header says so, a column names nodes if this share of its cells are respondents. Other
+# numbers are ids by chance more often than other words.
+LEAST_NAMED, LEAST_NUMBERED = 0.3, 0.8
 
+_HEADER_ROWS = 2
 _SERIES = re.compile(r"(.*?)[\W_]*\d+")
 _NOMINATING = re.compile("friend|nomin|alter|choice|contact|advi[cs]|neighbo", re.IGNORECASE)
 _NOBODY = re.compile(r"0?|-\d+|99+")
 
 
-def ragged_list(rows: Iterator[Row], name: str) -> Table | None:
+def ragged_list(rows: Iterator[Row], name: str, account: Account) -> Table | None:
     """Read lines of unequal length that each hold a node and then its neighbours."""
     lists: dict[str, list[str]] = {}
     for _, cells in rows:
@@ -33,19 +39,22 @@ def ragged_list(rows: Iterator[Row], name: str) -> Table | None:
         lists[node] = others
     uses = Counter(each for node, others in lists.items() for each in {node, *others})
     widest = max(map(len, lists.values()), default=0)
-    for node, others in list(lists.items()):  # A title or a header names no node.
-        if max(uses[each] for each in (node, *others)) > 1 or not others and " " not in node:
-            break
-        if len(lists.pop(node)) == widest:
-            return None
-    sizes, named = set(map(len, lists.values())), [*lists.values()]
-    later = [each for others in named for each in others[1:]]
-    later = later or [node for node in lists if not lists[node]]
-    known = {*(node for node in lists if lists[node]), *(others[0] for others in named if others)}
+    # Rows at the top that share no node with another are a title and a header, or lone nodes.
+    above = {*takewhile(lambda node: max(uses[each] for each in (node, *lists[node])) == 1, lists)}
+    headed = any(len(lists[node]) == widest for node in above)
+    body = {node: lists[node] for node in lists if node not in above}
+    sizes, named = set(map(len, body.values())), [*body.values()]
+    later = [each for others in named for each in others[1:]] or [n for n in body if not body[n]]
+    known = {*(node for node in body if body[node]), *(others[0] for others in named if others)}
     weighted = sizes == {1, 2} and all(map(NUMBER.fullmatch, later))
-    if len(sizes) < 2 or weighted or _share(later, known) < 1 / 2 or _repeats(named):
+    shared = min(_share(later, known), 2 * _share([*body], set().union(*named)))
+    if headed or len(sizes) < 2 or weighted or shared < 1 / 2 or _repeats(named):
         return None
-    return _edges(name, [*lists], [(node, each) for node in lists for each in lists[node]])
+    titles = {n for n in above if not (n.isdecimal() or n.isalnum() and not lists[n])}
+    skipped = f", below {some(sorted(titles))}" if titles else ""
+    account.notes.append(f"{name} is read as a node and its neighbours in each row{skipped}.")
+    nodes = [node for node in lists if node not in titles]
+    return _edges(name, nodes, [(node, each) for node in nodes for each in lists[node]])
 
 
 def survey(table: Table, headed: bool, options: Options) -> Table | None:
@@ -54,11 +63,13 @@ def survey(table: Table, headed: bool, options: Options) -> Table | None:
     if options.target or min(frame.shape) < 2 or not _may_be_survey(frame, headed):
         return None
     frame = frame.apply(columns.as_text)
-    if not headed and not frame.iloc[1:].isin(set(frame.iloc[0]) - {""}).any(axis=None):
-        frame, headed = (
-            frame.iloc[1:].set_axis(columns.distinct_headers(frame.iloc[0]), axis=1),
-            True,
-        )
+    # A header that has no usual name is a row whose cells are nowhere else.
+    tops = [frame.iloc[at] for at in range(min(len(frame) - 1, _HEADER_ROWS) * (not headed))]
+    tops = [top for top in tops if frame.isin(set(top) - {""}).any(axis=1).sum() == 1]
+    top = max(tops, key=lambda top: len(_series(top)), default=None)
+    if top is not None and (top.name == frame.index[0] or _series(top)):
+        frame = frame[frame.index > top.name].set_axis(columns.distinct_headers([*top]), axis=1)
+        headed = True
     stems = _series(frame.columns) if headed else {}
     plain = [name for name in frame if name not in stems and not holds_times(frame, name)]
     if options.source:
@@ -69,7 +80,7 @@ def survey(table: Table, headed: bool, options: Options) -> Table | None:
     # Of equals the first wins, and the index that pandas writes comes last.
     plain = sorted(plain[:SEARCHED_COLUMNS], key=lambda name: headed and name == "column 1")
     ego = max(plain, key=lambda name: len(nominated.intersection(frame[name])))
-    frame = frame[frame[ego] != ""]
+    frame = frame[(frame[ego] != "") & ~frame[ego].str.fullmatch(TOTAL)]
     people = set(frame[ego])
     if len(people) < len(frame) and not any(map(_NOMINATING.search, stems)):
         return None
@@ -102,9 +113,10 @@ def _may_be_survey(frame: pd.DataFrame, headed: bool) -> bool:
     if ends := columns.conventional_ends(frame.columns.tolist()):
         return list(stems.values()).count(stems.get(frame.columns[ends[1]], "")) > 2
     top = frame.iloc[:SAMPLE_ROWS, :2]
-    keyed = any(top[name].is_unique for name in top)
+    keyed = any(top[name].is_unique and frame[name].is_unique for name in top)
     lists = columns.as_text(top.iloc[:, 1]).str.contains("[;,|]").any()
-    return bool(stems or keyed and (frame.shape[1] > 2 or lists))
+    asks = any(map(_NOMINATING.search, _series(map(str, frame.iloc[0]))))
+    return bool(stems or asks or keyed and (frame.shape[1] > 2 or lists))
 
 
 def _series(headers: Iterable[str]) -> dict[str, str]:
@@ -133,16 +145,15 @@ def _questions(
     asked = []
     for stem, names in groups.items():
         named = [each for name in names for cell in listed[name] for each in cell]
-        numbers = all(map(NUMBER.fullmatch, named))
-        if numbers:
+        least = 0 if _NOMINATING.search(stem) and stem not in names else LEAST_NAMED
+        if all(map(NUMBER.fullmatch, named)):
             rows = [sum(cells, []) for cells in zip(*(listed[name] for name in names), strict=True)]
-            enough = len(rows) >= LEAST_NUMBERED_ROWS or stem not in names
-            varied = len(set(named)) > len(people) / 3 and not _repeats(rows)
-            fits = enough and varied and not columns.usual_columns(names, columns.WEIGHTS)
-        invited = _NOMINATING.search(stem) and stem not in names
-        share = _share(named, people)
-        if (not numbers or fits) and share >= (0 if invited else 0.8 if numbers else 0.3):
-            asked += names
+            few = len(rows) < LEAST_NUMBERED_ROWS and stem in names
+            scores = len(set(named)) <= LEAST_NAMED * len(people) or _repeats(rows)
+            if few or scores or columns.usual_columns(names, columns.WEIGHTS):
+                continue
+            least = least and LEAST_NUMBERED
+        asked += names if _share(named, people) >= least else []
     return asked
 
 

@@ -19,7 +19,7 @@ MISSING = SHEET_ERRORS | frozenset(
     + ["inf", "-inf", "infinity", "-infinity"]
 )
 NO_ID = frozenset(["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL", "null", "None", "\\N"])
-NO_ID |= {"none", "?", "-", "."}
+NO_ID |= {"none", "?", "-", ".", *map(str.upper, SHEET_ERRORS)}
 NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 
 _BARE = r"^-?[0-9.,]+([eE][-+]?[0-9]+)?$"

@@ -129,7 +129,9 @@ def _as_before(like: Graph, label: Choice, given: Options) -> tuple[Choice, Opti
     models = [each.model for each in like.transforms or () if isinstance(each, Meaning)]
     earlier: dict[str, Any] = {"directed": like.directed, "text_model": next(iter(models), None)}
     if like.reading:
-        earlier |= dict.fromkeys(("weight", "edge_type", "node_type"), False) | like.roles
+        attributes = ("weight", "edge_type", "node_type")
+        earlier |= {role: False for role in attributes if getattr(like, f"{role}s") is None}
+        earlier |= like.roles
     earlier_label = earlier.pop("label", None)
     changes = {name: value for name, value in earlier.items() if getattr(given, name) is None}
     changes["count_repeats"] = given.count_repeats or like.reading.get("count_repeats", False)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -24,9 +24,9 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 _NETWORKX_EDGE = re.compile(r"(\S*[^\s,;|]) (\S*[^\s,;|]) (\{.*\})\s*")
 
 
-def split_lines(lines: Iterable[str], separator: str, name: str) -> Iterator[Row]:
+def split_lines(text: str, separator: str, name: str) -> Iterator[Row]:
     """Yield each row that is not empty. A comment is one cell, whatever it holds."""
-    lines = iter(lines)
+    lines = lines_of(text)
     for number, line in enumerate(lines, 1):
         if COMMENT.match(line):
             cells = [line]
@@ -77,10 +77,10 @@ def check_width(text: str, name: str) -> None:
             check_limit("features", widest - 1, f"{name}, line {line},")
 
 
-def named_separator(separator: str) -> str:
-    """Return the character that the user means."""
-    separator = _SEPARATOR_NAMES.get(separator, separator)
-    if len(separator) != 1 or separator in '"\r\n':
+def named_separator(separator: str | None) -> str | None:
+    """Return the character that the user means, if they named one."""
+    separator = separator and _SEPARATOR_NAMES.get(separator, separator)
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise ValueError(f"--separator must be one character, tab or space, not {separator!r}")
     return separator
 
@@ -109,7 +109,7 @@ def find_separator(text: str, role: str, is_header: Callable[[list[str]], bool])
 def _sample_rows(sample: list[str], separator: str) -> list[list[str]]:
     rows = []
     with suppress(ValueError):  # The sample may end inside a quoted cell; a fault is named later.
-        for _, cells in split_lines(sample, separator, ""):
+        for _, cells in split_lines("".join(sample), separator, ""):
             if not COMMENT.match(cells[0]):
                 rows.append(cells)
     return rows

@@ -14,7 +14,7 @@ import pandas as pd
 from bgat_pyro.graph.spelling import cell_text
 from bgat_pyro.limits import check_limit
 from bgat_pyro.readers import columns, grid
-from bgat_pyro.readers.files import check_size, extension, lines_of, read_text
+from bgat_pyro.readers.files import check_size, extension, read_text
 from bgat_pyro.readers.headers import Draft, promote_header
 from bgat_pyro.readers.nominations import ragged_list
 from bgat_pyro.readers.numbers import NUMBER
@@ -36,6 +36,7 @@ HeaderTest: TypeAlias = Callable[[list[str]], bool]
 
 _UNREAD = {".xls", ".ods", ".numbers", ".zip", ".bz2", ".xz", ".json", ".pkl", ".pickle", ".pt"}
 _UNREAD |= {".npy", ".dot", ".gv", ".gephi", ".ttl", ".rdf", ".nq", ".dl", ".gdf"}
+_NAMED = {"edge": ("source", "target", "weight", "edge_type"), "node": ("id", "node_type", "name")}
 # A usual name marks the header even below wider rows, if it is this near the top.
 _SURE_ROWS = 3
 
@@ -57,12 +58,7 @@ def read_table(
     header = getattr(options, f"{role}_header")
     if header is None and kind in (".cites", ".content"):
         header = False
-    roles = (
-        ("source", "target", "weight", "edge_type")
-        if role == "edge"
-        else ("id", "node_type", "name")
-    )
-    wanted = [label, *(getattr(options, name) for name in roles)]
+    wanted = [label, *(getattr(options, name) for name in _NAMED[role])]
     named = [name for name in wanted if isinstance(name, str) and not name.isdecimal()]
     usual = columns.conventional_ends if role == "edge" else columns.conventional_id
 
@@ -73,14 +69,13 @@ def read_table(
     if kind in (".xlsx", ".xlsm"):
         rows = sheet_rows(path, table, role, [*named, *options.keep], options, account)
     else:
-        text, given = _read_text(path, role, options.encoding), options.separator
-        separator = (
-            find_separator(text, role, is_header) if given is None else named_separator(given)
+        text = _read_text(path, role, options.encoding)
+        table.separator = named_separator(options.separator) or find_separator(
+            text, role, is_header
         )
-        table.separator, rows = separator, split_lines(lines_of(text), separator, path.name)
-        again = _uncommented(split_lines(lines_of(text), separator, path.name), True, [])
-        if role == "edge" and not options.target and (listed := ragged_list(again, path.name)):
-            account.notes.append(f"{path.name} is read as a node and its neighbours in each row.")
+        rows, again = (split_lines(text, table.separator, path.name) for _ in range(2))
+        listing = role == "edge" and not options.target
+        if listing and (listed := ragged_list(_uncommented(again, True, []), path.name, account)):
             return Draft(listed, True)
     found = _gather(rows, text, table, None if header is False else is_header, account)
     if found or header:
@@ -222,7 +217,7 @@ def _commented_header(
     """Take the header out of the comments, where SNAP and NumPy write it."""
     above = [row for row in comments if row[0] < first[0]]
     if above and table.separator:
-        for _, cells in split_lines([above[-1][1][0].lstrip("#% ")], table.separator, table.name):
+        for _, cells in split_lines(above[-1][1][0].lstrip("#% "), table.separator, table.name):
             if len(cells) == len(first[1]) and is_header(cells):
                 comments.remove(above[-1])
                 return [(above[-1][0], cells)]

@@ -1,13 +1,7 @@
-"""Graph files of plain text: GML, Pajek, node-link JSON, SIF and N-Triples.
+"""Graph files of plain text: GML, Pajek, node-link JSON, SIF and N-Triples."""
 
-NetworkX reads GML's 9e-05 as 9, and merges Pajek's nodes that share a caption, so these are read
-here.
-"""
-
-import html
 import json
 import re
-from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
@@ -21,75 +15,36 @@ from bgat_pyro.readers.networks import Network
 from bgat_pyro.readers.numbers import NUMBER
 from bgat_pyro.readers.options import count, some
 
-_GML_TOKEN = re.compile(r'"[^"]*"|#.*|[\[\]]|[^\s\[\]"]+|"')
-_GML_KEY = re.compile(r"[^\W\d]\S*")
-_ENTITY = re.compile(r"&#?\w+;")
+# A string, a comment, the graph's opening, or a key whose value is neither quoted nor whole.
+_GML_TOKEN = re.compile(
+    r'"[^"]*"|#.*|\b(graph\s*\[)|\b([A-Za-z]\w*\s+)(?:-?\d+(?![^\s\]])|([^\s\[\]"]+))'
+)
 _PAJEK_TOKEN = re.compile(r'"[^"]*"|\S+')
 _PAJEK_DRAWING = re.compile("s_size|[xy]_fact|l?phi|[rq]|[ibl]c|bw|l[ar]|fos|font|url")
 _TERM = r"(<[^>]*>|_:\S*[^\s.])"
 _TRIPLE = re.compile(rf'{_TERM}\s*{_TERM}\s*(?:{_TERM}|".*"\S*?)\s*\.\s*(?:#.*)?')
 
 
-def _line(text: str, position: int) -> int:
-    return text.count("\n", 0, position) + 1
-
-
-def _gml_value(token: str) -> Any:
-    if token.startswith('"'):
-        return _ENTITY.sub(lambda found: html.unescape(found[0]), token[1:-1])
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(token)
-    return token
-
-
-def _gml_tree(text: str) -> dict[str, list[Any]]:
-    """Return each key's values, where a value in brackets is such a dictionary again."""
-    stack: list[dict[str, list[Any]]] = [{}]
-    key = None
-    for found in _GML_TOKEN.finditer(text):
-        token = found[0]
-        if token.startswith("#"):
-            continue
-        if key is None and token == "]" and len(stack) > 1:
-            stack.pop()
-        elif key is None and _GML_KEY.fullmatch(token):
-            key = token
-        elif key is None or token in ("]", '"'):
-            raise ValueError(f"line {_line(text, found.start())} has an unexpected {some([token])}")
-        else:
-            value = {} if token == "[" else _gml_value(token)
-            stack[-1].setdefault(key, []).append(value)
-            stack += [value] if token == "[" else []
-            key = None
-    if len(stack) > 1:
-        raise ValueError("it ends inside a bracket")
-    return stack[0]
-
-
-def _gml_attributes(item: Any, required: tuple[str, ...]) -> dict[str, Any]:
-    if not isinstance(item, dict) or not all(key in item for key in required):
-        raise ValueError(f"a node or an edge lacks its {' or '.join(required)}")
-    return {
-        key: values[0] if len(values) == 1 else [v for v in values if v != "_networkx_list_start"]
-        for key, values in item.items()
-    }
-
-
 def read_gml(text: str) -> Network:
     """Read GML, in which ``id`` is a serial number and ``label`` the name."""
-    graphs = [each for each in _gml_tree(text).get("graph", []) if isinstance(each, dict)]
-    if len(graphs) != 1:
-        raise ValueError(f"it holds {len(graphs)} graphs; save one graph in a file")
-    network, one_way = Network(named_by="label"), graphs[0].get("directed") == [1]
-    for item in graphs[0].get("node", []):
-        attributes = _gml_attributes(item, ("id",))
-        network.add_node(attributes.pop("id"), attributes)
-    for item in graphs[0].get("edge", []):
-        attributes = _gml_attributes(item, ("source", "target"))
-        ends = attributes.pop("source"), attributes.pop("target")
-        network.add_edge(*ends, bool(attributes.pop("directed", one_way)), attributes)
-    return _closed(network)
+    import networkx as nx
+
+    def mended(token: re.Match[str]) -> str:
+        """NetworkX refuses repeated edges and a bare NaN, and would read 9e-05 as 9."""
+        if token[1]:
+            return "graph [ multigraph 1 "
+        return f'{token[2]}"{token[3]}"' if token[3] else token[0].replace("\n", " ")
+
+    try:
+        graph = nx.parse_gml(_GML_TOKEN.sub(mended, text), label=None)
+    except (nx.NetworkXError, AttributeError, TypeError) as error:
+        raise ValueError(str(error)) from None
+    network = Network(named_by="label")
+    for node, data in graph.nodes(data=True):
+        network.add_node(node, data)
+    for source, target, data in graph.edges(data=True):
+        network.add_edge(source, target, bool(data.pop("directed", graph.is_directed())), data)
+    return network
 
 
 def _closed(network: Network) -> Network:
@@ -99,12 +54,15 @@ def _closed(network: Network) -> Network:
 
 
 def read_pajek(text: str) -> Network:
-    """Read a Pajek network: vertices, edges as pairs, lists or a matrix, partitions and vectors."""
+    """Read a Pajek network: vertices, edges as pairs, lists or a matrix, partitions and vectors.
+
+    NetworkX merges the nodes that share a caption, and reads neither lists nor two modes.
+    """
     network, first_mode, column = Network(named_by="label"), 0, None
     for section, heading, rows in _pajek_sections(text):
         if section == "*vertices" and column:
-            for (_, data), cells in zip(network.nodes.items(), rows, strict=True):
-                data[column] = _gml_value(cells[0])
+            for data, cells in zip(network.nodes.values(), rows, strict=True):
+                data[column] = cells[0]
         elif section == "*vertices" and not network.nodes:
             first_mode = _pajek_vertices(network, heading, rows)
         elif section in ("*partition", "*vector"):
@@ -169,11 +127,9 @@ def _pajek_edges(
             raise ValueError(f"the edge {some(cells)} has no other end")
         else:
             weight = cells[2] if cells[2:] and NUMBER.fullmatch(cells[2]) else None
-            edges.append((cells[0], cells[1], weight and _gml_value(weight), kind))
+            edges.append((cells[0], cells[1], weight, kind))
     for source, target, weight, kind in edges:
-        network.add_edge(
-            source, target, one_way, kind if weight is None else kind | {"weight": weight}
-        )
+        network.add_edge(source, target, one_way, kind | ({"weight": weight} if weight else {}))
 
 
 def read_node_link(text: str) -> Network:

@@ -58,7 +58,7 @@ class Scaled:
         """Return (cells, F) numbers on the learnt scales. What never varied stays 0."""
         with np.errstate(all="ignore"):
             scaled = ((cells / self.unit - self.centre) / self.spread).astype(np.float32)
-        return sparse_columns(np.where(np.isfinite(scaled), scaled, 0))
+        return sp.csc_array(np.where(np.isfinite(scaled), scaled, 0))
 
     def _scale_readable(self, values: Values, read: np.ndarray, notes: list[str]) -> sp.csc_array:
         broken = np.isnan(read).all(axis=1)
@@ -190,7 +190,7 @@ class Meaning:
     def centred(self, values: Values, vectors: np.ndarray) -> sp.csc_array:
         """Return each cell's features, given the embedding of each distinct value."""
         centred = np.vstack([vectors - self.centre, np.zeros(len(self.centre))])
-        return sparse_columns(centred.astype(np.float32)[values.codes])
+        return sp.csc_array(centred.astype(np.float32)[values.codes])
 
 
 KINDS: dict[str, Any] = {
@@ -203,23 +203,17 @@ KINDS: dict[str, Any] = {
 }
 
 
-def sparse_columns(dense: np.ndarray) -> sp.csc_array:
-    """Return `dense` as a sparse matrix, without the sorting that SciPy would do."""
-    columns, rows = np.nonzero(dense.T)
-    starts = np.searchsorted(columns, np.arange(dense.shape[1] + 1))
-    return sp.csc_array((dense[rows, columns], rows, starts), shape=dense.shape)
-
-
 def join_blocks(blocks: list[tuple[sp.csc_array, np.ndarray]], num_nodes: int) -> sp.csr_array:
     """Set blocks side by side. Each comes with the node of each of its rows."""
-    width = sum(block.shape[1] for block, _ in blocks)
-    check_limit("features", width)
-    data = np.concatenate([block.data for block, _ in blocks])
-    nodes = np.concatenate([rows[block.indices] for block, rows in blocks])
-    starts = np.cumsum(np.concatenate([[0], *(np.diff(block.indptr) for block, _ in blocks)]))
-    index = np.int32 if len(data) <= np.iinfo(np.int32).max else np.int64
-    parts = (data, nodes.astype(index), starts.astype(index))
-    return sp.csc_array(parts, shape=(num_nodes, width)).tocsr()
+    check_limit("features", sum(block.shape[1] for block, _ in blocks))
+    moved = [
+        sp.csc_array(
+            (each.data, rows.astype(np.int32)[each.indices], each.indptr),
+            (num_nodes, each.shape[1]),
+        )
+        for each, rows in blocks
+    ]
+    return sp.csr_array(sp.hstack(moved, "csc"))
 
 
 def read_days(values: Values, order: str | None) -> tuple[np.ndarray, str | None]:
