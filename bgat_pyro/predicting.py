@@ -11,6 +11,7 @@ import torch
 
 from bgat_pyro.frames import node_frame
 from bgat_pyro.graph import Graph
+from bgat_pyro.graph.arrays import kind_of
 from bgat_pyro.graph.changes import check_old_nodes
 from bgat_pyro.inference.equation_11 import equation_11
 from bgat_pyro.inference.fitting import fit_model
@@ -36,8 +37,7 @@ _FEATURES_APART = 3.0
 def predict(fit: FitRecord, graph: Graph) -> pd.DataFrame:
     """See `Fit.predict`."""
     if not isinstance(graph, Graph):
-        kind = f"{type(graph).__module__.partition('.')[0]}.{type(graph).__name__}"
-        raise TypeError(f"graph must be a bgat_pyro.Graph, not {kind}: use Graph() or read_graph()")
+        raise TypeError(f"graph must be a bgat_pyro.Graph, not {kind_of(graph)}: use Graph(...)")
     notes: list[str] = []
     if fit.state.learnt is None:
         _warn(

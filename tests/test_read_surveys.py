@@ -34,6 +34,8 @@ def layouts(name):
         "survey with attributes": survey.assign(sex=["f", "m"] * 17, q1=2, q2=[1, 2] * 17).to_csv(),
         "survey of one cell": "who,friends\n"
         + "\n".join(f"{u},{';'.join(later[u])}" for u in later),
+        "survey of spaced names": "who,friends\n"
+        + "\n".join(f"{u},{' '.join(later[u])}" for u in later),
         "adjacency list": "\n".join(" ".join([u, *later[u]]) for u in later),
         "Gephi's list": "\n".join(";".join([u, *later[u]]) for u in later),
         "padded list": survey.to_csv(header=False),
@@ -45,6 +47,7 @@ def layouts(name):
         "matrix": matrix.to_csv(),
         "log": "when,who,whom\n" + "\n".join(f"2024-03-01 09:00,{u},{v}" for u, v in ends),
         "log of numbers": "time,a,b\n" + "\n".join(f"{t},{u},{v}" for t, (u, v) in enumerate(ends)),
+        "spells first": "start,end,a,b\n" + "\n".join(f"3,9,{u},{v}" for u, v in ends),
         "spells": "who,whom,start,end\n" + "\n".join(f"{u},{v},3,9" for u, v in ends),
     }
 
@@ -93,6 +96,8 @@ def test_lists_of_edges_are_not_taken_for_other_layouts(read):
         ("20 1 2\n20 3 4\n40 1 2\n60 2 3\n80 1 4", "--source and --target"),
         ("1,2,3\n2,3,4\n3,4,5\n4,5,1\n5,1,2", "two neighbours in each row, or one edge"),
         ("u,v,likes,helps\n1,2,0,1\n2,1,0,0\n1,3,1,0\n3,2,1,1", "'likes', 'helps'.*--weight"),
+        ("1500000009 1 2\n1500000001 2 3\n1500000005 3 1", "--source and --target"),
+        ("from,to\na,b\nb,a;c", "'a;c' names several nodes"),
         ("DL, N=2, FORMAT = edgelist1\nDATA:\n1 2 1", "UCINET"),
         (":START_ID(A),:END_ID(B)\n1,1\n1,2", "two-mode Neo4j"),
     ],

@@ -12,6 +12,12 @@ def is_a(value: Any, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
+def kind_of(value: Any) -> str:
+    """Name a value's type for a message, with its library, since several have a ``Graph``."""
+    library = type(value).__module__.partition(".")[0]
+    return f"{library}.{type(value).__name__}".removeprefix("builtins.")
+
+
 def as_matrix(value: Any) -> Any:
     """Return a SciPy matrix if `value` is sparse, and otherwise a NumPy array."""
     if is_a(value, "torch_sparse", "SparseTensor"):

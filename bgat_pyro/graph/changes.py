@@ -37,6 +37,8 @@ def check_old_nodes(graph: Graph, features: Any, fitted: Graph) -> None:
                 f"the node table has no row for {len(lost):,} of the fit's nodes, such as "
                 f"{lost[:5].tolist()}; give the old nodes' rows too, as their neighbours need them"
             )
+    if not (now != before).nnz:
+        return
     now, before = now.tocsc().astype(float), before.tocsc().astype(float)
     for name, columns in _columns(fitted):
         if how := _change(now[:, columns], before[:, columns]):

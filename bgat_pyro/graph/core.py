@@ -11,7 +11,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from bgat_pyro.graph import edge_attributes, node_values, spelling
-from bgat_pyro.graph.arrays import as_array, as_column
+from bgat_pyro.graph.arrays import as_array, as_column, kind_of
 from bgat_pyro.graph.node_values import code_labels
 from bgat_pyro.graph.parts import Parts
 from bgat_pyro.graph.reports import Reports
@@ -109,6 +109,8 @@ class Graph:
         node_types: Any = None,
         names: Any = None,
     ) -> None:
+        if not isinstance(directed, int | np.bool_ | None):
+            raise TypeError(f"directed must be True or False, not {kind_of(directed)}")
         attributed = weights, edge_types, node_types, names
         parts = unpack(Parts(edges, features, labels, ids, classes, *attributed))
         pairs = _read_pairs(parts.edges, "edges")
@@ -406,10 +408,7 @@ def _read_pairs(pairs: Any, name: str) -> np.ndarray:
     if array.size == 0:
         return np.empty((0, 2), np.int64)
     if array.ndim == 0:
-        kind = type(pairs).__name__
-        raise TypeError(
-            f"{name} must be pairs of row positions, not {kind}; read_graph reads files"
-        )
+        raise TypeError(f"{name} must be pairs of row positions or a graph, not {kind_of(pairs)}")
     if array.ndim != 2 or array.shape[1] != 2:
         hint = "; transpose it" if array.ndim == 2 and len(array) == 2 else ""
         raise ValueError(f"{name} must have shape (E, 2), not {array.shape}{hint}")

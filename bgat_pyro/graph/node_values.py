@@ -132,6 +132,8 @@ def chosen_rows(rows: Any, num_nodes: int) -> Any:
     array = as_array(rows)
     if array.size == 0:
         return np.empty(0, np.int64)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"rows must list row positions or be a mask, not {rows!r:.40}")
     # As positions, three or more zeros and ones would repeat a row.
     if array.shape == (num_nodes,) and num_nodes > 2 and np.isin(array, (0, 1)).all():
         return array.astype(bool)

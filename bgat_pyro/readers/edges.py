@@ -11,13 +11,11 @@ from scipy.sparse.csgraph import connected_components
 from bgat_pyro.graph.edge_attributes import split_signs
 from bgat_pyro.readers import columns, nodes
 from bgat_pyro.readers.cells import Column, Values
-from bgat_pyro.readers.ends import find_ends, holds_times
+from bgat_pyro.readers.ends import LEAST_TIME, find_ends, holds_times
 from bgat_pyro.readers.labels import read_types
 from bgat_pyro.readers.options import Account, Options, Table, count, some
 from bgat_pyro.readers.rows import SAMPLE_ROWS
 
-# An unnamed third column of numbers this large holds Unix times, which start in 1973.
-LEAST_TIME = 1e8
 # A column called "label" with more values than this holds captions, not types.
 MOST_LABELLED_TYPES = 50
 # A list of all pairs may lack a few.

@@ -12,6 +12,8 @@ from bgat_pyro.readers.rows import SAMPLE_ROWS
 
 # The ends are looked for among so many columns, by the values in so many rows.
 SEARCHED_COLUMNS, SEARCHED_ROWS = 5, 5000
+# Numbers this large may be Unix times, which reach it in 1973.
+LEAST_TIME = 1e8
 
 _TIME = re.compile(
     r"(start|end|first|last|unix)?(time|date|datetime|timestamp)(start|end)?|onset|terminus"
@@ -54,7 +56,7 @@ def _likely_ends(table: Table, options: Options) -> list[str]:
     if table.name.lower().removesuffix(".gz").endswith(".cites"):
         return names[1::-1]  # LINQS lists the cited paper first.
     usual = [names[at] for at in columns.conventional_ends(names) or ()]
-    spell = usual and "start" in columns.spellings(usual[0]) and names.index(usual[0]) > 1
+    spell = bool(usual) and "start" in columns.spellings(usual[0])
     if usual and (len(names) < 4 or not (spell or holds_times(frame, usual[0]))):
         return usual
     keyed = bool(columns.spellings(names[0]) & {"id", "edgeid"}) and frame[names[0]].is_unique
@@ -62,6 +64,19 @@ def _likely_ends(table: Table, options: Options) -> list[str]:
     unfit |= {names[0]} if keyed or columns.starts_with_row_number(frame) else set()
     first = names[: 2 * SEARCHED_COLUMNS]
     fit = [name for name in first if name not in unfit and not holds_times(frame, name)]
+    if spell and usual[0] in fit:  # Numbers called start and end may be times, or the ends.
+        fit = [
+            name
+            for name in fit
+            if name not in (*usual, *columns.usual_columns(fit, columns.WEIGHTS))
+        ]
+        start, end = (
+            pd.to_numeric(columns.as_text(frame[name]), errors="coerce") for name in usual
+        )
+        linked = fit[1:] and (
+            fit[1] == names[1] or frame[fit[0]].isin(frame[fit[1]]).mean() > 1 / 2
+        )
+        fit = fit if linked and (start <= end).all() else []
     return _sharing_ids(table, fit[:SEARCHED_COLUMNS]) if fit[1:] else usual or names
 
 
@@ -77,11 +92,11 @@ def _sharing_ids(table: Table, names: list[str]) -> list[str]:
     if shared[best] <= 2 * shared[names[0], names[1]]:
         return names
     if all(map(NUMBER.fullmatch, text[best[1]].iloc[1:SAMPLE_ROWS])):
-        # Weights share numbers with ids by chance, so it takes a rising first column, as of times.
+        # Weights share numbers with ids by chance, so the first column must look like times too.
         times = pd.to_numeric(text[names[0]].iloc[1:], errors="coerce")
-        rising = times.is_monotonic_increasing and times.nunique() > 2
+        timed = times.min() > LEAST_TIME or times.is_monotonic_increasing and times.nunique() > 2
         weighted = columns.usual_columns(best, columns.WEIGHTS)
-        if weighted or not rising or best != tuple(names[1:3]) or shared[best] < 1 / 3:
+        if weighted or not timed or best != tuple(names[1:3]) or shared[best] < 1 / 3:
             return names
     elif names.index(best[1]) < 3:
         return list(best)

@@ -33,6 +33,10 @@ def number_nodes(
     others = set(names[~absent]).union(*listed[1:])
     unlisted = sorted(others.difference(first), key=natural_order)
     check_limit("nodes", len(first) + len(unlisted))
+    if several := [
+        name for name in unlisted if ";" in name and not others.isdisjoint(name.split(";"))
+    ]:
+        raise ValueError(f"{table.name}: {some(several, 1)} names several nodes; give each a row")
     if unlisted and listed:
         if len(unlisted) == len(others):
             raise ValueError(

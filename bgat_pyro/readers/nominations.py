@@ -8,6 +8,7 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
+from bgat_pyro.graph.spelling import loose_key
 from bgat_pyro.limits import check_limit
 from bgat_pyro.readers import columns
 from bgat_pyro.readers.ends import SEARCHED_COLUMNS, holds_times
@@ -84,7 +85,9 @@ def survey(table: Table, headed: bool, options: Options) -> Table | None:
     people = set(frame[ego])
     if len(people) < len(frame) and not any(map(_NOMINATING.search, stems)):
         return None
-    listed = {name: [_named(cell, people) for cell in frame[name]] for name in frame if name != ego}
+    spelt = {loose_key(name): name for name in frame[ego]}
+    cells = frame.drop(columns=ego)
+    listed = {name: [_named(cell, people, spelt) for cell in cells[name]] for name in cells}
     asked = _questions(listed, stems, people)
     several = any(len(cell) > 1 for name in asked for cell in listed[name])
     if len(asked) < 2 and not several:
@@ -114,7 +117,7 @@ def _may_be_survey(frame: pd.DataFrame, headed: bool) -> bool:
         return list(stems.values()).count(stems.get(frame.columns[ends[1]], "")) > 2
     top = frame.iloc[:SAMPLE_ROWS, :2]
     keyed = any(top[name].is_unique and frame[name].is_unique for name in top)
-    lists = columns.as_text(top.iloc[:, 1]).str.contains("[;,|]").any()
+    lists = columns.as_text(top.iloc[:, 1]).str.contains("[;,| ]").any()
     asks = any(map(_NOMINATING.search, _series(map(str, frame.iloc[0]))))
     return bool(stems or asks or keyed and (frame.shape[1] > 2 or lists))
 
@@ -126,13 +129,16 @@ def _series(headers: Iterable[str]) -> dict[str, str]:
     return {name: stem for name, stem in stems.items() if sizes[stem] > 1 and stem != "column"}
 
 
-def _named(cell: str, people: set[str]) -> list[str]:
+def _named(cell: str, people: set[str], spelt: dict[str, str]) -> list[str]:
     """Return the nodes that a cell names. Surveys write NA, 0, -9 or 999 for nobody."""
-    parts = [part.strip() for part in re.split("[;,|]", cell)]
-    parts = [cell] if cell in people or people.isdisjoint(parts) else parts
-    return [
-        each for each in parts if each in people or not (each in NO_ID or _NOBODY.fullmatch(each))
-    ]
+    if cell in people:
+        return [cell]
+    parts = [part.strip("[]'\" ") for part in re.split("[;,|]", cell)]
+    parts = cell.split() if people.issuperset(cell.split()) else parts
+    parts = [part if part in people else spelt.get(loose_key(part), part) for part in parts]
+    parts = [cell] if people.isdisjoint(parts) and not cell.startswith("[") else parts
+    nobody = {each for each in parts if each in NO_ID or _NOBODY.fullmatch(loose_key(each))}
+    return [each for each in parts if each in people or each not in nobody]
 
 
 def _questions(

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.graph.arrays import kind_of
 from bgat_pyro.graph.parts import ReadWarning
 from bgat_pyro.readers.account import account_text
 from bgat_pyro.readers.assembly import assemble
@@ -20,8 +21,6 @@ from bgat_pyro.readers.planetoid import read_planetoid
 from bgat_pyro.readers.sources import open_tables, open_tokens
 from bgat_pyro.readers.tables import Source
 from bgat_pyro.readers.transforms import Meaning
-
-_SOURCES = str | os.PathLike | pd.DataFrame | None
 
 
 def read_graph(
@@ -92,11 +91,11 @@ def read_graph(
     >>> read_graph(edges, pd.DataFrame({"id": ["ann", "cy"], "team": ["red", "blue"]}))
     Graph(3 nodes, 2 edges, 0 features, 2 labels in 2 classes)
     """
-    if edges is None or not all(isinstance(each, _SOURCES) for each in (edges, nodes)):
-        found = f"{type(edges).__name__} and {type(nodes).__name__}"
-        raise TypeError(f"edges and nodes must be paths or DataFrames, not {found}; see Graph")
+    for source in (edges,) if nodes is None else (edges, nodes):
+        if not isinstance(source, str | os.PathLike | pd.DataFrame):
+            raise TypeError(f"edges and nodes must be paths or DataFrames, not {kind_of(source)}")
     if not isinstance(label, str | int | None):
-        raise TypeError(f"label must be a column's name, not {type(label).__name__}")
+        raise TypeError(f"label must be a column's name, not {kind_of(label)}")
     account, settings = Account(), Options(directed=directed, **options)
     if like is not None:
         label, settings = _as_before(like, label, settings)
@@ -125,7 +124,7 @@ def read_graph(
 def _as_before(like: Graph, label: Choice, given: Options) -> tuple[Choice, Options]:
     """Return the label and options that read new files as those of `like` were read."""
     if not isinstance(like, Graph):
-        raise TypeError(f"like must be a Graph, such as fit.graph, not {type(like).__name__}")
+        raise TypeError(f"like must be a Graph, such as fit.graph, not {kind_of(like)}")
     models = [each.model for each in like.transforms or () if isinstance(each, Meaning)]
     earlier: dict[str, Any] = {"directed": like.directed, "text_model": next(iter(models), None)}
     if like.reading:
