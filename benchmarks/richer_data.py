@@ -12,7 +12,7 @@ from suite import data_folder, load, score, with_budget
 
 import bgat_pyro as bp
 
-MARKED = {
+WITH_ATTRIBUTES = {
     "fly_larva+direction+weights": {"5": 5, "50%": 3},
     "treebank+direction": {"50%": 2},
     "school+weights": {"1": 20},
@@ -20,10 +20,10 @@ MARKED = {
 }
 
 
-def marks() -> None:
+def attributes() -> None:
     """Accuracy with a graph's direction, weights or types, and without."""
     rows = {}
-    for name, budgets in MARKED.items():
+    for name, budgets in WITH_ATTRIBUTES.items():
         for budget, count in budgets.items():
             both = name, name.split("+")[0]
             runs = [
@@ -104,4 +104,4 @@ def new_nodes() -> None:
 
 
 if __name__ == "__main__":
-    main(marks, noise, text, new_nodes)
+    main(attributes, noise, text, new_nodes)

@@ -18,7 +18,7 @@ TYPES = ["cites", "writes", "cites"]
 KINDS = ["author", "paper", "paper", "paper"]
 
 
-def marked():
+def attributed():
     features = pd.DataFrame({"age": [1.0, 2, 3, 4]})
     extras = {"weights": WEIGHTS, "edge_types": TYPES, "node_types": KINDS}
     return Graph(ROWS, features, ["a", "b", None, None], names=[*"wxyz"], **extras)
@@ -51,13 +51,13 @@ def hetero():
 
 
 FORMS = {
-    "arrays": marked,
+    "arrays": attributed,
     "SciPy": matrix,
     "NetworkX": lambda: Graph(network()),
     "HeteroData": hetero,
-    "through PyG": lambda: Graph(marked().to_pyg()),
-    "through a record": lambda: graph_from_record(graph_record(marked())),
-    "with other labels": lambda: marked().keep_labels([0]).with_labels({3: "c"}),
+    "through PyG": lambda: Graph(attributed().to_pyg()),
+    "through a record": lambda: graph_from_record(graph_record(attributed())),
+    "with other labels": lambda: attributed().keep_labels([0]).with_labels({3: "c"}),
 }
 
 
@@ -99,7 +99,7 @@ def test_direction_keeps_weights_apart_until_it_is_dropped():
     assert undirected.with_edges(graph.edges).weights.tolist() == [3, 7]
 
 
-def test_marks_that_say_nothing_are_dropped():
+def test_attributes_that_say_nothing_are_dropped():
     graph = Graph(ROWS, weights=[3, 3, 3], edge_types=[1, 1, 1], node_types=[*"aaaa"])
     assert graph.weights is graph.edge_types is graph.node_types is None
     assert graph.possible([[0, 3]]).all()
@@ -111,12 +111,12 @@ def test_a_pair_of_several_types_gets_a_compound():
     assert graph.edge_type_names[graph.edge_types].tolist() == ["a+b", "b"]
 
 
-def test_other_edges_keep_their_marks_or_get_the_usual_ones():
-    graph = marked().with_edges([[3, 2], [3, 0], [1, 3]])
+def test_other_edges_keep_their_attributes_or_get_the_usual_ones():
+    graph = attributed().with_edges([[3, 2], [3, 0], [1, 3]])
     assert graph.edges.tolist() == [[0, 3], [1, 3], [2, 3]]
     assert graph.weights.tolist() == [2, 2, 0.5]
     assert graph.edge_type_names[graph.edge_types].tolist() == ["writes", "cites", "cites"]
-    assert marked().with_edges([]).possible([[0, 1]]).all()
+    assert attributed().with_edges([]).possible([[0, 1]]).all()
 
 
 def test_weights_that_cannot_serve():
@@ -148,9 +148,9 @@ def test_columns_and_networkx_come_back_by_id():
     club = Graph(nx.karate_club_graph(), labels="club").keep_labels([0])
     assert club.column("club").tolist() == ["Mr. Hi", *[None] * 33]
     assert Graph(network()).column("node_type").tolist() == KINDS
-    assert marked().with_edges([]).column("age").tolist() == [1, 2, 3, 4]
+    assert attributed().with_edges([]).column("age").tolist() == [1, 2, 3, 4]
     with pytest.raises(ValueError, match="no column 'size'.*'age'"):
-        marked().column("size")
+        attributed().column("size")
     assert nx.utils.edges_equal(club.to_networkx().edges, nx.karate_club_graph().edges)
 
 
@@ -162,7 +162,7 @@ def test_names_survive(way):
 
 def test_the_record_of_version_1_opens():
     names = ("edges", "unobserved", "features", "labels", "directed", "account", "classes", "ids")
-    graph = graph_from_record({name: graph_record(marked())[name] for name in names})
+    graph = graph_from_record({name: graph_record(attributed())[name] for name in names})
     assert (graph.num_edges, graph.weights, graph.classes.tolist()) == (3, None, ["a", "b"])
 
 
@@ -170,6 +170,6 @@ def test_the_record_of_version_1_opens():
     "name", ["labels", "weights", "edge_types", "node_types", "names", "feature_names", "edges"]
 )
 def test_a_record_of_inconsistent_lengths_is_refused(name):
-    record = graph_record(marked())
+    record = graph_record(attributed())
     with pytest.raises(ValueError, match="shape|lengths"):
         graph_from_record(record | {name: record[name][:-1]})

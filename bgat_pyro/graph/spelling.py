@@ -64,7 +64,7 @@ def usual_spellings(tally: Mapping[str, int]) -> dict[str, str]:
         groups.setdefault(class_key(name), []).append(name)
     mixed = len(groups) > 1 and all(names[1:] for names in groups.values())
     careless = mixed and any(map(_is_word, groups.values()))
-    spelt = {}
+    spelt: dict[str, str] = {}
     for names in groups.values():
         usual, *others = (tally[name] for name in names)
         if _is_word(names):

@@ -85,7 +85,7 @@ def _pieces(encoder: Any, text: str) -> list[str]:
     if len(text) <= room:
         return [text]
     tokens = encoder.tokenizer.encode(text, add_special_tokens=False, verbose=False)
-    parts = np.array_split(tokens, -(-len(tokens) // room) or 1)
+    parts = np.array_split(tokens, int(np.ceil(len(tokens) / room)) or 1)
     return [encoder.tokenizer.decode(part) for part in parts] if parts[1:] else [text]
 
 

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, takewhile
 
 import numpy as np
 import pandas as pd
@@ -153,7 +153,7 @@ def _questions(
         named = [each for name in names for cell in listed[name] for each in cell]
         least = 0 if _NOMINATING.search(stem) and stem not in names else LEAST_NAMED
         if all(map(NUMBER.fullmatch, named)):
-            rows = [sum(cells, []) for cells in zip(*(listed[name] for name in names), strict=True)]
+            rows = [[*chain(*row)] for row in zip(*(listed[name] for name in names), strict=True)]
             few = len(rows) < LEAST_NUMBERED_ROWS and stem in names
             scores = len(set(named)) <= LEAST_NAMED * len(people) or _repeats(rows)
             if few or scores or columns.usual_columns(names, columns.WEIGHTS):
@@ -172,7 +172,7 @@ def _repeats(rows: list[list[str]]) -> bool:
     return bool(np.mean([len(set(row)) < len(row) for row in rows]) > 1 / 10)
 
 
-def _edges(name: str, nodes: list[str], rows: list[tuple[str, ...]], *more: str) -> Table:
+def _edges(name: str, nodes: list[str], rows: Sequence[tuple[str, ...]], *more: str) -> Table:
     check_limit("edges", len(rows), name)
     frame = pd.DataFrame(rows, range(1, len(rows) + 1), ["source", "target", *more], object)
     return Table(name, frame, nodes=nodes)

@@ -134,7 +134,7 @@ def _as_before(like: Graph, label: Choice, given: Options) -> tuple[Choice, Opti
     earlier_label = earlier.pop("label", None)
     changes = {name: value for name, value in earlier.items() if getattr(given, name) is None}
     changes["count_repeats"] = given.count_repeats or like.reading.get("count_repeats", False)
-    inherited = {changes.get("name"), earlier_label if label is None else None}
+    inherited = set(filter(None, [changes.get("name"), earlier_label if label is None else None]))
     for name in REMEMBERED:
         if (old := like.reading.get(name)) is not None:
             old = [each for each in old if not any(matches([each], new) for new in given.keep)]
