@@ -8,7 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bgat_pyro.cli.reports import ROLES, read_reports
+from bgat_pyro.cli.reports import ROLES, holds_reports, read_reports
 from bgat_pyro.graph import Graph
 from bgat_pyro.readers.account import account_text
 from bgat_pyro.readers.datasets import NAMES, load_dataset
@@ -31,12 +31,12 @@ def read_input(arguments: Namespace, like: Graph | None = None, **defaults: Any)
         graph = load_dataset(name, arguments.data)
         graph.account = account_text(graph)
         return graph
-    given, roles = defaults | given, {} if like is None else like.roles
+    several = bool(arguments.graph[1:] or given.keys() & ROLES) or (
+        holds_reports(path, given.get("ignore", ())) if like is None else like.roles.keys() & ROLES
+    )
+    read, source = (read_reports, arguments.graph) if several else (read_graph, path)
     with warnings.catch_warnings(action="ignore", category=ReadWarning):  # The account has them.
-        if arguments.graph[1:] or (given | roles).keys() & ROLES:
-            graph = read_reports(arguments.graph, arguments.nodes, **given)
-        else:
-            graph = read_graph(path, arguments.nodes, like=like, **given)
+        graph = read(source, arguments.nodes, like=like, **defaults | given)
     return graph if like is None else graph.spelt_like(like)
 
 
