@@ -1,4 +1,4 @@
-"""Draw partitions of the graph on standard input from graph-tool. It runs in graph-tool's Python."""
+"""Draw graph-tool's partitions of the graph on standard input. It runs in graph-tool's Python."""
 
 import json
 import sys

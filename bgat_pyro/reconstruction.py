@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.special import logit
@@ -26,7 +25,7 @@ from bgat_pyro.models.measurements.edge_noise import EdgeNoise
 from bgat_pyro.models.priors.pairs import among
 from bgat_pyro.models.protocols import Engine, Measurement
 from bgat_pyro.models.settings import check_count, check_graph, check_positive, label
-from bgat_pyro.posterior import Posterior
+from bgat_pyro.posterior import Posterior, pair_ends
 from bgat_pyro.storage.archive import save
 
 
@@ -167,7 +166,7 @@ class Reconstruction:
             self.ties.graphs(draws, seed), "Graphs", draws, False, disable=not self._progress
         )
         found = summarise(
-            lambda edges: _values(function(self._networkx(edges))),
+            lambda edges: _values(function(self.graph.with_edges(edges).to_networkx())),
             self.graph.edges,
             bar,
             self._rehearsed,
@@ -234,25 +233,9 @@ class Reconstruction:
     def _rehearsed(self) -> list[np.ndarray]:
         return list(rehearse(self.ties))
 
-    def _networkx(self, edges: np.ndarray) -> Any:
-        network, ids = nx.DiGraph() if self.graph.directed else nx.Graph(), self.graph.ids
-        network.add_nodes_from(ids.tolist())
-        network.add_edges_from(zip(*(ids[end].tolist() for end in edges.T), strict=True))
-        return network
-
     def _rows(self, pairs: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return the pairs' row positions as given, and as the graph orders a pair's ends."""
-        if isinstance(pairs, pd.DataFrame):
-            named = {"source", "target"} <= set(pairs.columns)
-            pairs = (pairs[["source", "target"]] if named else pairs).itertuples(index=False)
-        if isinstance(pairs, str) or not isinstance(pairs, Iterable):
-            raise TypeError(f"pairs must list (source, target) ids, not {pairs!r}")
-        ends: list[Any] = []
-        for place, pair in enumerate(pairs.tolist() if hasattr(pairs, "tolist") else pairs):
-            if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
-                raise ValueError(f"pairs[{place}] is {pair!r}, not a (source, target) pair of ids")
-            ends += pair
-        rows = rows_of(self.graph.ids, ends).reshape(-1, 2)
+        rows = rows_of(self.graph.ids, pair_ends(pairs)).reshape(-1, 2)
         return rows, rows if self.graph.directed else np.sort(rows)
 
 

@@ -25,8 +25,13 @@ from bgat_pyro.models.protocols import Draws, Engine, Params
 MOST_EDGES, PROPOSED, KEPT_ABSENT = 6000, 80_000, 5000
 """The edges to train on, the absent pairs that are measured, and those of them that are kept."""
 CLIMB = 50
+"""Steps of L-BFGS. Longer runs found no more hidden edges."""
+EDGES_PER_WEIGHT = 8
+"""With fewer, the units explain false edges away, and a linear model has to find the floor."""
 UNLIKELY = 0.3
+"""The floor is measured on at least this share of the pairs."""
 NO_STRUCTURE = (0.7, 0.9)
+"""Over this range of its upper bound, the floor fades to zero."""
 SHRINKAGE = 0.05
 """Added to each variance before the terms are whitened, so that no noise is blown up."""
 
@@ -102,10 +107,10 @@ def learn_links(
     start = rates | params_at(mode, 0)
     link = replace(link, hidden=start.pop("hidden").numpy()).measuring(terms)
     draws = _fit(link, graph, engine, known if edges < graph.num_edges else sample, start, seed)
-    # The link model can explain away about an edge for each hidden weight; a linear one cannot.
-    rough = _floor(table @ _pilot(table[:edges], table[edges:])[1:], stand_for, edges)
-    close = _floor(link.log_odds(start, sample.inputs).numpy(), stand_for, edges)
-    return link, draws, min(rough, close + (1 + width) * UNITS / max(edges, 1))
+    odds = link.log_odds(start, sample.inputs).numpy()
+    if edges < EDGES_PER_WEIGHT * (1 + width) * UNITS:
+        odds = table @ _pilot(table[:edges], table[edges:])[1:]
+    return link, draws, _floor(odds, stand_for, edges)
 
 
 def _floor(odds: np.ndarray, stand_for: np.ndarray, edges: int) -> float:

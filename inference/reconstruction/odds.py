@@ -24,7 +24,7 @@ MOST_DRAWS, LEAST_DRAWS, CELLS = 400, 4, 2**20
 FEW = 16
 """Enough draws to rank pairs by."""
 
-POOL_PER_EDGE, POOL_RANGE = 8, (2**15, 2**21)
+POOL_PER_EDGE, POOL_RANGE = 8, (2**15, 2**18)
 """A pool has this many pairs for each edge, within this range, and at least two for each."""
 
 

@@ -68,9 +68,7 @@ def summarise(
     )
     errors = again.rsub(seen[0], axis=0)
     bias = errors.mean(axis=1).fillna(0)
-    # What a drawn graph varies by is in both sets of graphs, so only any excess counts again.
-    excess = (errors.var(axis=1) - values.var(axis=1)).clip(0).fillna(0)
-    doubt = (BIAS_DOUBT * bias) ** 2 + errors.var(axis=1).fillna(0) / REHEARSALS + excess
+    doubt = (BIAS_DOUBT * bias) ** 2 + errors.var(axis=1).fillna(0) * (1 + 1 / REHEARSALS)
     reach = ndtri(tails[1]) * np.sqrt(doubt)
     low, high = mean - np.hypot(mean - low, reach), mean + np.hypot(high - mean, reach)
     found = pd.DataFrame({"mean": mean, "low": low, "high": high}).add(bias, axis=0)

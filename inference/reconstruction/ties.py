@@ -19,7 +19,7 @@ from bgat_pyro.models.priors.pairs import CHUNK, all_pairs, among, count_pairs
 from bgat_pyro.models.protocols import Draws
 
 GRAPHS_PER_POOL = 12
-SEARCH_ROUNDS = 6
+SEARCH_ROUNDS = 4
 """The likeliest pairs are sought in this many pools."""
 
 
@@ -117,7 +117,7 @@ class Ties:
             pairs = np.vstack([pairs, pairs[:, ::-1]]) if graph.directed else np.sort(pairs)
             return self._best(pairs, size)
         if self._found is None or len(self._found[0]) < size:
-            room = max(size, graph.num_edges // 4, 1000)
+            room = max(size, 1000)
             kept = [self._shortlist(*each, room) for each in self._candidates(room)]
             keys = np.unique(np.vstack([graph.unobserved, *kept]) @ [graph.num_nodes, 1])
             self._found = self._best(key_pairs(keys, graph.num_nodes), room)

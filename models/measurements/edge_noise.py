@@ -126,7 +126,10 @@ class EdgeNoise:
         """
         shapes = {"missing_rate": MISSING_SHAPES} if self.missing_rate is None else {}
         if self.false_rate is None:
-            mean = np.clip(np.median(fitted["false_rate"]), self.spurious_level, None)
+            mean = max(
+                np.median(fitted["false_rate"]),
+                self.spurious_level * FALSE_PRIOR_EDGES / FALSE_FITTED_EDGES,
+            )
             shapes["false_rate"] = FALSE_FITTED_EDGES * mean, FALSE_FITTED_EDGES * (1 - mean)
         levels = (np.arange(np.prod(shape)) + 0.5) / np.prod(shape)
         return {
