@@ -155,7 +155,7 @@ class Reconstruction:
             From a NetworkX graph to a number, which gives a Series. If it returns a dict, such as
             a value for each node or several statistics, the result has a row for each key.
         draws
-            The number of graphs. Under the default model, 13 more measure its bias.
+            The number of graphs. Under the default model, up to 13 more measure its bias.
         """
         if not callable(function):
             raise TypeError(f"function must be a function of a NetworkX graph, not {function!r}")

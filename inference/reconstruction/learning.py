@@ -140,7 +140,7 @@ def _sample(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """Return pairs, their terms, how many pairs each stands for, and how many are edges."""
     edges = graph.edges[generator.permutation(graph.num_edges)[:MOST_EDGES]]
-    if graph.reports is None or graph.reports.no_slot:
+    if thin or graph.reports is None or graph.reports.no_slot:
         absent = propose(graph, terms.around, PROPOSED, generator, terms.alike)
     else:  # Nobody was asked about any other pair.
         noes = graph.reports.listed[~among(graph.reports.listed, graph.edges, graph.num_nodes)]

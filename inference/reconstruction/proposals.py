@@ -26,13 +26,16 @@ def propose(
 ) -> Proposal:
     """Return about `size` absent pairs, or all of them if there are no more.
 
-    They are the ends of walks of two and three steps, nodes that are `alike`, and nodes picked
-    by degree. Each kind arrives as a Poisson process whose rate for a pair is known.
+    They are the ends of walks of two and three steps, nodes picked by degree, the pairs that are
+    `alike`, and edges reversed. Each kind arrives as a Poisson process of known rate.
     """
     if count_pairs(graph) <= size:
         pairs = _absent(graph, np.vstack(list(all_pairs(graph))))
         return Proposal(pairs, np.ones(len(pairs)), around.paths(pairs))
     nodes, either, shares = graph.num_nodes, around.either, around.shares
+    listed = graph.edges[:, ::-1] if graph.directed else graph.edges[:0]
+    listed = listed if alike is None else np.vstack([listed, alike])
+    listed = key_pairs(pair_keys(listed, nodes, graph.directed), nodes)
     reach = np.append(0, np.cumsum(either.data, dtype=float))
     degrees = np.diff(reach[either.indptr])
 
@@ -46,28 +49,21 @@ def propose(
 
     walked = degrees * shares * around.passable
     centres, by_two = pick(degrees * walked, 0.35)
-    first, second = np.repeat(np.arange(nodes), around.counts), either.indices
+    first, second = either.tocoo().coords
     middles, by_three = pick(either.data * walked[first] * walked[second], 0.25)
+    left, right = step(first[middles]), step(second[middles])
+    onward = (left != second[middles]) & (right != first[middles])
     appeal = degrees + degrees.mean() / 2 + 1e-3
     anyone, by_degree = pick(appeal, 0.3)
     partners = generator.choice(nodes, len(anyone), p=appeal / appeal.sum())
-    drawn = [
-        (step(centres), step(centres)),
-        (step(first[middles]), step(second[middles])),
-        (anyone, partners),
-    ]
-    if alike is not None:
-        places, by_likeness = pick(np.ones(alike.size), 0.3)
-        drawn.append((places // alike.shape[1], alike.ravel()[places]))
-    keys = pair_keys(np.hstack(drawn).T, nodes, graph.directed)
+    places, by_list = pick(np.ones(len(listed)), 0.3)
+    drawn = [(step(centres), step(centres)), (left[onward], right[onward]), (anyone, partners)]
+    keys = pair_keys(np.hstack([*drawn, listed[places].T]).T, nodes, graph.directed)
     pairs = _absent(graph, key_pairs(keys, nodes))
     paths, (source, target) = around.paths(pairs), pairs.T
-    rates = by_two * paths[:, 1] + by_three * paths[:, 2]
-    rates = rates + by_degree * appeal[source] * appeal[target] / appeal.sum()
-    rates *= 1 if graph.directed else 2
-    if alike is not None:
-        for first, second in ((source, target), (target, source))[: 1 if graph.directed else 2]:
-            rates += by_likeness * (alike[first] == second[:, None]).any(1)
+    rates = by_degree * appeal[source] * appeal[target] / appeal.sum()
+    rates += by_two * paths[:, 1] + by_three * paths[:, 2]
+    rates = rates * (1 if graph.directed else 2) + by_list * among(pairs, listed, nodes)
     return Proposal(pairs, -np.expm1(-rates), paths)
 
 

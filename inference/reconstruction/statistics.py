@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from bgat_pyro.inference.engines.draws import params_at
 from bgat_pyro.inference.isolation import child_seed
@@ -18,9 +18,11 @@ from bgat_pyro.inference.reconstruction.ties import Ties
 from bgat_pyro.models.measurements.edge_noise import EdgeNoise, possible_pairs
 from bgat_pyro.models.priors.abilities import states_same_model
 from bgat_pyro.models.priors.link_model import LinkModel
-from bgat_pyro.models.priors.pairs import count_pairs, uniform_pairs
+from bgat_pyro.models.priors.pairs import among, count_pairs, uniform_pairs
 
 REHEARSALS, GRAPHS_PER_REHEARSAL = 6, 2
+LARGE = 100_000
+"""With more edges, chance plays so small a part that two rehearsals will do."""
 BIAS_DOUBT = 0.5
 """The first damage need not have had the second's bias. This is the deviation of their ratio."""
 
@@ -35,7 +37,7 @@ def rehearse(ties: Ties) -> Iterator[np.ndarray]:
     shares = [state.measurement.shares(params_at(state.draws, i)) for i in ties.odds.chosen]
     missing, false = np.array(shares, float).mean(0).tolist()
     noise = replace(state.measurement, missing_rate=missing, false_rate=false)
-    for number in range(REHEARSALS):
+    for number in range(REHEARSALS if graph.num_edges <= LARGE else 2):
         generator = np.random.default_rng(seed := child_seed(state.seed, 4, number))
         kept = graph.edges[generator.random(graph.num_edges) >= missing]
         tries = len(kept) * false / (1 - false) * count_pairs(graph) / max(possible_pairs(graph), 1)
@@ -46,7 +48,7 @@ def rehearse(ties: Ties) -> Iterator[np.ndarray]:
         again = infer_ties(damaged, None, None, noise, seed, state.prior.evidence.likeness)
         for _ in range(GRAPHS_PER_REHEARSAL):
             edges = again.draw(generator)
-            yield graph.with_edges(edges, graph.unobserved).edges
+            yield edges[~among(edges, graph.unobserved, graph.num_nodes)]
 
 
 def summarise(
@@ -69,7 +71,7 @@ def summarise(
     errors = again.rsub(seen[0], axis=0)
     bias = errors.mean(axis=1).fillna(0)
     doubt = (BIAS_DOUBT * bias) ** 2 + errors.var(axis=1).fillna(0) * (1 + 1 / REHEARSALS)
-    reach = ndtri(tails[1]) * np.sqrt(doubt)
+    reach = stdtrit(REHEARSALS - 1, tails[1]) * np.sqrt(doubt)
     low, high = mean - np.hypot(mean - low, reach), mean + np.hypot(high - mean, reach)
     found = pd.DataFrame({"mean": mean, "low": low, "high": high}).add(bias, axis=0)
     # A count stays positive and a share within [0, 1]: keep to the bounds that no graph crossed.

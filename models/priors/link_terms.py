@@ -64,7 +64,7 @@ class LinkTerms:
 
     @cached_property
     def alike(self) -> np.ndarray | None:
-        """For each node, a few others whose features and neighbours' features are near its own."""
+        """Pairs of each node and a few like it, in their own and their neighbours' features."""
         if self.likeness is None:
             return None
         contexts = unit_rows(torch.from_numpy(self._contexts))
@@ -82,7 +82,7 @@ class LinkTerms:
                     (part @ members.T).topk(found.shape[1])[1] for part in members.split(256)
                 ]
                 found[cell.numpy()] = cell[torch.cat(nearest)].numpy()
-        return found
+        return np.column_stack([np.arange(len(found)).repeat(found.shape[1]), found.ravel()])
 
     def table(self, pairs: np.ndarray, paths: np.ndarray | None = None) -> np.ndarray:
         """Return a row for each of the (M, 2) `pairs`, whose `paths` may be counted already."""
