@@ -67,7 +67,7 @@ def confounded(base: str, seed: int) -> dict[str, float]:
 
 def coverage() -> None:
     """A true effect of 0.8, for a trait that follows three unknown communities."""
-    runs = over(confounded, base=["none", "degree-corrected"], seed=seeds(15))
+    runs = over(confounded, base=["none", "degree-corrected"], seed=seeds(10))
     show(means(runs, ["mean", "covered"], "base"), 2)
 
 

@@ -67,7 +67,7 @@ def test_without_a_base_it_is_logistic_regression_in_any_units():
     errors = np.sqrt(np.linalg.inv(information).diagonal())
 
     terms = {"kind": bp.same(kind), "metres": metres, "born": bp.sender(born)}
-    posterior = bp.fit_prior(bp.Covariates(terms), graph)
+    posterior = bp.fit_prior(bp.Covariates(terms), graph, bp.SVI(300, 400, 1))
     effects = posterior.effects(0.9)
     assert list(effects.index) == [*terms, "intercept"]
     assert list(effects.columns) == ["mean", "low", "high"]

@@ -24,11 +24,7 @@ from bgat_pyro.models.priors.abilities import (
 )
 from bgat_pyro.models.priors.likelihood import ObservedPairs, log_absent
 from bgat_pyro.models.priors.pairs import TINY, among, density, uniform_pairs
-from bgat_pyro.models.priors.terms import difference as difference
 from bgat_pyro.models.priors.terms import read_terms, term_values
-from bgat_pyro.models.priors.terms import receiver as receiver
-from bgat_pyro.models.priors.terms import same as same
-from bgat_pyro.models.priors.terms import sender as sender
 from bgat_pyro.models.priors.thinning import Thinning
 from bgat_pyro.models.protocols import HasStart, Params, has_likelihood
 from bgat_pyro.models.settings import check_positive, label
