@@ -152,7 +152,8 @@ def test_a_node_shows_its_explanation_and_neighbours_in_view(show, monkeypatch, 
 def test_every_doubt_is_reachable_and_shows_its_node_or_edge(show):
     results = good_results()
     results = with_lists(
-        replace(results, doubted=np.arange(len(results.doubted)) < 25),
+        results,
+        doubted_edges=results.lists["doubted_edges"].assign(p_real=np.arange(100) / 50),
         missing_edges=results.lists["missing_edges"].assign(p_missing=0.3),
     )
     page, lists = show(results), results.lists
@@ -170,7 +171,9 @@ def test_every_doubt_is_reachable_and_shows_its_node_or_edge(show):
 
 def test_a_clean_graph_has_no_edge_that_may_be_wrong(show):
     results = good_results()
-    page = show(replace(results, doubted=np.zeros_like(results.doubted)))
+    page = show(
+        with_lists(results, doubted_edges=results.lists["doubted_edges"].assign(p_real=0.98))
+    )
     assert texts(page, "#doubted_edges > :not(h3)") == [
         "None: no edge is more likely false than real."
     ]

@@ -8,11 +8,8 @@ from bgat_pyro.output import files, page_data
 from bgat_pyro.output.gexf import write_gexf
 from bgat_pyro.output.questions import write_questions
 from bgat_pyro.output.report import write_page
-from bgat_pyro.output.results import DOUBTED, Results
+from bgat_pyro.output.results import Results
 from bgat_pyro.output.verdict import POOR_RECALL, verdict
-
-# A missing edge with less chance than this is no news.
-_LEAST_CHANCE = 0.01
 
 
 def write_results(
@@ -35,14 +32,10 @@ def write_results(
 
 
 def write_report(results: Results, path: Path) -> None:
-    """Write the page of a fit. It lists only those labels and edges that are truly in doubt."""
-    fit, graph, lists = results.fit, results.fit.graph, results.lists
-    doubted = 0 if results.doubted is None else results.doubted.sum()
-    lists = lists | {
-        "doubted_labels": lists["doubted_labels"][lambda rows: rows["doubt"] > DOUBTED],
-        "doubted_edges": lists["doubted_edges"].head(doubted),
-        "missing_edges": lists["missing_edges"][lambda rows: rows["p_missing"] >= _LEAST_CHANCE],
-    }
+    """Write the page of a fit."""
+    fit, graph, lists = results.fit, results.fit.graph, page_data.worth_showing(results.lists)
+    if results.doubted is None:
+        lists["doubted_edges"] = lists["doubted_edges"][:0]
     write_page(
         "labels",
         graph,

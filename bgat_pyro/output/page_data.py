@@ -13,17 +13,29 @@ from bgat_pyro.explanation import contested, expert_terms
 from bgat_pyro.graph import Graph, rows_of
 from bgat_pyro.output import reasons
 from bgat_pyro.output.drawing import colours, layout
-from bgat_pyro.output.results import Results
+from bgat_pyro.output.results import DOUBTED, Results
 from bgat_pyro.output.wording import phrase
 from bgat_pyro.text import visible
 
 MOST_NODES, MOST_EDGES, MOST_DRAWN_EDGES, MOST_ROWS = 100_000, 300_000, 30_000, 20_000
 # Fractions are stored as whole numbers of these parts. The rough ones show only two decimals.
 _FINE, _COARSE, _ROUGH = 10_000, 100, ("attention", "effects", "totals")
-_TERMS = 4
+_TERMS = 6
+# A missing edge with less chance than this is no news.
+_LEAST_CHANCE = 0.01
 _ENDS = ("id", "source", "target")
 _CLASSES = ("label", "given_label", "alternative", "earlier_label")
 _Arrays = dict[str, np.ndarray]
+
+
+def worth_showing(lists: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """Cut the lists of doubts down to the labels and edges that are truly in doubt."""
+    rules = {
+        "doubted_labels": f"doubt > {DOUBTED}",
+        "doubted_edges": f"p_real < {DOUBTED}",
+        "missing_edges": f"p_missing >= {_LEAST_CHANCE}",
+    }
+    return lists | {name: lists[name].query(rules[name]) for name in rules if name in lists}
 
 
 class Selection:
@@ -42,7 +54,8 @@ class Selection:
         graph, rows = self.graph, self.rows
         edges = edges | {"ends": self.place[graph.edges]}
         kept = _kept_edges(edges)
-        x, y = layout(Graph(edges["ends"][kept], ids=range(len(rows))), nodes.get("label")).T
+        trusted = Graph(edges["ends"][kept[~edges["doubted"][kept]]], ids=range(len(rows)))
+        x, y = layout(trusted, nodes.get("label")).T
         degree = np.bincount(graph.edges.ravel(), minlength=graph.num_nodes)[rows]
         return {
             "ids": [visible(name) for name in graph.ids[rows].tolist()],

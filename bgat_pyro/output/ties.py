@@ -135,19 +135,19 @@ def write_results(results: Results, folder: Path) -> None:
 
 def write_report(results: Results, path: Path) -> None:
     """Write the page of a reconstruction."""
-    network, graph = results.network, results.network.graph
-    shown, p_real = page_data.Selection(graph, results.lists), network.state.p_real
-    ends = {name: _pairs(graph, frame).ravel() for name, frame in results.lists.items()}
+    network, lists = results.network, page_data.worth_showing(results.lists)
+    graph, state, shown = network.graph, network.state, page_data.Selection(network.graph, lists)
     nodes = {
-        name: np.bincount(each, minlength=graph.num_nodes)[shown.rows]
-        for name, each in ends.items()
+        name: np.bincount(_pairs(graph, frame).ravel(), minlength=graph.num_nodes)[shown.rows]
+        for name, frame in lists.items()
     }
-    data = shown.data(nodes, {"real": p_real, "doubted": p_real < DOUBTED})
-    data["reasons"] = {name: _reasons(network, frame) for name, frame in results.lists.items()}
-    data["commonTerms"] = [PAIR_PHRASES["any pair"], PAIR_PHRASES["measurement"]]
-    model = f"{network.state.prior!r}, {network.state.measurement!r}, seed {network.seed}"
-    values = {"results": results, "lists": results.lists, "verdict": verdict(results)}
-    write_page("ties", graph, path, data=data, model=model, **values)
+    data = shown.data(nodes, {"real": state.p_real, "doubted": state.p_real < DOUBTED}) | {
+        "reasons": {name: _reasons(network, frame) for name, frame in lists.items()},
+        "commonTerm": PAIR_PHRASES["any pair"],
+    }
+    values = {"results": results, "lists": lists, "verdict": verdict(results), "data": data}
+    model = f"{state.prior!r}, {state.measurement!r}, seed {network.seed}"
+    write_page("ties", graph, path, model=model, **values)
 
 
 def _pairs(graph: Graph, frame: pd.DataFrame) -> np.ndarray:

@@ -64,7 +64,7 @@ PAIR_PHRASES = {
     "any pair": "the odds of a typical pair",
     "degrees": "how many ties each has",
     "prior": "what the prior expects",
-    "measurement": "what your files say of it",
+    "measurement": "whether it was reported",
 }
 """Those terms of a pair's log odds whose own names are not plain."""
 

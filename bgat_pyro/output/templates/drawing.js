@@ -48,9 +48,11 @@ function drawEdges(frame, settled) {
     return;
   }
   const faint = Math.min(0.5, (12 * devicePixelRatio) / Math.sqrt(drawnEdges.length + 1));
+  // A few doubted edges stand out. Many recede, and hide nothing.
+  const red = Math.min(0.9, Math.max(faint / 2, 12 / (drawnEdges.filter(isSpurious).length + 1) ** 0.75));
   // Hairlines take the browser's fast path; wider strokes are many times slower.
   pen.lineWidth = 1 / devicePixelRatio;
-  for (const [spurious, strokeStyle, globalAlpha] of [[false, EDGE, faint], [true, SPURIOUS, Math.min(0.9, 2.5 * faint)]]) {
+  for (const [spurious, strokeStyle, globalAlpha] of [[true, SPURIOUS, red], [false, EDGE, faint]]) {
     Object.assign(pen, { strokeStyle, globalAlpha });
     for (const edge of drawnEdges) {
       if (isSpurious(edge) === spurious) line(frame, edges.ends[2 * edge], edges.ends[2 * edge + 1]);

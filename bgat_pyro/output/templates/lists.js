@@ -1,5 +1,5 @@
 // The paged tables: all the nodes, and each list of nodes or of pairs.
-const NODES_PAGE = 20, LIST_PAGE = 10;
+const NODES_PAGE = 20, LIST_PAGE = 10, SHORT_NAME = 8;
 const NODE_HEADINGS = { id: "Node", source: data.directed ? "From" : "Between", target: data.directed ? "To" : "And" };
 const NUMBER_HEADINGS = {
   doubt: "Doubt", confidence: "Confidence", p_real: "Real", p_missing: "Chance",
@@ -8,7 +8,9 @@ const NUMBER_HEADINGS = {
 
 // A table's row wraps before an id does, so the column of nodes is as wide as the longest.
 const longest = (texts) => texts.reduce((most, text) => Math.max(most, text.length), 0);
-document.body.style.setProperty("--node-width", `${Math.min(36, 2 + longest(data.ids) + Math.min(24, longest(data.names ?? [])))}ch`);
+const nodeLetters = Math.min(36, longest(data.ids) + Math.min(24, longest(data.names ?? [])));
+document.body.style.setProperty("--node-width", `${1 + 0.58 * nodeLetters}em`);
+document.body.classList.toggle("long-names", nodeLetters > SHORT_NAME);
 
 function listColumns(name) {
   const list = data.lists[name];

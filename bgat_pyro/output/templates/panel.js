@@ -54,7 +54,7 @@ function neighbours(node) {
   const links = linksOf(node).slice(0, MOST_NEIGHBOURS), degree = nodes.degree[node];
   if (!degree) return [subheading("No neighbours")];
   const columns = [
-    { heading: "Node", className: "who", cell: ({ other, side }) => element("span", {}, arrow(side), nodeButton(other)) },
+    { heading: "Node", className: "who", cell: ({ other, side }) => element("span", { className: "arrowed" }, arrow(side), nodeButton(other)) },
     ...PAGE.neighbourColumns,
     edges.attention && { heading: "Attention", className: "number", cell: ({ attention }) => percent(attention) },
     data.judgesEdges && { heading: "Real", className: "number",

@@ -8,10 +8,10 @@ function sharedNeighbours(node, other) {
     .sort((a, b) => nodes.degree[a] - nodes.degree[b]);
 }
 
-// The strongest term for a missing tie, or against a doubted one, among those that tell pairs apart.
+// The strongest term for a missing tie, or against a doubted one, leaving out the one that all pairs share.
 function mainReason(list, row) {
   const sign = list === "missing_edges" ? 1 : -1;
-  const terms = data.reasons[list][row]?.terms.filter(([name, size]) => !data.commonTerms.includes(name) && sign * size > 0) ?? [];
+  const terms = data.reasons[list][row]?.terms.filter(([name, size]) => name !== data.commonTerm && sign * size > 0) ?? [];
   return terms.sort((a, b) => sign * (b[1] - a[1]))[0]?.[0] ?? "–";
 }
 
