@@ -12,7 +12,7 @@ import pyro.distributions as dist
 import pytest
 import torch
 from own_prior import Coin, Overlap, planted
-from pyro.infer.autoguide import AutoNormal
+from pyro.infer.autoguide import AutoNormal, AutoNormalMessenger
 from scipy import stats
 
 import bgat_pyro as bp
@@ -233,7 +233,7 @@ def test_svi_takes_a_guide_function_or_an_autoguide_class():
         pyro.sample("rate", dist.Beta(odds * failures, failures))
 
     truth = stats.beta(2 + graph.num_edges, 3 + 66 - graph.num_edges)
-    for own in (guide, AutoNormal):
+    for own in (guide, AutoNormalMessenger, AutoNormal):
         rates = bp.fit_prior(Coin(), graph, bp.SVI(250, 300, guide=own)).draws.samples["rate"]
         assert rates.mean() == pytest.approx(truth.mean(), abs=truth.std() / 2)
         assert rates.std() == pytest.approx(truth.std(), rel=0.3)

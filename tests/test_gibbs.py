@@ -49,7 +49,7 @@ def enumerated(graph, alpha, labels):
 def errors_from_enumeration():
     graph = bp.Graph([[0, 1], [0, 2], [0, 3]])
     labels = ObservedLabels(np.array([0, 1]), np.array([0, 1]), NAMING[:2], np.ones(2))
-    found = run(bp.MMSBM(2, 1.0, (1, 1), assortative=False), graph, 4000, observations=[labels])
+    found = run(bp.MMSBM(2, 1.0, (1, 1), assortative=False), graph, 7000, observations=[labels])
     values = (
         found["memberships"][:, 0, 0],
         found["memberships"][:, 3, 0],
@@ -214,7 +214,7 @@ def test_gibbs_agrees_with_nuts():
     graph, prior = bp.Graph(EDGES), bp.MMSBM(2, 0.5, off_diagonal=0.1)
     gibbs, nuts = (
         bp.fit_prior(prior, graph, e)
-        for e in (bp.Gibbs(1500, chains=1), bp.NUTS(200, 40, 1, max_depth=3))
+        for e in (bp.Gibbs(1500, chains=1), bp.NUTS(400, 50, 1, max_depth=3))
     )
     np.testing.assert_allclose(gibbs.edge_probabilities(), nuts.edge_probabilities(), atol=0.04)
     rates = [np.sort(each.draws.samples["block_rates"][0]) for each in (gibbs, nuts)]

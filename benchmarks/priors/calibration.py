@@ -40,13 +40,13 @@ class DropsBrightPairs(bp.MMSBM):
 
 
 GIBBS = bp.Gibbs(sweeps=8 * KEPT, warmup=30, draws=KEPT, chains=1)
-NUTS = bp.NUTS(draws=4 * KEPT, warmup=50, chains=1)
+NUTS = bp.NUTS(draws=3 * KEPT, warmup=30, chains=1, max_depth=4)
 CASES = {
-    "NUTS": (PRIOR, NUTS, 60),
+    "NUTS": (PRIOR, NUTS, 40),
     "NUTS, pairs counted twice": (CountsPairsTwice(2, 0.5, off_diagonal=1e-4), NUTS, 30),
-    "Gibbs": (PRIOR, GIBBS, 200),
+    "Gibbs": (PRIOR, GIBBS, 100),
     "Gibbs, without its bright pairs": (DropsBrightPairs(2, 0.5, off_diagonal=1e-4), GIBBS, 100),
-    "SVI": (PRIOR, bp.SVI(draws=KEPT), 100),
+    "SVI": (PRIOR, bp.SVI(200, KEPT), 40),
     "Langevin": (PRIOR, bp.Langevin(steps=25 * KEPT, warmup=150, draws=KEPT, chains=1), 100),
 }
 

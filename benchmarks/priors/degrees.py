@@ -7,7 +7,7 @@ from bgat_pyro.readers.datasets import load_dataset
 def main() -> None:
     blogs = load_dataset("polblogs")
     for prior in ("mmsbm", "degree-corrected"):
-        check = bp.fit_prior(prior, blogs, seed=100).predictive_check(200, seed=100)
+        check = bp.fit_prior(prior, blogs, bp.SVI(250, 100), 100).predictive_check(100, seed=100)
         print(f"{prior}\n{check}", flush=True)
 
 

@@ -1,7 +1,5 @@
 """Held-out link AUC and log score on Cora, with 10% of the edges masked."""
 
-import pandas as pd
-
 import bgat_pyro as bp
 from bgat_pyro.readers.datasets import load_dataset
 
@@ -16,12 +14,8 @@ PRIORS = {
 
 def main() -> None:
     # The labels give the number of communities, and nothing else.
-    cora, tables = load_dataset("cora"), []
-    for seed in (100, 101):
-        tables.append(bp.compare_priors(PRIORS, cora, seed=seed, classify=False))
-        print(f"seed {seed}\n{tables[-1].to_string()}", flush=True)
-    scores = pd.concat(tables)
-    print(f"mean\n{scores.groupby('prior', sort=False).mean().round(3).to_string()}")
+    table = bp.compare_priors(PRIORS, load_dataset("cora"), bp.SVI(250, 50), 100, classify=False)
+    print(table.round(3).to_string())
 
 
 if __name__ == "__main__":

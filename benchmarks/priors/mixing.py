@@ -2,9 +2,7 @@
 
 import argparse
 import json
-import os
 import subprocess
-import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -28,21 +26,11 @@ def ours(prior: bp.MMSBM, graph: bp.Graph, engine: Any) -> Run:
     return time.process_time() - began, samples
 
 
-def peer(python: str, script: str, graph: bp.Graph, chains: int, folder: str | None = None) -> Run:
+def peer(python: str, script: str, graph: bp.Graph, chains: int) -> Run:
     job = {"nodes": graph.num_nodes, "edges": graph.edges.tolist(), "seed": SEED, "chains": chains}
     job |= {"communities": 2, "alpha": FIXED.concentration, "delta": FIXED.off_diagonal}
-    command, path = (
-        [python, Path(__file__).resolve().with_name(script)],
-        {"PYTHONPATH": folder or ""},
-    )
-    done = subprocess.run(
-        command,
-        input=json.dumps(job),
-        stdout=subprocess.PIPE,
-        text=True,
-        check=True,
-        env=os.environ | path,
-    )
+    command, text = [python, Path(__file__).with_name(script)], json.dumps(job)
+    done = subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True)
     seconds, runs = zip(*json.loads(done.stdout), strict=True)
     draws = Draws({name: np.float32([run[name] for run in runs]) for name in runs[0]}, "mcmc")
     align_draws(FIXED, graph, draws, {})
@@ -55,21 +43,18 @@ def main() -> None:
     parser.add_argument("graphs", nargs="*", default=["karate", "polbooks"])
     parser.add_argument("--chains", type=int, default=2)
     parser.add_argument("--numpyro", help="a Python that has NumPyro")
-    parser.add_argument("--release", help="a folder that holds release 0.1.0")
     options = parser.parse_args()
-    chains, gibbs = options.chains, bp.Gibbs(draws=1000, chains=options.chains, jobs=1)
+    chains, gibbs = options.chains, bp.Gibbs(1000, draws=1000, chains=options.chains, jobs=1)
     nuts = bp.NUTS(chains=chains, jobs=1)
     for name in options.graphs:
         graph = real_graph(name)
         ours(bp.MMSBM(2), graph, bp.Gibbs(2, chains=1))
-        runs = {"Gibbs": ours(FIXED, graph, gibbs), "NUTS": ours(FIXED, graph, nuts)}
+        runs = {"Gibbs": ours(FIXED, graph, gibbs)}
+        if name == "karate":
+            runs["NUTS"] = ours(FIXED, graph, nuts)
         runs["Gibbs, learnt hyperparameters"] = ours(bp.MMSBM(2), graph, gibbs)
         if options.numpyro:
             runs["NumPyro"] = peer(options.numpyro, "numpyro_fit.py", graph, chains)
-        if options.release:
-            runs["0.1.0's NUTS"] = peer(
-                sys.executable, "release_fit.py", graph, chains, options.release
-            )
         for engine, (seconds, samples) in runs.items():
             r_hat, ess, _ = mixing_statistics(samples)
             figures = f"{seconds:5.1f} s  R-hat {r_hat.max():.2f}  ESS {ess.min():4.0f}"

@@ -1,4 +1,4 @@
-"""One SVI step on Cora, against the same with torch's Dirichlet, or a dense N × N likelihood."""
+"""What each of the engines' own parts saves: on an SVI step on Cora, and on a gradient of NUTS."""
 
 import math
 import time
@@ -12,12 +12,15 @@ import torch
 
 import bgat_pyro as bp
 from bgat_pyro.inference.engines import dirichlet
+from bgat_pyro.inference.engines.nuts import CompiledDensity
+from bgat_pyro.inference.engines.target import FlatTarget, Target, unvalidated, value_and_gradient
+from bgat_pyro.models.joint import JointModel
 from bgat_pyro.models.priors.communities import adjacency
 from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.protocols import Params
 from bgat_pyro.readers.datasets import load_dataset
 
-ROUNDS = 9
+ROUNDS = 3
 CORA = load_dataset("cora")
 LINKS = torch.from_numpy(adjacency(CORA).toarray())
 UPPER = torch.ones_like(LINKS, dtype=torch.bool).triu(1)
@@ -48,17 +51,35 @@ def with_torchs_dirichlet(steps: int) -> float:
         return seconds_per_step(bp.MMSBM, steps)
 
 
+def plain_over_compiled() -> float:
+    club, times = load_dataset("karate"), []
+    with unvalidated(), torch.jit.optimized_execution(False):
+        flat = FlatTarget(Target(JointModel(bp.DegreeCorrected(), ObservedPairs(club)), club, {}))
+        position = flat.displaced_start()
+        for function in (flat.log_density, CompiledDensity(flat, position)):
+            began = time.process_time()
+            for _ in range(100):
+                value_and_gradient(function, position)
+            times.append(time.process_time() - began)
+    return times[0] / times[1]
+
+
 def main() -> None:
     seconds_per_step(bp.MMSBM, 1)
     rounds = [
-        (seconds_per_step(bp.MMSBM, 100), with_torchs_dirichlet(100), seconds_per_step(Dense, 6))
+        (seconds_per_step(bp.MMSBM, 60), with_torchs_dirichlet(60), seconds_per_step(Dense, 3))
         for _ in range(ROUNDS)
     ]
     ours, *others = np.transpose(rounds)
     print(f"a step takes {np.median(ours) * 1e3:.1f} ms")
     for name, seconds in zip(("torch's Dirichlet", "a dense likelihood"), others, strict=True):
-        low, ratio, high = np.quantile(seconds / ours, [0.25, 0.5, 0.75])
-        print(f"with {name}, {ratio:.1f} times as long; quartiles {low:.1f} and {high:.1f}")
+        print(f"with {name}, {np.median(seconds / ours):.1f} times as long")
+    print(f"a gradient without torch.jit takes {plain_over_compiled():.1f} times as long")
+    began = time.process_time()
+    torch.optim.Adam([torch.zeros(1, requires_grad=True)])
+    print(
+        f"torch.optim's first use takes {(time.process_time() - began) / np.median(ours):.0f} steps"
+    )
 
 
 if __name__ == "__main__":

@@ -96,13 +96,14 @@ def run_chains(
     jobs: int | None,
     kind: str,
     gradients: int = 0,
+    first: int = 0,
 ) -> Draws:
     """Run ``chain(Target(*problem), number)`` for each problem, seeded apart from any worker.
 
-    Unless told otherwise, chains go to other processes if the `gradients` that each is likely to
-    take would outlast starting those.
+    Numbers count from `first`. Unless told otherwise, chains go to other processes if the
+    `gradients` that each is likely to take would outlast starting those.
     """
-    tasks = [(chain, each, child_seed(seed, n), n) for n, each in enumerate(problems)]
+    tasks = [(chain, each, child_seed(seed, n), n) for n, each in enumerate(problems, first)]
     if len(tasks) == 1:
         return gather([_run_chain(*tasks[0])], kind)
     long = jobs is None and gradients * _seconds_per_gradient(problems[0]) > WORKER_SECONDS

@@ -11,6 +11,7 @@ import pyro.distributions as dist
 import torch
 from pyro import poutine
 from pyro.infer.autoguide import AutoGuide, init_to_value
+from pyro.infer.autoguide.effect import AutoMessenger
 from pyro.poutine.guide import GuideMessenger
 from torch import Tensor
 
@@ -44,7 +45,7 @@ class MeanField(GuideMessenger):
     """
 
     def __init__(self, target: Target) -> None:
-        super().__init__(self._with_coordinates)
+        super().__init__(target.model)
         self.target = target
         self.response: Callable[[Tensor], Tensor] = torch.clone
         self.logits = {
@@ -61,6 +62,11 @@ class MeanField(GuideMessenger):
         self.loc = torch.cat([value.ravel() for value in free.values()] or [torch.empty(0)])
         self.loc = self.loc.detach().requires_grad_()
         self.log_scale = torch.full_like(self.loc, math.log(FIRST_SCALE), requires_grad=True)
+
+    @property
+    def model(self) -> Callable[..., Any]:
+        """The target's model, after a site that draws every normal factor."""
+        return self._with_coordinates
 
     @contextmanager
     def fitting(self) -> Iterator[Callable[..., Any]]:
@@ -172,7 +178,7 @@ class OwnGuide:
     def __init__(self, target: Target, guide: Callable[..., Any]) -> None:
         self.target = target
         maker = guide.func if isinstance(guide, partial) else guide
-        if isinstance(maker, type) and issubclass(maker, AutoGuide):
+        if isinstance(maker, type) and issubclass(maker, AutoGuide | AutoMessenger):
             start = {name: site["value"] for name, site in target.latent.items()}
             self.guide = guide(target.model, init_loc_fn=init_to_value(values=start))
         else:

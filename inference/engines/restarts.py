@@ -33,8 +33,8 @@ def other_starts(model: Any, first: Params, count: int, seed: int) -> list[Param
     return starts
 
 
-def best_trial(model: Any, trials: Draws) -> tuple[Params, dict[str, np.ndarray]]:
-    """Return the end of the trial with the highest ELBO, and a history of them all.
+def best_trial(model: Any, trials: Draws) -> tuple[int, Params, dict[str, np.ndarray]]:
+    """Return the number and the end of the trial with the highest ELBO, and a history of them all.
 
     That holds each one's ``trial_elbo``, and its ``trial_agreement`` with the best.
     """
@@ -43,11 +43,11 @@ def best_trial(model: Any, trials: Draws) -> tuple[Params, dict[str, np.ndarray]
     best, history = int(elbos.argmax()), {"trial_elbo": elbos[None]}
     start = last_state(trials, best)
     if not isinstance(model, JointModel):
-        return start, history
+        return best, start, history
     pairs = uniform_pairs(model.graph, COMPARED_PAIRS, np.random.default_rng(0))
     chances = over_draws(trials, lambda params: pair_probabilities(model.prior, params, pairs))
     history["trial_agreement"] = _agreement(chances, best)[None]
-    return {name: value.to(model.observed.device) for name, value in start.items()}, history
+    return best, {name: value.to(model.observed.device) for name, value in start.items()}, history
 
 
 def _agreement(chances: np.ndarray, best: int) -> np.ndarray:

@@ -99,14 +99,16 @@ class SVI:
 
         The history holds ``elbo``, NaN once stopped, ``converged``, and that of `best_trial`.
         """
-        restarts, trials = self.restarts or (USUAL_RESTARTS if self._thorough else 1), {}
+        restarts, trials, best = self.restarts or (USUAL_RESTARTS if self._thorough else 1), {}, 0
         if restarts > 1:
             short = replace(self, steps=min(self.steps, TRIAL_STEPS), draws=TRIAL_DRAWS)
-            starts = start, *other_starts(model, start, restarts - 1, child_seed(seed, 1))
+            starts = start, *other_starts(model, start, restarts - 1, child_seed(seed, restarts))
             problems = [(model, data, each, True) for each in starts]
-            given = child_seed(seed, 2), self.jobs, "variational", short.steps
-            start, trials = best_trial(model, run_chains(short._fit, problems, *given))
-        draws = run_chains(self._fit, [(model, data, start, True)], seed, None, "variational")
+            tried = run_chains(short._fit, problems, seed, self.jobs, "variational", short.steps)
+            best, start, trials = best_trial(model, tried)
+        # With the best trial's seed, a guide that draws its own start draws the same one again.
+        problems = [(model, data, start, True)]
+        draws = run_chains(self._fit, problems, seed, None, "variational", first=best)
         return replace(draws, history=draws.history | trials)
 
     def continued(self) -> Self:
