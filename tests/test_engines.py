@@ -18,6 +18,7 @@ from scipy import stats
 import bgat_pyro as bp
 from bgat_pyro.inference.engines import chains
 from bgat_pyro.inference.engines.draws import count, infer, params_at
+from bgat_pyro.inference.engines.gibbs import engine as gibbs_engine
 from bgat_pyro.inference.engines.nuts import CompiledDensity
 from bgat_pyro.inference.engines.target import FlatTarget, Target, unvalidated, value_and_gradient
 from bgat_pyro.inference.isolation import isolated
@@ -342,15 +343,23 @@ def test_parallel_chains_equal_serial_ones(backend):
     np.testing.assert_equal(parallel, serial)
 
 
-def test_chains_on_dask_equal_serial_ones():
+def test_chains_and_restarts_on_dask_equal_serial_ones(monkeypatch):
     distributed = pytest.importorskip("distributed")
     graph = planted(20, 0.5 * np.eye(2) + 0.05)
-    serial = all_draws(cell_prior(), graph)
+    for name, value in {"USUAL_SWEEPS": (6, 6), "LEAST_JUDGED": 0, "MOST_DOUBLINGS": 1}.items():
+        monkeypatch.setattr(gibbs_engine, name, value)
+
+    def work():
+        lengthened = bp.fit_prior("mmsbm", graph, bp.Gibbs(chains=2)).draws
+        assert lengthened.history["sweeps"][0] == 12
+        return all_draws(cell_prior(), graph), lengthened.samples
+
+    serial, local = work(), {"host": "127.0.0.1", "dashboard_address": None}
     with (
-        distributed.Client(n_workers=1, threads_per_worker=2, dashboard_address=None) as client,
+        distributed.Client(n_workers=1, threads_per_worker=2, **local) as client,
         joblib.parallel_config("dask", n_jobs=2),
     ):
-        np.testing.assert_equal(all_draws(cell_prior(), graph), serial)
+        np.testing.assert_equal(work(), serial)
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
