@@ -50,6 +50,13 @@ def test_later_rounds_remember_what_was_ignored_and_unknown(dropped):
     assert used(read_graph(EDGES, nodes, like=first, keep="illness")) == ["size", "illness"]
 
 
+def test_a_later_round_may_ignore_a_column_that_had_a_role():
+    nodes = NODES.assign(name=[f"Person {row}" for row in ROWS])
+    first = read_graph(EDGES, nodes, "topic")
+    assert first.names[0] == "Person 0"
+    assert read_graph(EDGES, nodes, like=first, ignore="name").names is None
+
+
 def test_a_hidden_column_is_read_only_if_it_is_named(tmp_path):
     PRIVATE.assign(more=ROWS % 5).to_excel(path := tmp_path / "nodes.xlsx", index=False)
     book = openpyxl.load_workbook(path)

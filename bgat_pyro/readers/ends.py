@@ -64,20 +64,20 @@ def _likely_ends(table: Table, options: Options) -> list[str]:
     unfit |= {names[0]} if keyed or columns.starts_with_row_number(frame) else set()
     first = names[: 2 * SEARCHED_COLUMNS]
     fit = [name for name in first if name not in unfit and not holds_times(frame, name)]
-    if spell and usual[0] in fit:  # Numbers called start and end may be times, or the ends.
-        fit = [
-            name
-            for name in fit
-            if name not in (*usual, *columns.usual_columns(fit, columns.WEIGHTS))
-        ]
-        start, end = (
-            pd.to_numeric(columns.as_text(frame[name]), errors="coerce") for name in usual
-        )
-        linked = fit[1:] and (
-            fit[1] == names[1] or frame[fit[0]].isin(frame[fit[1]]).mean() > 1 / 2
-        )
-        fit = fit if linked and (start <= end).all() else []
+    if spell and usual[0] in fit:
+        fit = _beside_spell(frame, usual, fit)
     return _sharing_ids(table, fit[:SEARCHED_COLUMNS]) if fit[1:] else usual or names
+
+
+def _beside_spell(frame: pd.DataFrame, spell: list[str], names: list[str]) -> list[str]:
+    """Return the other `names` if the numbers called start and end are times, and not the ends."""
+    weights = columns.usual_columns(names, columns.WEIGHTS)
+    names = [name for name in names if name not in (*spell, *weights)]
+    start, end = (pd.to_numeric(columns.as_text(frame[name]), errors="coerce") for name in spell)
+    if len(names) < 2 or not (start <= end).all():
+        return []
+    shared = frame[names[0]].isin(frame[names[1]]).mean()
+    return names if names[1] == frame.columns[1] or shared > 1 / 2 else []
 
 
 def _sharing_ids(table: Table, names: list[str]) -> list[str]:

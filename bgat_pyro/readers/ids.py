@@ -33,9 +33,8 @@ def number_nodes(
     others = set(names[~absent]).union(*listed[1:])
     unlisted = sorted(others.difference(first), key=natural_order)
     check_limit("nodes", len(first) + len(unlisted))
-    if several := [
-        name for name in unlisted if ";" in name and not others.isdisjoint(name.split(";"))
-    ]:
+    lists = (name for name in unlisted if ";" in name)
+    if several := [name for name in lists if not others.isdisjoint(name.split(";"))]:
         raise ValueError(f"{table.name}: {some(several, 1)} names several nodes; give each a row")
     if unlisted and listed:
         if len(unlisted) == len(others):
@@ -64,31 +63,31 @@ def _respelt(
     listed = {loose_key(name): name for name in known}
     keys = np.array([loose_key(name) for name in linked], object)
     whole = np.array([key.lstrip("-").isdecimal() for key in keys], bool)
-    longest_first = sorted(
-        zip(keys[whole], linked[whole], strict=True), key=lambda pair: -len(pair[1].encode())
-    )
-    usual = {
-        key: key if whole.all() and not name.isdecimal() else name for key, name in longest_first
-    }
+    usual = {key: key for key in keys[whole]}
+    if not whole.all() or all(map(str.isdecimal, linked)):
+        shortest_last = sorted(linked[whole], key=lambda name: -len(name.encode()))
+        usual = {loose_key(name): name for name in shortest_last}
     usual |= listed
     names = np.array([usual.get(key, name) for key, name in zip(keys, linked, strict=True)], object)
-    same = pd.factorize(names)[0]
-    # A column that holds both 007 and 7 means two nodes, unless a table lists every node.
-    lettered = np.array([name.isascii() and name.isalnum() for name in linked], bool)
-    columns = (np.unique(end[lettered[end]]) for end in pairs.T)
-    both = not known.issuperset(names) and any(len(set(same[each])) < len(each) for each in columns)
-    joined = ((same[pairs[:, 0]] == same[pairs[:, 1]]) & (pairs[:, 0] != pairs[:, 1])).any()
-    if both or joined or len(listed) < len(known):
-        names = linked
-    if (changed := names != linked).any():
-        account.notes.append(
-            f"Read the ids {some(linked[changed], 3)} as {some(names[changed], 3)}."
-        )
     if (
-        len(alike := pd.Series(names)[pd.Series(keys).duplicated(keep=False)].unique())
-        and not changed.any()
+        len(listed) < len(known)
+        or not known.issuperset(names)
+        and _told_apart(linked, names, pairs)
     ):
-        account.notes.append(
-            f"The ids {some(sorted(alike, key=loose_key), 4)} are different nodes."
-        )
+        names = linked
+    alike = sorted(linked[pd.Index(keys).duplicated(keep=False)], key=loose_key)
+    if (other := names != linked).any():
+        account.notes.append(f"Read the ids {some(linked[other], 3)} as {some(names[other], 3)}.")
+    elif alike:
+        account.notes.append(f"The ids {some(alike, 4)} are different nodes.")
     return names
+
+
+def _told_apart(linked: np.ndarray, names: np.ndarray, pairs: np.ndarray) -> bool:
+    """Whether a column or a row holds two spellings of one of `names`, such as 007 and 7."""
+    same = pd.factorize(names)[0]
+    plain = np.array([name.isascii() and name.isalnum() for name in linked], bool)  # Not 7.0.
+    rows = pairs[plain[pairs].all(axis=1) & (pairs[:, 0] != pairs[:, 1])]
+    columns = (np.unique(end[plain[end]]) for end in pairs.T)
+    joined = (same[rows[:, 0]] == same[rows[:, 1]]).any()
+    return joined or any(len(set(same[each])) < len(each) for each in columns)

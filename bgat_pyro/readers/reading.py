@@ -130,7 +130,9 @@ def _as_before(like: Graph, label: Choice, given: Options) -> tuple[Choice, Opti
     if like.reading:
         attributes = ("weight", "edge_type", "node_type")
         earlier |= {role: False for role in attributes if getattr(like, f"{role}s") is None}
-        earlier |= like.roles
+        for role, column in like.roles.items():
+            dropped = role != "label" and any(matches([column], name) for name in given.ignore)
+            earlier[role] = False if dropped else column
     earlier_label = earlier.pop("label", None)
     changes = {name: value for name, value in earlier.items() if getattr(given, name) is None}
     changes["count_repeats"] = given.count_repeats or like.reading.get("count_repeats", False)
