@@ -13,21 +13,24 @@ from bgat_pyro.inference.engines.draws import count, infer, params_at, shape
 from bgat_pyro.inference.engines.svi import SVI
 from bgat_pyro.inference.isolation import child_seed, isolated, usual_torch
 from bgat_pyro.inference.reconstruction.laplace import Laplace
-from bgat_pyro.inference.reconstruction.learning import MOST_EDGES, learn_links
+from bgat_pyro.inference.reconstruction.learning import learn_links
 from bgat_pyro.inference.reconstruction.odds import PairOdds, mean_chance
 from bgat_pyro.inference.reconstruction.ties import Ties, TieState
+from bgat_pyro.inference.reconstruction.training_pairs import MOST_EDGES
 from bgat_pyro.models.inputs.nodes import Nodes
 from bgat_pyro.models.measurements.edge_noise import EdgeNoise
 from bgat_pyro.models.priors.abilities import bound, states_same_model
 from bgat_pyro.models.priors.function import FunctionPrior
 from bgat_pyro.models.priors.link_model import LinkModel, sociality
 from bgat_pyro.models.priors.link_terms import Likeness
+from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.priors.sites import run_model
 from bgat_pyro.models.protocols import Draws, Engine, has_likelihood
 from bgat_pyro.models.settings import check_count, label
 
 DRAWS = 100
 FIRST_STEPS, JOINT_STEPS = 200, 400
+"""SVI's steps for reports: under the plain prior, and then under the link model."""
 BINS = 128
 NOISY = 0.05
 """From this false rate on, the false edges spoil the terms enough to fit again."""
@@ -126,9 +129,7 @@ def _with_wide_rates(
 ) -> tuple[Draws, tuple[bool, bool]]:
     """Return draws that own up to the rates' doubt, and which totals must be made to agree."""
     # A pseudo-likelihood has no exact posterior, and nor has a prior that ignores direction.
-    rough = (
-        isinstance(prior, LinkModel) or graph.directed and getattr(prior, "directed", 1) is False
-    )
+    rough = isinstance(prior, LinkModel) or as_modelled(prior, graph) is not graph
     if draws.kind == "mcmc" and not rough:
         return draws, (False, False)
     size = shape(draws) if count(draws) > 1 else (1, DRAWS)

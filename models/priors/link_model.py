@@ -20,15 +20,18 @@ UNITS = 16
 LEVEL_SCALE, LINEAR_SCALE, UNIT_SCALE = 10.0, 1.4, 0.5
 """The priors' deviations: of the intercept, of each input's own weight, and around the units."""
 CEILING = 2.0
+"""The prior mean of c. Without a ceiling, each absent pair that resembles the surest edges would
+be taken for a missing one."""
 PATH_STEPS = 32
+"""The points at which a gradient is integrated."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinkModel:
-    """logit p(tie) = w · [1, z, silu(V [1, z])], where z are a pair's whitened `LinkTerms`.
+    """logit p(tie) = softmin(c, w · [1, z, silu(V [1, z])]), for a pair's whitened `LinkTerms` z.
 
     The terms come from the observed graph, so the likelihood is a pseudo-likelihood: it scores
-    each pair given the others.
+    each pair given the others. The site ``weights`` holds w and then the ceiling c.
 
     Attributes
     ----------
@@ -67,14 +70,19 @@ class LinkModel:
         return vars(self)["_terms"]
 
     def model(self, graph: Graph) -> None:
-        """Draw w, and V unless it is fixed."""
+        """Draw w and c, and V unless it is fixed."""
         width = len(self.centre)
         if self.hidden is None:
             pyro.sample("hidden", dist.Normal(torch.zeros(1 + width, UNITS), UNIT_SCALE).to_event())
-        scales = torch.tensor(
-            [LEVEL_SCALE] + [LINEAR_SCALE] * width + [UNIT_SCALE] * UNITS + [LINEAR_SCALE]
-        )
-        pyro.sample("weights", dist.Normal(0.0, scales).to_event())
+        scales = [LEVEL_SCALE] + [LINEAR_SCALE] * width + [UNIT_SCALE] * UNITS + [LINEAR_SCALE]
+        pyro.sample("weights", dist.Normal(0.0, torch.tensor(scales)).to_event())
+
+    def near(self, share: float) -> Params:
+        """Return random small weights, at which about this `share` of the pairs are ties."""
+        width = len(self.centre)
+        weights = 0.02 * torch.randn(width + UNITS + 2)
+        weights[0] = np.log(share)
+        return {"weights": weights, "hidden": torch.randn(1 + width, UNITS) / width**0.5}
 
     def edge_probabilities(self, params: Params, source: Tensor, target: Tensor) -> Tensor:
         """Return the probability of a tie for each pair of row positions."""
@@ -106,9 +114,7 @@ class LinkModel:
         parts = (slopes.mean(0).numpy() @ self.axes.T) * (gaps.numpy() @ np.linalg.inv(self.axes))
         names = np.array(self.terms.names)
         found = {"any pair": np.full(len(pairs), float(self.log_odds(params, typical[None])))}
-        return found | {
-            name: parts[:, names == name].sum(1) for name in dict.fromkeys(names.tolist())
-        }
+        return found | {name: parts[:, names == name].sum(1) for name in names.tolist()}
 
     def __repr__(self) -> str:
         return "LinkModel()"
