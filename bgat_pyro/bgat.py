@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import joblib
@@ -151,6 +151,7 @@ class BGAT(Config):
         check_graph(graph)
         if not isinstance(start, Fit | None):
             raise TypeError(f"start must be an earlier Fit, not {type(start).__name__}")
+        start = None if start is None else replace(start, graph=start.graph.spelt_like(graph))
         carried = None if start is None else _carried(start, self, graph)
         rows, kept = _asked_rows(graph, start, asked), None
         if checkpoint is not None:

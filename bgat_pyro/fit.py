@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -170,6 +170,8 @@ class Fit(FitRecord):
             raise TypeError(f"earlier must be a Fit, not {type(earlier).__name__}")
         if earlier is None and self.earlier is None:
             raise ValueError("this fit had no start: pass the earlier fit to compare with")
+        if earlier is not None:
+            earlier = replace(earlier, graph=earlier.graph.spelt_like(self.graph))
         before = self.earlier if earlier is None else earlier.to_frame()
         return frames.label_changes(before, self.to_frame())
 

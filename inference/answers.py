@@ -13,7 +13,6 @@ from bgat_pyro.inference.predictor import Predictor, SampleSource, Zeta
 from bgat_pyro.inference.preprocessing import Preprocessed
 from bgat_pyro.inference.stacking.calibration import Calibration
 from bgat_pyro.inference.stacking.prior_experts import PriorFitter
-from bgat_pyro.inference.stacking.reach import view_shares
 from bgat_pyro.inference.stacking.stacker import Stacker
 from bgat_pyro.inference.stacking.trust import summarise
 from bgat_pyro.inference.stacking.weights import held_out_log_score
@@ -25,7 +24,8 @@ from bgat_pyro.inference.state import (
     Learnt,
     State,
 )
-from bgat_pyro.inference.summaries.novelty import embedding_of, novelty
+from bgat_pyro.inference.summaries.novelty import novelty
+from bgat_pyro.models.experts.self_trained import FittedViews
 from bgat_pyro.models.networks.architectures import Task
 
 # The least part of its confidence that an answer keeps when the labelled nodes' edges look altered.
@@ -35,6 +35,7 @@ _LEAST_TEMPERATURE = 0.05
 def conclude(
     model: Predictor,
     task: Task,
+    embedding: FittedViews,
     preprocessed: Preprocessed,
     stacker: Stacker,
     priors: Sequence[PriorFitter],
@@ -61,8 +62,8 @@ def conclude(
         attribution = _attribution(
             model, stacker, {each.name for each in priors}, probabilities, logits
         )
-        embedding = embedding_of(sample, view_shares(stacker), labels.count)
-        points = embedding.points(sample)
+        points = model.points
+        assert points is not None
         model.network.draw_weights(False)
         attention = model.network.attention_weights(model.inputs)
         return State(
@@ -103,6 +104,7 @@ def conclude(
                 labels.by_node(sample.size),
                 calibration,
                 embedding,
+                model.distilled,
             ),
         )
 
@@ -126,7 +128,7 @@ def _attribution(
     def margin(table: torch.Tensor) -> torch.Tensor:
         return torch.sub(*table.expand(len(pair), -1).gather(1, pair).unbind(1))
 
-    total, gain = float(stacker.weights.sum()), model.offset * model.network.stack_share
+    total, gain = float(stacker.weights.sum()), model.stack_weight * model.network.stack_share
     mean, records, margins = torch.from_numpy(logits), [], []
     without_prior = mean.clone()
     for index, (candidate, cross_fit) in enumerate(

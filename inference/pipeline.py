@@ -19,11 +19,12 @@ from bgat_pyro.inference.predictor import Predictor, SampleSource, is_certain, z
 from bgat_pyro.inference.preprocessing import Preprocessed, preprocess
 from bgat_pyro.inference.stacking.candidates import candidates_for, prior_fitters
 from bgat_pyro.inference.stacking.prior_experts import PriorFitter
-from bgat_pyro.inference.stacking.reach import restart_of
+from bgat_pyro.inference.stacking.reach import restart_of, view_shares
 from bgat_pyro.inference.stacking.stack import Stack
 from bgat_pyro.inference.stacking.stacker import Stacker, fit_stacker
 from bgat_pyro.inference.state import Start, State
-from bgat_pyro.inference.training.assembly import DrawnInputs, assemble, guide_of
+from bgat_pyro.inference.summaries.novelty import embedding_of
+from bgat_pyro.inference.training.assembly import DrawnInputs, assemble, distil, distils, guide_of
 from bgat_pyro.inference.training.learner import Learner, watched_rows
 from bgat_pyro.inference.training.loop import TrainingRun
 from bgat_pyro.models.experts.labels import Labels
@@ -32,8 +33,8 @@ from bgat_pyro.models.networks.architectures import Task
 PREPROCESSING, FOLDS, PRIORS, EXPERTS, STACK, NETWORK, TRAINING, AVERAGING, ANSWERS = range(9)
 """Each stage's own stream of random numbers.
 
-Those of preprocessing, the folds and the experts are the same in every fit. They only start
-iterations and break ties, so the seed moves nothing but Eq. 11's draws, whose error is reported.
+Beside a stack, only the priors' and Eq. 11's follow the seed. The others start iterations, deal
+folds and break ties, and are the same in every fit. So what the seed moves is a reported error.
 """
 
 # Where the labelled nodes' edges were tampered with, their held-out scores still count this much.
@@ -73,10 +74,17 @@ class Pipeline:
             bar.set_description("Averaging")
             sizes = self.config.averaging
             draws = zetas(priors, sizes.parameters)
+            with isolated(0), torch.no_grad():
+                sample = preprocessed.sample
+                embedding = embedding_of(sample, view_shares(stacker), task.classes)
+                model = replace(model, points=embedding.points(sample))
+                if distils(model, self.config):
+                    model = replace(model, distilled=distil(model, stacker, draws[0]))
             found = equation_11(model, draws, sizes, self._seed(AVERAGING), is_certain(priors))
             state = conclude(
                 model,
                 task,
+                embedding,
                 preprocessed,
                 stacker,
                 priors,
@@ -88,19 +96,20 @@ class Pipeline:
         return replace(state, asked=self.asked)
 
     def _seed(self, *path: int) -> int:
-        return child_seed(self.seed, *path)
+        follows = self.config.guidance is None or path[0] in (PRIORS, AVERAGING, ANSWERS)
+        return child_seed(self.seed if follows else 0, *path)
 
     def _fit_stacker(self, preprocessed: Preprocessed) -> Stacker:
         self._fitters = prior_fitters(self.config, self.graph, preprocessed.sample)
         asked = np.isin(np.arange(self.graph.num_nodes), self.asked)
-        with isolated(FOLDS):
+        with isolated(self._seed(FOLDS)):
             labels = Labels.deal(self.graph.labels, self.graph.num_classes, asked)
         for index, fitter in enumerate(self._fitters):
             fitter.prepare(preprocessed.sample, labels, self._seed(PRIORS, index))
         shares = None if self.shares is None else torch.tensor(self.shares)
         candidates = candidates_for(self.config, self._fitters, preprocessed.sample, labels)
         worth = max(1 - preprocessed.tampered, _LEAST_WORTH)
-        return fit_stacker(candidates, preprocessed.sample, labels, shares, worth, EXPERTS)
+        return fit_stacker(candidates, preprocessed.sample, labels, shares, worth, self._seed(EXPERTS))
 
     def _fit_priors(self, stacker: Stacker) -> list[PriorFitter]:
         """Run the engine for each prior that has weight. The heaviest comes first."""
@@ -160,9 +169,9 @@ class Pipeline:
         if schedule.stops_early:
             watched = watched_rows(labels, np.random.default_rng(self._seed(TRAINING)))
         with isolated(0):
-            learner = Learner(model.network, training, labels, guide_of(stacker, config), watched)
+            learner = Learner(model.network, training, labels, guide_of(stacker, model, config), watched)
         refits = range(warm_up, warm_up + epochs, training.refit_every or epochs)
-        if config.guidance is not None and not warm_up:  # The pool has just fitted the prior.
+        if config.guidance is not None and not warm_up:  # The stack has just fitted the prior.
             refits = refits[1:]
         draw = DrawnInputs(model, priors[0], config.averaging.parameters, self._seed(TRAINING))
         steps, trained = warm_up + epochs, carried and bool(training.warm_up)

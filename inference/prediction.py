@@ -66,6 +66,8 @@ def predictor_for(
         offset,
         *_network(sample, fitted, state, learnt, config.device),
         learnt.task.classes,
+        learnt.distilled,
+        None if learnt.distilled is None else learnt.embedding.points(sample),
     )
 
 

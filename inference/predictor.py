@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,11 +17,12 @@ from bgat_pyro.inference.samplers import FittedSampler
 from bgat_pyro.inference.stacking.stack import Stack
 from bgat_pyro.models.inputs.edge_weighting import EdgeWeighting
 from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.networks.distilled import Distilled, node_tables
 from bgat_pyro.models.networks.network import Network, NetworkInput
 from bgat_pyro.models.protocols import Params, has_likelihood
 
 Zeta = Mapping[str, Params]
-"""One draw of every prior that was fitted, by name. The first is the one that draws the graphs."""
+"""One draw of every prior that was fitted, by name. The heaviest comes first."""
 
 
 def zetas(priors: Sequence[Any], wanted: int) -> list[Zeta]:
@@ -60,7 +62,10 @@ class SampleSource:
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """``logits = offset · pool(ζ, G, X, W) + network(G, X, W)``. `inputs` is the observed one."""
+    """``logits = stack(ζ, G, X, W) + network(ζ, G, X, W)``. `inputs` is the observed graph.
+
+    The stack counts by `offset`, less what a `distilled` layer, which reads `points`, has taken over.
+    """
 
     source: SampleSource
     stack: Stack | None
@@ -69,6 +74,13 @@ class Predictor:
     network: Network
     inputs: NetworkInput
     classes: int
+    distilled: Distilled | None = None
+    points: Tensor | None = None
+
+    @property
+    def stack_weight(self) -> float:
+        """What the stack's mean logits are multiplied by, before the network's own gain."""
+        return self.offset if self.distilled is None else 1 - self.distilled.share
 
     def inputs_of(self, sample: GraphSample) -> NetworkInput:
         """Lay a graph sample out for the network."""
@@ -76,18 +88,37 @@ class Predictor:
             sample.adjacency, sample.edges, self.architecture.context(sample)
         )
 
-    def pooled(self, sample: GraphSample, zeta: Zeta) -> Tensor:
-        """Return the pool's (N, 1 + S, K) logits, or (N, 1, K) zeros if there is none."""
-        if self.stack is None or not self.offset:
-            return torch.zeros(sample.size, 1, self.classes, device=self.inputs.device)
-        return self.stack.logits(sample, zeta).mul_(self.offset).to(self.inputs.device)
-
     def on(self, sample: GraphSample, zeta: Zeta) -> Callable[[int], Tensor]:
         """Return a function from the number of a draw of W to the (N, K) logits on `sample`."""
-        pooled = self.pooled(sample, zeta)
-        drawn = pooled[:, 1:] if pooled.shape[1] > 1 else pooled
-        if self.network.is_silent:
+        stacked = self._stacked(sample, zeta)
+        drawn = stacked[:, 1:] if stacked.shape[1] > 1 else stacked
+        if self.network.is_silent and self.distilled is None:
             return lambda draw: drawn[:, draw % drawn.shape[1]]
-        inputs = self.inputs_of(sample)
+        inputs = self._reading(self.inputs_of(sample), zeta)
         self.network.draw_weights(True)
         return lambda draw: self.network.beside(drawn[:, draw % drawn.shape[1]], inputs)
+
+    def at_mean(self, zeta: Zeta) -> Tensor:
+        """Return the (N, K) logits on the observed graph, at the mean of W."""
+        self.network.draw_weights(False)
+        stacked = self._stacked(self.source.sample, zeta)[:, 0]
+        return self.network.beside(stacked, self._reading(copy.copy(self.inputs), zeta))
+
+    def tables(self, zeta: Zeta) -> list[Tensor]:
+        """Return what a `Distilled` layer reads."""
+        assert self.points is not None
+        return node_tables(self.source.sample, self.points, next(iter(zeta.values())))
+
+    def _reading(self, inputs: NetworkInput, zeta: Zeta) -> NetworkInput:
+        if self.distilled is not None:
+            inputs.values = self.distilled.values(self.tables(zeta)).to(inputs.device)
+        return inputs
+
+    def _stacked(self, sample: GraphSample, zeta: Zeta) -> Tensor:
+        """Return the stack's (N, 1 + S, K) logits, or (N, 1, K) zeros if there is none."""
+        if self.stack is None or not self.offset:
+            return torch.zeros(sample.size, 1, self.classes, device=self.inputs.device)
+        logits = self.stack.logits(sample, zeta).mul_(self.offset)
+        # The draws keep their whole spread: dropout does not carry what few labels leave open.
+        logits -= (1 - self.stack_weight / self.offset) * logits[:, :1]
+        return logits.to(self.inputs.device)

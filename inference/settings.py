@@ -12,7 +12,7 @@ class Training:
     Parameters
     ----------
     epochs
-        Steps of Adam, on drawn graphs. By default 60, or for `ResidualGAT` 10 to 300 by the number
+        Steps of Adam, on drawn graphs. By default 60, or for `ResidualGAT` 5 to 300 by the number
         of labels. With 200 labels or more, `ResidualGAT` may stop sooner.
     learning_rate, weight_decay
         Adam's. The decay is the L2 penalty of the weights' Gaussian prior. Below 200 labels,
@@ -44,15 +44,16 @@ class Training:
 
 @dataclass(frozen=True, repr=False)
 class Guidance:
-    """How the experts' pool guides the classifier.
+    """How the experts' stack guides the classifier.
 
     Parameters
     ----------
     offset
-        The weight of the pool's scores in the logits. The classifier learns what they miss.
+        The weight of the stack's scores in the logits. The classifier learns what they miss, and
+        with 0 it answers alone, from what the stack has taught it.
     unlabelled
-        The weight of a squared-error pull of the unlabelled nodes' predictions towards the pool's.
-        It fades past 100 labels.
+        The weight of a squared-error pull of the unlabelled nodes' predictions towards the stack's.
+        It fades past 100 labels. With 0 the classifier learns from the labels only.
     """
 
     offset: float = 1.0
@@ -77,7 +78,7 @@ class Averaging:
     graphs
         N_G, graphs for each ζ.
     weights
-        S, draws of W: the experts' weights, the pool, the class shares and the network's dropout.
+        S, draws of W: the experts' weights, the stack, the class shares and the network's dropout.
         Every graph meets the same S draws.
     """
 

@@ -18,6 +18,7 @@ from bgat_pyro.models.inputs.edge_weighting import EdgeWeighting
 from bgat_pyro.models.inputs.nodes import FeatureTransforms
 from bgat_pyro.models.inputs.position import Spectrum
 from bgat_pyro.models.networks.architectures import Task
+from bgat_pyro.models.networks.distilled import Distilled
 from bgat_pyro.models.protocols import Draws, Engine, Observation, Prior
 
 
@@ -39,7 +40,7 @@ class FittedPrior:
 
 @dataclass(frozen=True, eq=False)
 class ExpertRecord:
-    """How one expert fared. `share` is its part of the pool's weight."""
+    """How one expert fared. `share` is its part of the stack's weight."""
 
     name: str
     share: float
@@ -50,7 +51,7 @@ class ExpertRecord:
 
 @dataclass(frozen=True, eq=False)
 class Attribution:
-    """What the experts and the pool said.
+    """What the experts and the stack said.
 
     Attributes
     ----------
@@ -104,6 +105,7 @@ class Learnt:
     labels: np.ndarray
     calibration: Calibration | None
     embedding: FittedViews
+    distilled: Distilled | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bgat_pyro.checks.validation import out_of_fold, refitting
-from bgat_pyro.graph import rows_of
+from bgat_pyro.graph import positions, rows_of
 from bgat_pyro.inference.state import FitRecord
 from bgat_pyro.models.experts.labels import FOLDS
 from bgat_pyro.models.inputs.nodes import classified_nodes
@@ -59,7 +59,7 @@ def prediction_sets(
 def _read_held_out(fit: FitRecord, held_out: dict[Any, Any]) -> tuple[np.ndarray, np.ndarray]:
     ids, names = list(held_out), list(held_out.values())
     rows = rows_of(fit.graph.ids, ids)
-    classes = fit.graph.classes.get_indexer(pd.Index(names, tupleize_cols=False))
+    classes = positions(fit.graph.classes, names)
     if (seen := fit.graph.labels[rows] >= 0).any():
         raise ValueError(f"node {ids[seen.argmax()]!r} is not held out: the fit saw its label")
     if (classes < 0).any():

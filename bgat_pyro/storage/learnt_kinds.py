@@ -24,6 +24,7 @@ from bgat_pyro.models.inputs.features import Balance, Scales
 from bgat_pyro.models.inputs.nodes import FeatureTransforms
 from bgat_pyro.models.inputs.position import Spectrum
 from bgat_pyro.models.networks.architectures import Task
+from bgat_pyro.models.networks.distilled import Distilled
 
 KINDS = {
     "state": (
@@ -38,7 +39,7 @@ KINDS = {
     "learnt": (
         state.Learnt,
         "transforms spectra links dressing=weighting pool=stack architecture task labels "
-        "calibration lens=embedding",
+        "calibration lens=embedding distilled",
     ),
     "feature transforms": (FeatureTransforms, "balance reduction principal scales"),
     "balance": (Balance, "counted measured typical rarity per_row scales waves"),
@@ -50,6 +51,7 @@ KINDS = {
     "mark reading": (AttributeCoding, "directed type_names quantiles"),
     "dressing": (EdgeWeighting, "links other size"),
     "task": (Task, "classes labels restart"),
+    "distilled": (Distilled, "weights intercepts share"),
     "calibration": (Calibration, "power intercepts"),
     "pool": (Stack, "members=experts intercepts"),
     "member": (FittedExpert, "name scorer weights spread"),

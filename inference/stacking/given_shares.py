@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.graph import Graph
+from bgat_pyro.graph import Graph, positions
 from bgat_pyro.models.inputs.nodes import classified_nodes
 from bgat_pyro.models.settings import check_positive
 
@@ -56,11 +56,8 @@ def with_shares(
 
 def _completed(given: Mapping[Any, float], classes: list[Any]) -> dict[Any, float]:
     """Return a share for each of `classes`, and last for any class that has no label."""
-    by_text = {str(name): name for name in classes}
-    named = {
-        name if name in classes else by_text.get(str(name), name): share
-        for name, share in given.items()
-    }
+    places = positions(pd.Index(classes, tupleize_cols=False), list(given))
+    named = {name if at < 0 else classes[at]: given[name] for name, at in zip(given, places, strict=True)}
     lacking, extra = (
         [name for name in classes if name not in named],
         [name for name in named if name not in classes],

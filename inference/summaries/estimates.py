@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bgat_pyro.graph import positions
 from bgat_pyro.inference.state import FitRecord
 from bgat_pyro.inference.summaries.joint_draws import JointDraws
 from bgat_pyro.models.inputs.nodes import classified_nodes
@@ -15,6 +16,7 @@ from bgat_pyro.models.settings import check_count, check_positive
 _DRAWS = 400
 # Intervals come from an even sample of the nodes, with at most this many nodes × classes.
 _CELLS = 20_000
+_ASKED_DISCOUNT = 0.5
 
 
 def open_rows(fit: FitRecord) -> np.ndarray:
@@ -67,11 +69,11 @@ def estimated_accuracy(fit: FitRecord, level: float) -> pd.Series:
 def ranking(fit: FitRecord, name: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return the open rows by their probability of a class, and the columns of `Fit.ranking`."""
     classes, rows = fit.graph.classes.tolist(), open_rows(fit)
-    if name not in classes:
+    if (index := positions(fit.graph.classes, [name])[0]) < 0:
         raise ValueError(
             f"no class is called {name!r}: choose from {', '.join(map(repr, classes))}"
         )
-    chances = fit.state.probabilities[:, classes.index(name)]
+    chances = fit.state.probabilities[:, index]
     rows = rows[np.argsort(-chances[rows], kind="stable")]
     found = chances[rows].cumsum()
     return rows, {
@@ -83,12 +85,14 @@ def ranking(fit: FitRecord, name: Any) -> tuple[np.ndarray, dict[str, np.ndarray
 
 def _joint(fit: FitRecord, rows: np.ndarray) -> JointDraws:
     state = fit.state
-    sampled = 0.0 if state.attribution is None else state.attribution.sampled
+    # Asked labels come from the top of a list or from a boundary, and say less of the whole.
+    labelled = fit.graph.labels >= 0
+    labels = labelled.sum() - _ASKED_DISCOUNT * labelled[state.asked].sum()
     return JointDraws(
         state.probabilities[rows],
         state.marginals.kept[:, rows],
-        int((fit.graph.labels >= 0).sum()),
-        sampled if fit.model.class_shares is None else None,
+        float(labels),
+        fit.model.class_shares is not None,
     )
 
 

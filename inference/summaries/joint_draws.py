@@ -23,9 +23,9 @@ from bgat_pyro.inference.isolation import child_seed, isolated
 
 # A shared error takes the part c / (c + n) of the noise's variance, n being the information in
 # the labels about it. Each c was set for 90% intervals to cover on the tuning graphs.
-_SHARE_IF_SAMPLED, _SHARE_IF_CHOSEN, _SURENESS = 0.35, 0.35, 1.0
+_SHARE, _SURENESS = 0.5, 1.2
 # However many labels there are, the model is not exactly right.
-_LEAST_SHARED = 0.001
+_LEAST_SHARED = 0.002
 _MOST_SHARED = 0.45
 _FEWEST_KEPT = 4
 
@@ -40,14 +40,14 @@ class JointDraws:
         Theirs, (N, K), and Eq. 11's single draws of those, (draws, N, K).
     labels
         The number of given labels.
-    sampled
-        The probability that those are a random sample, or None if the classes' shares were given.
+    shares_given
+        Whether the classes' shares were given, and so are not in doubt.
     """
 
     probabilities: np.ndarray
     kept: np.ndarray
-    labels: int
-    sampled: float | None
+    labels: float
+    shares_given: bool
 
     def __call__(self, count: int, seed: int) -> Iterator[np.ndarray]:
         """Yield `count` draws of the (N,) classes."""
@@ -76,9 +76,8 @@ class JointDraws:
 
         best = chances.amax(0)
         by_class = torch.zeros(len(chances), 1)
-        if self.sampled is not None:
-            scale = float(np.interp(self.sampled, [0, 1], [_SHARE_IF_CHOSEN, _SHARE_IF_SAMPLED]))
-            by_class = part(scale, (chances * (1 - chances)).mean(1, keepdim=True))
+        if not self.shares_given:
+            by_class = part(_SHARE, (chances * (1 - chances)).mean(1, keepdim=True))
         is_best = torch.zeros_like(chances).scatter_(0, chances.argmax(0, keepdim=True), 1)
         return by_class, is_best * part(_SURENESS, (best * (1 - best)).mean())
 

@@ -63,10 +63,7 @@ class Surroundings:
     def _log_odds(self, graph: Graph, features: Any) -> float:
         with isolated(0), torch.no_grad():
             model = predictor_for(graph, features, self.fitted, self.state, self.config)
-            model.network.draw_weights(False)
-            logits = model.network.beside(
-                model.pooled(model.source.sample, self.zeta)[:, 0], model.inputs
-            )
+            logits = model.at_mean(self.zeta)
             return float(logits[0, self.contest[0]] - logits[0, self.contest[1]])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,15 @@ from bgat_pyro.inference.stacking.prior_experts import PriorFitter
 from bgat_pyro.inference.stacking.stacker import Stacker
 from bgat_pyro.inference.training.learner import Guide
 from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.kernels.products import aggregate
 from bgat_pyro.models.networks.architectures import Task
+from bgat_pyro.models.networks.distilled import Distilled
 from bgat_pyro.models.networks.network import Network, NetworkInput
 from bgat_pyro.models.protocols import Draws
+
+# The network gives this much of the stack's answer, at no cost in accuracy. Past so many labels
+# the experts know details that its output layer cannot hold, so it gives less.
+_TAKEN_OVER, _FEW_LABELS = 0.25, 200
 
 
 def assemble(
@@ -33,11 +40,34 @@ def assemble(
     return architecture, architecture.build(inputs, task).to(device), inputs
 
 
-def guide_of(stacker: Stacker, config: Config) -> Guide:
-    """Return the pool's logits for training: at a labelled node, those blind to its label."""
-    offset, pull = (
-        (config.guidance.offset, config.guidance.unlabelled) if config.guidance else (0, 0)
+def distils(model: Predictor, config: Config) -> bool:
+    """Return whether the network will take over a part of the stack's answer."""
+    return model.network.distils and config.guidance is not None and config.guidance.unlabelled > 0
+
+
+def distil(model: Predictor, stacker: Stacker, zeta: Zeta) -> Distilled:
+    """Fit the trained network's output layer to the stack's beliefs about the unlabelled nodes."""
+    sample, labels = model.source.sample, stacker.labels
+    model.network.draw_weights(False)
+    attention = model.network.attention_weights(model.inputs)
+    assert attention is not None
+    rows = torch.from_numpy(sample.nodes.classified).index_fill(0, labels.rows, False)
+    if rows.sum() < len(labels.rows):
+        rows = torch.from_numpy(sample.nodes.classified)
+    share = _TAKEN_OVER * min(_FEW_LABELS / len(labels.rows), 1)
+    return Distilled.learn(
+        model.tables(zeta),
+        partial(aggregate, sample.adjacency, attention.cpu()[:, None]),
+        stacker.logits,
+        rows.nonzero()[:, 0],
+        1 - model.offset * (1 - share),
     )
+
+
+def guide_of(stacker: Stacker, model: Predictor, config: Config) -> Guide:
+    """Return the stack's logits for training: at a labelled node, those blind to its label."""
+    offset = 1.0 if distils(model, config) else model.offset
+    pull = config.guidance.unlabelled if config.guidance else 0
     logits = stacker.logits.index_copy(0, stacker.labels.rows, stacker.as_labelled)
     logits -= logits.mean(1, keepdim=True)
     return Guide(

@@ -23,13 +23,13 @@ _SLICE, _LOOK_EVERY, _PATIENCE = 0.15, 5, 6
 _WORTHWHILE = 0.02
 # The share of the labels that a network which reads labels may see in one step.
 _SHOWN = 0.5
-# Past this many labels, they outweigh the pull towards the pool.
+# Past this many labels, they outweigh the pull towards the stack.
 _PULL_FADES = 100
 
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """The pool's (N, K) logits: held out at the labelled nodes. And the `pull` towards them."""
+    """The stack's (N, K) logits: held out at the labelled nodes. And the `pull` towards them."""
 
     offsets: Tensor
     targets: Tensor

@@ -48,6 +48,8 @@ class NetworkInput:
     edges: np.ndarray
     labels: Tensor
     context: Context | None = None
+    values: Tensor | None = field(default=None, init=False)
+    """What a `Distilled` output layer takes from each node, if there is one."""
     label_gain: float = field(default=1.0, init=False)
     """Makes up for the labels that are hidden in training, as dropout's scaling does."""
     device: Any = field(init=False)
@@ -104,7 +106,7 @@ class NetworkInput:
         return other
 
     def showing(self, labels: Tensor, gain: float = 1.0) -> NetworkInput:
-        """Return this stage, with its layout, showing other labels."""
+        """Return this input, with its layout, showing other labels."""
         for name in (
             "features",
             "graph",
@@ -130,11 +132,14 @@ class Network(nn.Module):
     """A module that maps a `NetworkInput` to (N, classes) logits."""
 
     sees_labels = False
-    """Whether it reads ``stage.labels``, so that a label must be hidden while it is a target."""
+    """Whether it reads ``inputs.labels``, so that a label must be hidden while it is a target."""
 
-    def beside(self, pooled: Tensor, inputs: NetworkInput) -> Tensor:
-        """Return its logits added to the pool's."""
-        return pooled + self(inputs)
+    distils = False
+    """Whether it has a `Distilled` output layer, which attends by `attention_weights`."""
+
+    def beside(self, stacked: Tensor, inputs: NetworkInput) -> Tensor:
+        """Return its logits added to the stack's."""
+        return stacked + self(inputs)
 
     def attention_weights(self, inputs: NetworkInput) -> Tensor | None:
         """Return the first attention layer's weight of each arc, averaged over heads."""
@@ -147,12 +152,12 @@ class Network(nn.Module):
 
     @property
     def stack_share(self) -> float:
-        """What `beside` multiplies the pool's logits by."""
+        """What `beside` multiplies the stack's logits by."""
         return 1.0
 
     @property
     def is_silent(self) -> bool:
-        """Whether `beside` is known to return the pool's logits as they are."""
+        """Whether `beside` is known to return the stack's logits as they are."""
         return False
 
     def take_over(self, weights: dict[str, np.ndarray]) -> bool:

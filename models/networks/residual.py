@@ -27,7 +27,7 @@ _ATTRIBUTE_GAIN = 8.0
 _MANY_LABELS, _MOST_LAYERS = 200, 5
 # Past this mean degree, two hops already reach much of the graph.
 _DENSE_DEGREE, _DENSE_LAYERS = 12, 2
-_FEWEST_EPOCHS, _MOST_EPOCHS, _LABELS_PER_EPOCH = 10, 300, 5
+_FEWEST_EPOCHS, _MOST_EPOCHS, _LABELS_PER_EPOCH = 5, 300, 5
 # With too few labels to say when to stop, full steps overfit.
 _CAUTIOUS_PACE = 0.15
 # The width for few labels, for many, and for many labels of many classes.
@@ -42,7 +42,8 @@ class ResidualLayer(nn.Module):
     """``h_i ← h_i + W₂ ReLU(W₁ [n_i ‖ Σ_j α_ij n_j])``, n being the layer norm of h.
 
     A node's own state stays apart from its neighbours' mean, so they need not agree. Each head's
-    ``α_ij ∝ trust_ij · exp(LeakyReLU(θ · [n_j ‖ n_i]) + φ · marks_ij)``.
+    ``α_ij ∝ trust_ij · exp(LeakyReLU(θ · [n_j ‖ n_i]) + φ · a_ij)``, a being the edge's
+    log odds and attributes.
     """
 
     def __init__(self, hidden: int, attributes: int, rate: float, scale: float | None) -> None:
@@ -62,18 +63,18 @@ class ResidualLayer(nn.Module):
         )
         return self.attention(normed.unflatten(1, (self.heads, -1)), inputs.graph, bias)
 
-    def forward(self, state: Tensor, inputs: NetworkInput, uniform: bool) -> Tensor:
-        normed = self.norm(state)
-        values = normed.unflatten(1, (self.heads, -1))
-        near = aggregate(inputs.graph, self.weights(normed, inputs, uniform), values).flatten(1)
+    def forward(self, state: Tensor, inputs: NetworkInput, uniform: bool) -> tuple[Tensor, Tensor]:
+        """Return the next state, and α."""
+        weights = self.weights(normed := self.norm(state), inputs, uniform)
+        near = aggregate(inputs.graph, weights, normed.unflatten(1, (self.heads, -1))).flatten(1)
         mixed = torch.addmm(self.bias, normed, self.own).addmm_(near, self.near).relu_()
-        return torch.addmm(state, dropout(mixed, self.rate, self.training), self.out)
+        return torch.addmm(state, dropout(mixed, self.rate, self.training), self.out), weights
 
 
 class Residual(Network):
     """Features, roles and the visible labels, through `ResidualLayer` s. Its logits start at 0."""
 
-    sees_labels = True
+    sees_labels = distils = True
 
     def __init__(
         self,
@@ -100,14 +101,19 @@ class Residual(Network):
         self.norm, self.scores = nn.LayerNorm(hidden), nn.Parameter(torch.zeros(hidden, classes))
 
     def forward(self, inputs: NetworkInput) -> Tensor:
-        state = self._embedded(inputs)
-        for layer in self.layers:
-            state = layer(state, inputs, self.uniform)
-        return self.norm(state) @ self.scores
+        state, attention = self.layers[0](self._embedded(inputs), inputs, self.uniform)
+        for layer in self.layers[1:]:
+            state, _ = layer(state, inputs, self.uniform)
+        logits = self.norm(state) @ self.scores
+        if inputs.values is None:
+            return logits
+        own, near = inputs.values.unbind(1)
+        near = aggregate(inputs.graph, attention.mean(1, keepdim=True), near.contiguous())
+        return logits + self.pool_gain * (own + near)
 
-    def beside(self, pooled: Tensor, inputs: NetworkInput) -> Tensor:
+    def beside(self, stacked: Tensor, inputs: NetworkInput) -> Tensor:
         # Where it relearns what the experts know, they must give way or it is counted twice.
-        return self.pool_gain * pooled + self(inputs)
+        return self.pool_gain * stacked + self(inputs)
 
     @property
     def stack_share(self) -> float:
@@ -140,6 +146,8 @@ class Residual(Network):
 @dataclass(frozen=True, repr=False)
 class ResidualGAT:
     """The default classifier: residual attention layers that learn what the experts miss.
+
+    Its output layer learns the stack's beliefs, and gives a part of them in the experts' place.
 
     Parameters
     ----------
