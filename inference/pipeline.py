@@ -24,7 +24,13 @@ from bgat_pyro.inference.stacking.stack import Stack
 from bgat_pyro.inference.stacking.stacker import Stacker, fit_stacker
 from bgat_pyro.inference.state import Start, State
 from bgat_pyro.inference.summaries.novelty import embedding_of
-from bgat_pyro.inference.training.assembly import DrawnInputs, assemble, distil, distils, guide_of
+from bgat_pyro.inference.training.assembly import (
+    DrawnInputs,
+    assemble,
+    distil,
+    distilled_share,
+    guide_of,
+)
 from bgat_pyro.inference.training.learner import Learner, watched_rows
 from bgat_pyro.inference.training.loop import TrainingRun
 from bgat_pyro.models.experts.labels import Labels
@@ -78,8 +84,8 @@ class Pipeline:
                 sample = preprocessed.sample
                 embedding = embedding_of(sample, view_shares(stacker), task.classes)
                 model = replace(model, points=embedding.points(sample))
-                if distils(model, self.config):
-                    model = replace(model, distilled=distil(model, stacker, draws[0]))
+                if share := distilled_share(model, stacker, self.config):
+                    model = replace(model, distilled=distil(model, stacker, draws[0], share))
             found = equation_11(model, draws, sizes, self._seed(AVERAGING), is_certain(priors))
             state = conclude(
                 model,
@@ -109,7 +115,9 @@ class Pipeline:
         shares = None if self.shares is None else torch.tensor(self.shares)
         candidates = candidates_for(self.config, self._fitters, preprocessed.sample, labels)
         worth = max(1 - preprocessed.tampered, _LEAST_WORTH)
-        return fit_stacker(candidates, preprocessed.sample, labels, shares, worth, self._seed(EXPERTS))
+        return fit_stacker(
+            candidates, preprocessed.sample, labels, shares, worth, self._seed(EXPERTS)
+        )
 
     def _fit_priors(self, stacker: Stacker) -> list[PriorFitter]:
         """Run the engine for each prior that has weight. The heaviest comes first."""
@@ -169,7 +177,9 @@ class Pipeline:
         if schedule.stops_early:
             watched = watched_rows(labels, np.random.default_rng(self._seed(TRAINING)))
         with isolated(0):
-            learner = Learner(model.network, training, labels, guide_of(stacker, model, config), watched)
+            learner = Learner(
+                model.network, training, labels, guide_of(stacker, model, config), watched
+            )
         refits = range(warm_up, warm_up + epochs, training.refit_every or epochs)
         if config.guidance is not None and not warm_up:  # The stack has just fitted the prior.
             refits = refits[1:]

@@ -64,7 +64,7 @@ class SampleSource:
 class Predictor:
     """``logits = stack(ζ, G, X, W) + network(ζ, G, X, W)``. `inputs` is the observed graph.
 
-    The stack counts by `offset`, less what a `distilled` layer, which reads `points`, has taken over.
+    The stack counts by `offset`, less the share of a `distilled` layer, which reads `points`.
     """
 
     source: SampleSource

@@ -23,7 +23,7 @@ def averaged(draw_graph, logits, shape, draws, sizes):
         on=lambda edges, zeta: lambda draw: logits(edges),
         inputs=SimpleNamespace(device="cpu"),
         classes=shape[1],
-        pool=None,
+        stack=None,
     )
     return equation_11(model, draws, sizes, seed=0)[0]
 

@@ -59,9 +59,14 @@ def test_every_prior_runs_end_to_end(prior):
     assert len(fit.sample_graphs(2)) == 2
 
 
-def test_the_network_alone_fails_when_it_does_not_learn(monkeypatch):
-    monkeypatch.setattr("bgat_pyro.inference.training.learner.Learner.step", lambda *_: None)
-    assert ACCURACY(alone().fit(GRAPH)) < 0.5
+def test_the_network_alone_learns_from_the_stack_or_from_the_labels():
+    still = bp.Training(1, learning_rate=1e-12)
+    taught, whole = alone(training=still).fit(GRAPH), quick(training=still).fit(GRAPH)
+    assert (taught.probabilities.argmax(1) == whole.probabilities.argmax(1)).mean() > 0.97
+    assert taught.to_frame()["from_weights"].mean() > 0
+    assert not taught.explain(0).experts.set_index("expert")["effect"].drop("network").any()
+    assert ACCURACY(alone(guidance=bp.Guidance(0, unlabelled=0)).fit(GRAPH)) > 0.8
+    assert ACCURACY(alone(guidance=bp.Guidance(0, 0), training=still).fit(GRAPH)) < 0.5
 
 
 def test_a_directed_graph_keeps_its_direction():
@@ -165,10 +170,10 @@ def test_labels_overcome_the_prior_of_uniform_attention():
         ({"homophily": 0.33, "signal": 4}, "own features"),
         (
             {"homophily": 0.0, "degree": 20, "signal": 1.5},
-            "beside|position|mmsbm|degree|hops|neighbours",
+            "beside|position|mmsbm|degree|process|neighbours",
         ),
-        ({"homophily": 0.9, "signal": 0}, "position|labels|mmsbm|degree"),
-        ({"homophily": 0.9, "features": 0}, "position|labels|mmsbm|degree"),
+        ({"homophily": 0.9, "signal": 0}, "position|labels|mmsbm|degree|process"),
+        ({"homophily": 0.9, "features": 0}, "position|labels|mmsbm|degree|process"),
     ],
     ids=["useless edges", "linked nodes differ", "useless features", "no features"],
 )
@@ -211,7 +216,7 @@ def test_the_cheaper_rules_for_many_classes_still_classify():
     graph, accuracy = problem(800, labels=3, classes=40, signal=3)
     fit = quick().fit(graph)
     assert accuracy(fit) > 0.85
-    assert len(fit.state.learnt.pool.members) <= 3
+    assert len(fit.state.learnt.stack.experts) <= 3
 
 
 def test_one_column_can_separate_many_classes():

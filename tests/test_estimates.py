@@ -99,6 +99,17 @@ def test_each_warning_on_the_labels_appears_only_for_its_cause():
         assert tuple(bp.BGAT().fit(visible).diagnose().names) == names
 
 
+def test_many_random_labels_raise_no_alarm_of_a_new_class():
+    gaps = [
+        quick()
+        .fit(planted_graph(300, classes=3, signal=2, seed=seed).keep_labels(range(120)))
+        .diagnose(finish=False)
+        .measures["label_gap"]
+        for seed in range(4)
+    ]
+    assert abs(np.mean(gaps)) < 1.2
+
+
 def test_a_class_that_is_predicted_nowhere_is_named():
     model = quick(class_shares={1: 0.002})
     graph = first_labels(planted_graph(600, classes=2, homophily=0.5, signal=0), 40, 40)

@@ -18,6 +18,7 @@ from bgat_pyro.inference.stacking.candidates import candidates_for, prior_fitter
 from bgat_pyro.models.experts.dual_ridge import DualRidge
 from bgat_pyro.models.experts.labels import Labels
 from bgat_pyro.models.experts.linear import applied, discriminant, ridge
+from bgat_pyro.models.experts.process import kernel_variances
 from bgat_pyro.models.experts.registry import DEFAULT, NAMES
 from bgat_pyro.models.inputs.features import Scales
 
@@ -130,6 +131,17 @@ def test_the_linear_solvers_equal_scikit_learns():
     gaussian = LinearDiscriminantAnalysis(priors=[1 / 3] * 3).fit(points, labels.classes)
     ours = applied(points, discriminant(points, [labels]))[:, 0].softmax(1)
     np.testing.assert_allclose(ours, gaussian.predict_proba(points), atol=0.03)
+
+
+def test_the_process_finds_the_variances_of_its_own_model():
+    with isolated(0):
+        table, kernel_of = torch.randn(150, 30) / 10**0.5, torch.arange(30) // 10
+        truth = torch.tensor([0.5, 0.1, 0.02, 0.3])
+        values = table * truth[kernel_of].sqrt() @ torch.randn(30, 40) + 0.3**0.5 * torch.randn(
+            150, 40
+        )
+    found = kernel_variances(table, kernel_of, values / 40**0.5)
+    torch.testing.assert_close(found, truth, atol=0.01, rtol=0.2)
 
 
 def test_a_heavy_tail_is_compressed_and_new_values_meet_the_same_scale():

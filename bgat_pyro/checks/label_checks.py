@@ -83,7 +83,9 @@ def _standing(fit: FitRecord, rows: np.ndarray) -> dict[str, float]:
     shown = np.full(graph.num_nodes, -1)
     asked = fit.state.asked[graph.labels[fit.state.asked] >= 0]
     sampled = np.setdiff1d(np.flatnonzero(graph.labels >= 0), asked)
-    chosen = generator.permutation(sampled if len(sampled) > 1 else np.append(sampled, asked))[:most]
+    chosen = generator.permutation(sampled if len(sampled) > 1 else np.append(sampled, asked))[
+        :most
+    ]
     shown[chosen] = graph.labels[chosen]
     given = Labels.deal(shown, graph.num_classes)
     drawn = [given.redrawn(classes, generator) for classes in sample_labels(fit, _SETS, fit.seed)]

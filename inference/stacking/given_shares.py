@@ -57,7 +57,9 @@ def with_shares(
 def _completed(given: Mapping[Any, float], classes: list[Any]) -> dict[Any, float]:
     """Return a share for each of `classes`, and last for any class that has no label."""
     places = positions(pd.Index(classes, tupleize_cols=False), list(given))
-    named = {name if at < 0 else classes[at]: given[name] for name, at in zip(given, places, strict=True)}
+    named = {
+        name if at < 0 else classes[at]: given[name] for name, at in zip(given, places, strict=True)
+    }
     lacking, extra = (
         [name for name in classes if name not in named],
         [name for name in named if name not in classes],

@@ -3,30 +3,33 @@
     p(k | i) = softmax(τ · z_i + c)_k,    share π_k = the mean of p(k | i) over all nodes
 
 How a label came to be decides its likelihood. A node that was drawn at random, or that a model
-asked about, gives p(k | i). A label that was taken from its class gives p(k | i) / π_k.
+asked about, gives p(k | i). A label that was taken from its class gives p(k | i) / π_k. The model that
+asked may have seen more than z shows, so its nodes also have intercepts of their own.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.optimize import minimize
 from torch import Tensor
+from torch.nn.functional import pad
 
 from bgat_pyro.models.experts.labels import Labels
 from bgat_pyro.models.observations.labels import WRONG_LABELS
 
-# The priors of log τ and of each intercept are Student's t, with these widths.
-_SHARPNESS_WIDTH, _INTERCEPT_WIDTH, _FREEDOM = 0.4, 0.4, 3.0
+# The priors of log τ and of each intercept are Student's t, of this width and these degrees.
+_WIDTH, _FREEDOM, _SHARPNESS_RANGE = 0.4, 3.0, (-3.0, 2.0)
 # The prior log odds that labels are a random sample, if their counts look chosen and if not.
 _IF_CHOSEN, _IF_UNEVEN = -12.0, 4.0
 # Counts look chosen if this share of the classes have the same one.
 _REPEATED = 0.6
 # Given shares count as this many labels.
 _GIVEN = 2000.0
-_CROWD_CELLS, _FEWEST_ROWS, _STEPS = 20_000, 500, 40
+_CROWD_CELLS, _LABEL_CELLS, _FEWEST_ROWS, _STEPS = 20_000, 50_000, 500, 40
 
 
 class Shares(NamedTuple):
@@ -46,39 +49,28 @@ def infer_shares(
     Each label counts for its `worth`. The modes for a random sample and for labels taken by class
     are averaged by how well they explain the labels.
     """
-    most = max(_CROWD_CELLS // labels.count, _FEWEST_ROWS)
-    crowd = scores[:: 1 + len(scores) // most].double()
-    known, classes = held_out[labels.checkable].double(), labels.classes[labels.checkable, None]
-    taken = labels.indicators[labels.checkable & ~labels.asked].sum(0).double()
+    crowd = scores[:: 1 + len(scores) // max(_CROWD_CELLS // labels.count, _FEWEST_ROWS)].double()
+    rows = labels.checkable.nonzero()[:, 0]
+    rows = rows[:: 1 + len(rows) * labels.count // _LABEL_CELLS]
+    known, classes, asked = held_out[rows].double(), labels.classes[rows], labels.asked[rows]
     sizes = labels.indicators[~labels.asked].sum(0).double()
     frequencies = ((sizes + 1) / (sizes + 1).mean()).log()
 
-    def mode(centre: Tensor, by_class: bool) -> tuple[Tensor, float]:
-        def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-            free = torch.tensor(point, requires_grad=True)
-            sharpness, intercepts = (
-                (_SHARPNESS_WIDTH * free[0]).exp(),
-                centre + _INTERCEPT_WIDTH * free[1:],
-            )
-            logs = _log_shares(sharpness * crowd + intercepts)
-            right = (sharpness * known + intercepts).softmax(1).gather(1, classes)[:, 0]
-            right = right + WRONG_LABELS * (logs.exp()[classes[:, 0]] - right)
-            usual = logs if by_class else frequencies.log_softmax(0)
-            total = worth * (right.log().sum() - taken @ usual)
-            total = total - (_FREEDOM + 1) / 2 * (free**2 / _FREEDOM).log1p().sum()
-            if given is not None:
-                total = total + _GIVEN * given.double() @ (logs - given.log())
-            return -total.item(), -torch.autograd.grad(total, free)[0].numpy()
+    def log_posterior(free: Tensor, centre: Tensor, by_class: bool) -> Tensor:
+        sharpness, (moved, of_asked) = free[0].exp(), free[1:].view(2, -1)
+        logs = _log_shares(sharpness * crowd + centre + moved)
+        logits = sharpness * known + centre + moved + asked[:, None] * of_asked
+        right = logits.softmax(1)[torch.arange(len(rows)), classes]
+        right = right.lerp(logs.exp()[classes], WRONG_LABELS)
+        usual = (logs if by_class else frequencies.log_softmax(0))[classes[~asked]]
+        total = worth * (right.log().sum() - usual.sum())
+        if given is not None:
+            total = total + _GIVEN * given.double() @ (logs - given.log())
+        return total - (_FREEDOM + 1) / 2 * ((free / _WIDTH) ** 2 / _FREEDOM).log1p().sum()
 
-        with torch.enable_grad():
-            options = {"maxiter": _STEPS, "ftol": 1e-6}
-            found = minimize(
-                loss, np.zeros(1 + labels.count), jac=True, method="L-BFGS-B", options=options
-            )
-        point = torch.tensor(found.x)
-        return torch.cat(
-            [_SHARPNESS_WIDTH * point[:1], centre + _INTERCEPT_WIDTH * point[1:]]
-        ), -found.fun
+    def mode(centre: Tensor, by_class: bool) -> tuple[Tensor, float]:
+        free, value = _maximum(lambda at: log_posterior(at, centre, by_class), 1 + 2 * len(centre))
+        return free[: 1 + len(centre)] + pad(centre, (1, 0)), value
 
     even = torch.zeros_like(sizes) if given is None else matching_intercepts(crowd, given).double()
     (best, fit), sampled = mode(even, by_class=True), 0.0
@@ -91,9 +83,8 @@ def infer_shares(
     sharpness, intercepts = float(best[0].exp()), best[1:].float()
     if given is not None:
         intercepts = matching_intercepts(sharpness * scores, given)
-    return Shares(
-        sharpness, intercepts, _log_shares(sharpness * crowd + intercepts).float(), sampled
-    )
+    logs = _log_shares(sharpness * crowd + intercepts).float()
+    return Shares(sharpness, intercepts, logs, sampled)
 
 
 def matching_intercepts(logits: Tensor, shares: Tensor) -> Tensor:
@@ -105,6 +96,18 @@ def matching_intercepts(logits: Tensor, shares: Tensor) -> Tensor:
         if step.abs().max() < 1e-3:
             break
     return intercepts.float()
+
+
+def _maximum(function: Callable[[Tensor], Tensor], size: int) -> tuple[Tensor, float]:
+    @torch.enable_grad()
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        value = function(free := torch.tensor(point, requires_grad=True))
+        return -value.item(), -torch.autograd.grad(value, free)[0].numpy()
+
+    bounds = [_SHARPNESS_RANGE, *[(None, None)] * (size - 1)]
+    options = {"maxiter": _STEPS, "ftol": 1e-6}
+    found = minimize(loss, np.zeros(size), jac=True, bounds=bounds, options=options)
+    return torch.tensor(found.x), -found.fun
 
 
 def _log_shares(logits: Tensor) -> Tensor:

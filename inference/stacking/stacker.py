@@ -31,7 +31,7 @@ _UNREPRODUCED = 0.5
 _PRESUMED_ALIKE = 2.0
 # A draw's log shares vary by this, over the root of each class's labels.
 _SHARE_NOISE = 0.5
-# The folds overlap and the experts are many, so each held-out label counts for this much.
+# The folds overlap and the experts are many, so in weighing them a label counts for this much.
 _TEMPERING = 0.7
 
 
@@ -132,7 +132,7 @@ def fit_stacker(
         with isolated(child_seed(seed, 0, index)), torch.no_grad():
             cross_fits.append(candidate.expert.cross_fit(sample, labels))
     with isolated(child_seed(seed, 1)), torch.no_grad():
-        return _weigh(candidates, cross_fits, sample, labels, shares, _TEMPERING * worth)
+        return _weigh(candidates, cross_fits, sample, labels, shares, worth)
 
 
 def _weigh(
@@ -154,7 +154,7 @@ def _weigh(
         for candidate, each, unit in zip(candidates, cross_fits, units, strict=True)
     ]
     log_prior_weights.append(min(log_prior(ABSTENTION_LOG_PRIOR, sample), max(log_prior_weights)))
-    weighing = stack(held_out, labels, torch.tensor(log_prior_weights), worth)
+    weighing = stack(held_out, labels, torch.tensor(log_prior_weights), _TEMPERING * worth)
 
     by_fold = weighing.without_fold[:, :-1] * (units > 0)
     kept = by_fold[-1] >= _LEAST_SHARE * by_fold[-1].sum()

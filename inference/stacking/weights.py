@@ -25,7 +25,7 @@ _SPARSITY = 2.2
 # the tuning graphs put it, and is lower for fewer labels per class.
 _SCALE, _SCALE_FALL, _SCALE_WIDTH = 1.9, 0.45, 0.18
 # At one spread of scores, a choice between few classes looks clearer than one between many.
-_USUAL_CLASSES, _MOST_CLASSES, _CLASS_POWER = 6, 10, 0.4
+_USUAL_CLASSES, _MOST_CLASSES, _CLASS_POWER = 6, 7, 0.6
 _SCALE_RANGE = (-4.0, 2.0)
 # Labels × classes that are scored, and that times the particles.
 _CELLS, _WORK = 12_000, 1_000_000

@@ -22,9 +22,9 @@ from bgat_pyro.models.networks.distilled import Distilled
 from bgat_pyro.models.networks.network import Network, NetworkInput
 from bgat_pyro.models.protocols import Draws
 
-# The network gives this much of the stack's answer, at no cost in accuracy. Past so many labels
-# the experts know details that its output layer cannot hold, so it gives less.
-_TAKEN_OVER, _FEW_LABELS = 0.25, 200
+# The network gives this much of the stack's answer, at no cost in accuracy. With more labels its
+# job is what the experts miss, and on a large graph the passes would cost too much.
+_TAKEN_OVER, _FEW_LABELS = 0.25, 500
 
 
 def assemble(
@@ -40,12 +40,15 @@ def assemble(
     return architecture, architecture.build(inputs, task).to(device), inputs
 
 
-def distils(model: Predictor, config: Config) -> bool:
-    """Return whether the network will take over a part of the stack's answer."""
-    return model.network.distils and config.guidance is not None and config.guidance.unlabelled > 0
+def distilled_share(model: Predictor, stacker: Stacker, config: Config) -> float:
+    """Return the part of the stack's logits that the network's output layer will give."""
+    if not (model.network.distils and config.guidance and config.guidance.unlabelled):
+        return 0.0
+    few = len(stacker.labels.rows) < _FEW_LABELS and not model.source.sample.is_large
+    return 1 - model.offset * (1 - _TAKEN_OVER * few)
 
 
-def distil(model: Predictor, stacker: Stacker, zeta: Zeta) -> Distilled:
+def distil(model: Predictor, stacker: Stacker, zeta: Zeta, share: float) -> Distilled:
     """Fit the trained network's output layer to the stack's beliefs about the unlabelled nodes."""
     sample, labels = model.source.sample, stacker.labels
     model.network.draw_weights(False)
@@ -54,19 +57,18 @@ def distil(model: Predictor, stacker: Stacker, zeta: Zeta) -> Distilled:
     rows = torch.from_numpy(sample.nodes.classified).index_fill(0, labels.rows, False)
     if rows.sum() < len(labels.rows):
         rows = torch.from_numpy(sample.nodes.classified)
-    share = _TAKEN_OVER * min(_FEW_LABELS / len(labels.rows), 1)
     return Distilled.learn(
         model.tables(zeta),
         partial(aggregate, sample.adjacency, attention.cpu()[:, None]),
         stacker.logits,
         rows.nonzero()[:, 0],
-        1 - model.offset * (1 - share),
+        share,
     )
 
 
 def guide_of(stacker: Stacker, model: Predictor, config: Config) -> Guide:
     """Return the stack's logits for training: at a labelled node, those blind to its label."""
-    offset = 1.0 if distils(model, config) else model.offset
+    offset = 1.0 if distilled_share(model, stacker, config) else model.offset
     pull = config.guidance.unlabelled if config.guidance else 0
     logits = stacker.logits.index_copy(0, stacker.labels.rows, stacker.as_labelled)
     logits -= logits.mean(1, keepdim=True)

@@ -26,7 +26,7 @@ _IF_SURE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Distilled:
-    """[A, B] for each of `node_tables`, as (D, 2, K), which give this `share` of the stack's logits."""
+    """(D, 2, K) `weights` for each of `node_tables`, which give a `share` of the stack's logits."""
 
     weights: list[Tensor]
     intercepts: Tensor
