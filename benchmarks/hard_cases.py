@@ -5,7 +5,7 @@ import pandas as pd
 from common import main, means, over, seeds, show
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import average_precision_score
-from suite import data_folder, load, score, with_budget
+from suite import data_folder, load, score, with_budget, with_counts
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import detectable_blocks, planted_graph, true_propagation
@@ -58,20 +58,8 @@ def detectability() -> None:
     show(means(runs, ["over the limit", "BGAT()", "true parameters"], ["setting", "features"]))
 
 
-def twitch() -> bp.Graph:
-    folder = data_folder() / "twitch"
-    return bp.read_graph(folder / "edges.csv", folder / "nodes.csv", "partner")
-
-
-def with_counts(graph: bp.Graph, counts: tuple[int, ...], seed: int) -> tuple[bp.Graph, np.ndarray]:
-    """Keep so many labels of each class, and return the other labelled rows too."""
-    order = np.random.default_rng(seed).permutation(graph.num_nodes)
-    rows = np.concatenate([order[graph.labels[order] == k][:n] for k, n in enumerate(counts)])
-    return graph.keep_labels(rows), np.setdiff1d(np.flatnonzero(graph.labels >= 0), rows)
-
-
 def partners(seed: int) -> dict[str, float]:
-    visible, test = with_counts(graph := twitch(), (95, 5), seed)
+    visible, test = with_counts(graph := load("twitch"), (95, 5), seed)
     table = pd.read_csv(data_folder() / "twitch" / "nodes.csv", dtype={"id": str}).set_index("id")
     table, known = table.loc[graph.ids].drop(columns="partner"), visible.labels >= 0
     forest = RandomForestClassifier(random_state=seed).fit(table[known], graph.labels[known])

@@ -1,4 +1,4 @@
-"""Every kind of graph at four label budgets, against the best rival or baseline."""
+"""Every kind of graph at several label budgets, against the best rival or baseline."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -6,12 +6,12 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 from common import main, means, over, seeds, show
-from suite import BUDGETS, KEPT_APART, KINDS, TUNED, load, score, with_budget
+from rivals import Rivals
+from suite import BUDGETS, KEPT_APART, KINDS, SMALL, TUNED, fit_on, load, score, with_budget
 
 import bgat_pyro as bp
 from bgat_pyro.benchmark.baselines import BASELINES, COLUMN_SCALED
 from bgat_pyro.benchmark.reproduce import FIRST_SEED
-from bgat_pyro.benchmark.rivals import Rivals
 from bgat_pyro.benchmark.scores import scores
 
 # Of the baselines, those that are best on some graph at 5 labels per class.
@@ -47,54 +47,80 @@ def rivalled(dataset: str, budget: str, seed: int) -> dict[str, float]:
 
 def fitted(dataset: str, budget: str, seed: int) -> dict[str, float]:
     visible, test = with_budget(graph := load(dataset), budget, seed)
-    fit = bp.BGAT().fit(visible, seed)
+    fit = fit_on(dataset, visible, seed)
     probabilities, truth = fit.probabilities[test], graph.labels[test]
-    return {
+    found = {
         "score": score(probabilities, truth),
         "calibration error": scores(probabilities, truth)["calibration error"],
-        "doubted edges": float((fit.observed_edges()["p_real"] < 0.5).mean()),
-        "prior's weight": sum(
-            each.share for each in fit.state.attribution.experts if each.is_prior
-        ),
+        "prior's weight": sum(e.share for e in fit.state.attribution.experts if e.is_prior),
+    }
+    return found | (judged(fit, graph) if dataset in SMALL and graph.labels.min() >= 0 else {})
+
+
+def judged(fit: bp.Fit, graph: bp.Graph) -> dict[str, float]:
+    """Score a fit's 90% intervals against the truth, and say whether it warns of its labels."""
+    guesses = fit.graph.classes[fit.probabilities.argmax(axis=1)]
+    right = (guesses == graph.classes[graph.labels])[fit.graph.labels < 0].mean()
+    estimate, shares = fit.estimated_accuracy(), fit.class_shares()
+    truth = np.bincount(graph.labels) / graph.num_nodes
+    return {
+        "accuracy covered": float(estimate["low"] <= right <= estimate["high"]),
+        "accuracy width": estimate["high"] - estimate["low"],
+        "shares covered": ((shares["low"] <= truth) & (truth <= shares["high"])).mean(),
+        "shares width": (shares["high"] - shares["low"]).mean(),
+        "new class": float("nodes_fit_no_class" in fit.diagnose(finish=False).names),
     }
 
 
-def on_every_budget(measure: Callable[..., dict[str, float]], names: Sequence[str]) -> pd.DataFrame:
+def on_budgets(
+    measure: Callable[..., dict[str, float]], names: Sequence[str], budgets: Sequence[str]
+) -> pd.DataFrame:
     return pd.concat(
-        over(measure, dataset=names, budget=[budget], seed=seeds(count))
-        for budget, count in BUDGETS.items()
+        over(measure, dataset=[name], budget=[budget], seed=seeds(BUDGETS[budget]))
+        for name in names
+        for budget in budgets
     )
 
 
-def against_the_best(names: Sequence[str]) -> pd.Series:
-    """Show each setting's score beside its best rival's, and return the leads."""
-    ours = on_every_budget(fitted, names).groupby(["dataset", "budget"])["score"].mean()
-    others = on_every_budget(rivalled, names).drop(columns="seed").groupby(["dataset", "budget"])
+def against_the_best(names: Sequence[str], budgets: Sequence[str]) -> None:
+    """Show each setting's score beside its best rival's, and the leads."""
+    ours = on_budgets(fitted, names, budgets).groupby(["dataset", "budget"])["score"].mean()
+    others = (
+        on_budgets(rivalled, names, budgets).drop(columns="seed").groupby(["dataset", "budget"])
+    )
     complete = others.mean().where(others.count().eq(others.size(), axis=0))
     best, leads = complete.max(axis=1), ours - complete.max(axis=1)
     cells = ours.map("{:.1f}".format) + " / " + best.map("{:.1f}".format)
     cells = cells.where(leads >= -2, "**" + cells + "**") + " " + complete.idxmax(axis=1)
-    show(cells.unstack().loc[list(names), list(BUDGETS)])
-    return leads
+    show(cells.unstack().loc[list(names), list(budgets)])
+    show(leads.agg(["size", "mean", "min"]).to_frame("lead"))
 
 
-def accuracy() -> None:
-    """BGAT() / the best rival, on the graphs that it was tuned on and on those kept apart."""
-    leads = {"tuned on": against_the_best(TUNED), "kept apart": against_the_best(KEPT_APART)}
-    leads["all"] = pd.concat(leads.values())
-    rows = {
-        name: (len(each), each.mean(), 100 * (each >= -2).mean()) for name, each in leads.items()
-    }
-    show(pd.DataFrame(rows, ["settings", "mean lead", "% within 2 points"]).T)
+def few() -> None:
+    """BGAT() / the best rival at 5 and 20 labels per class, on the tuning graphs and the others."""
+    for names in (TUNED, KEPT_APART):
+        against_the_best(names, ("5", "20"))
+
+
+def many() -> None:
+    """The same with 10% and 50% of the small graphs labelled."""
+    against_the_best(SMALL, ("10%", "50%"))
 
 
 def honesty() -> None:
-    """Calibration error over the graphs of other kinds, and the share of edges that are doubted."""
-    runs = on_every_budget(fitted, (*TUNED, *KEPT_APART))
-    errors = means(runs[runs["dataset"].isin(KINDS)], "calibration error", "dataset", "budget")
-    show(errors.agg(["mean", "max"]), 3)
-    show(100 * runs.groupby("dataset")[["doubted edges", "prior's weight"]].mean())
+    """Calibration error on the graphs of other kinds; intervals and alarms on the small ones."""
+    runs = on_budgets(fitted, KINDS, ("5", "20"))
+    show(means(runs, "calibration error", "dataset", "budget").agg(["mean", "max"]), 3)
+    runs = on_budgets(fitted, SMALL, list(BUDGETS)).drop(columns=["dataset", "seed", "score"])
+    show(runs.groupby("budget", sort=False).mean(), 2)
+
+
+def citation() -> None:
+    """Cora and Citeseer over 20 splits."""
+    runs = over(fitted, dataset=("cora", "citeseer"), budget=("5", "20"), seed=seeds(20))
+    figures = runs.groupby(["dataset", "budget"])[["score", "calibration error"]]
+    show(figures.agg(["mean", "std"]), 3)
 
 
 if __name__ == "__main__":
-    main(accuracy, honesty)
+    main(few, many, honesty, citation)

@@ -10,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 import bgat_pyro as bp
 from bgat_pyro.benchmark.baselines import BASELINES, COLUMN_SCALED, Method
 from bgat_pyro.benchmark.reproduce import METHODS, OURS, cached_dataset, compare
-from bgat_pyro.benchmark.scores import scores
 from bgat_pyro.benchmark.splits import split
 
 CITATION = ("cora", "citeseer")
@@ -31,13 +30,6 @@ def calibration() -> None:
         methods = {OURS: METHODS[OURS], kind: gat, f"Five of {kind}": partial(five_of, gat)}
         runs = pd.concat(compare(name, (5, 20), 5, methods, RESULTS) for name in names)
         show(means(runs, figures, ["dataset", "labels"], "method"), 3)
-
-
-def scarce() -> None:
-    """Calibration error at 1 to 20 labels per class, over 20 splits."""
-    ours = {OURS: METHODS[OURS]}
-    runs = pd.concat(compare(name, (1, 2, 5, 10, 20), 20, ours, RESULTS) for name in CITATION)
-    show(means(runs, "calibration error", "dataset", "labels"), 3)
 
 
 def covered(dataset: str, kind: str, seed: int) -> dict[str, float]:
@@ -76,31 +68,6 @@ def novelty() -> None:
     show(means(runs, ["novelty", "entropy"], "hidden"), 3)
 
 
-def grown(dataset: str, seed: int) -> dict[str, float]:
-    graph = cached_dataset(dataset)
-    visible, _ = split(graph, 1, seed)
-    names = np.append(graph.classes.to_numpy(object), [None])[graph.labels]
-    first = suggested = bp.BGAT().fit(visible, seed)
-    for _ in range(4):
-        rows = suggested.suggest_labels(graph.num_classes)
-        suggested = suggested.refit({row: names[row] for row in rows})
-    open_rows = np.flatnonzero((visible.labels < 0) & (graph.labels >= 0))
-    rows = np.random.default_rng([seed, 1]).permutation(open_rows)[: 4 * graph.num_classes]
-    random = first.refit({row: names[row] for row in rows})
-    test = (graph.labels >= 0) & (suggested.graph.labels < 0) & (random.graph.labels < 0)
-    ours, theirs = (
-        scores(fit.probabilities[test], graph.labels[test])["accuracy"]
-        for fit in (suggested, random)
-    )
-    return {"suggested": ours, "random": theirs, "gain": ours - theirs}
-
-
-def suggestions() -> None:
-    """Accuracy after growing 1 label per class to 5 times as many in 4 batches, over 10 splits."""
-    runs = over(grown, dataset=CITATION, seed=seeds(10))
-    show(runs.groupby("dataset")[["suggested", "random", "gain"]].agg(["mean", "sem"]))
-
-
 def flipped(dataset: str, seed: int) -> dict[str, float]:
     visible, _ = split(cached_dataset(dataset), 20, seed)
     generator, labelled = np.random.default_rng([seed, 1]), np.flatnonzero(visible.labels >= 0)
@@ -118,4 +85,4 @@ def wrong_labels() -> None:
 
 
 if __name__ == "__main__":
-    main(calibration, scarce, sets, novelty, suggestions, wrong_labels)
+    main(calibration, sets, novelty, wrong_labels)

@@ -3,8 +3,8 @@
     p(k | i) = softmax(τ · z_i + c)_k,    share π_k = the mean of p(k | i) over all nodes
 
 How a label came to be decides its likelihood. A node that was drawn at random, or that a model
-asked about, gives p(k | i). A label that was taken from its class gives p(k | i) / π_k. The model that
-asked may have seen more than z shows, so its nodes also have intercepts of their own.
+asked about, gives p(k | i). A label that was taken from its class gives p(k | i) / π_k. The model
+that asked may have seen more than z shows, so its nodes also have intercepts of their own.
 """
 
 from __future__ import annotations

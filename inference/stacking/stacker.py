@@ -132,10 +132,10 @@ def fit_stacker(
         with isolated(child_seed(seed, 0, index)), torch.no_grad():
             cross_fits.append(candidate.expert.cross_fit(sample, labels))
     with isolated(child_seed(seed, 1)), torch.no_grad():
-        return _weigh(candidates, cross_fits, sample, labels, shares, worth)
+        return weigh(candidates, cross_fits, sample, labels, shares, worth)
 
 
-def _weigh(
+def weigh(
     candidates: Sequence[Candidate],
     cross_fits: Sequence[OutOfFoldScores],
     sample: GraphSample,
@@ -143,6 +143,7 @@ def _weigh(
     shares: Tensor | None,
     worth: float,
 ) -> Stacker:
+    """Stack experts that have been asked. A held-out label counts for its `worth`."""
     classified = torch.from_numpy(sample.nodes.classified)
     spreads = torch.stack([spread_of(cross_fit.scores[classified]) for cross_fit in cross_fits])
     units = torch.where(spreads > _FAINTEST, 1 / spreads, 0)
