@@ -3,6 +3,7 @@
 import re
 import shutil
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -14,38 +15,46 @@ from bgat_pyro.output.wording import PHRASES, phrase
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
     names = ("chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
         pytest.skip("Chromium is not on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
-        yield browser
+        page, faults = browser.new_page(offline=True, has_touch=True), []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("request", lambda sent: sent.url.endswith("/report.html") or faults.append(sent))
+        yield page, faults
         browser.close()
 
 
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    @cache
+    def write(results, *limits):
+        path = tmp_path_factory.mktemp("page") / "report.html"
+        (ties if isinstance(results, ties.Results) else labels).write_report(results, path)
+        return path.as_uri()
+
+    return write
+
+
 @pytest.fixture
-def show(browser, tmp_path):
-    context = browser.new_context(offline=True, has_touch=True)
-    page, faults, requests = context.new_page(), [], []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-    path = tmp_path / "report.html"
+def show(tab, written):
+    page, faults = tab
 
     def show(results=None, width=1280):
-        kind = ties if isinstance(results, ties.Results) else labels
-        kind.write_report(results or good_results(), path)
         page.goto("about:blank")
         page.set_viewport_size({"width": width, "height": 568})
-        page.goto(path.as_uri())
+        limits = page_data.MOST_NODES, page_data.MOST_DRAWN_EDGES
+        page.goto(written(results or good_results(), *limits))
         return page
 
+    faults.clear()
     yield show
-    context.close()
     assert faults == []
-    assert set(requests) == {path.as_uri()}
 
 
 def texts(page, selector):
@@ -181,16 +190,18 @@ def test_a_clean_graph_has_no_edge_that_may_be_wrong(show):
 
 
 def test_a_click_opens_the_node_under_it_whatever_the_filter(show):
-    page, predicted = show(), good_results().predictions["label"]
-    page.select_option("#class", "0")
-    places = np.array(page.evaluate("screenPositions().map((values) => [...values])")).T
-    gaps = np.linalg.norm(places[:, None] - places, axis=2) + 999 * np.eye(SIZE)
-    apart = np.flatnonzero((predicted != 1) & (gaps.min(axis=1) > 4))
-    beside_the_class = gaps[apart][:, predicted == 1].min(axis=1)
-    assert beside_the_class.min() < page.evaluate("TAP_REACH")
-    for node in apart[beside_the_class.argsort()[:3]]:
-        click_on(page, node)
+    page = show()
+    for menu, value in ("#class", "0"), ("#filter", "given"):
+        page.click("#reset")
+        page.select_option(menu, value)
+        places = np.array(page.evaluate("screenPositions().map((values) => [...values])")).T
+        gaps = np.linalg.norm(places[:, None] - places, axis=2) + 999 * np.eye(SIZE)
+        found = page.evaluate("found")
+        faded = np.setdiff1d(np.flatnonzero(gaps.min(axis=1) > 4), found)
+        to_a_match = gaps[faded][:, found].min(axis=1)
+        click_on(page, node := faded[to_a_match.argmin()])
         assert page.evaluate("state.chosen.node") == node
+    assert to_a_match.min() < page.evaluate("TAP_REACH")
 
 
 @pytest.mark.parametrize("results", [good_results, bad_results])

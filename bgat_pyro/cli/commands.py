@@ -9,7 +9,7 @@ from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -43,8 +43,7 @@ def fit(arguments: Namespace) -> None:
 
         model = chosen_model(arguments, graph, start)
         ranked = ranked_class(arguments.rank, model, graph)
-        asked = [node for node, (_, as_read) in graph.answers.items() if as_read is None]
-        progress = sys.stderr.isatty()
+        asked, progress = _asked(graph, start), sys.stderr.isatty()
         fitted = model.fit(graph, arguments.seed, start=start, progress=progress, asked=asked)
         results = collect(fitted, _title(arguments), arguments.suggest, ranked)
         results = validated(results, arguments.folds)
@@ -74,6 +73,15 @@ def _labelled_graph(arguments: Namespace, start: Graph | None) -> tuple[Graph, p
             "To judge the edges alone, use bgat-pyro reconstruct"
         )
     return graph, typed
+
+
+def _asked(graph: Graph, start: Fit | None) -> list[Any]:
+    """Return the nodes that were answered, or labelled in the node table after `start` was seen."""
+    asked = [node for node, (_, as_read) in graph.answers.items() if as_read is None]
+    if start is None:
+        return asked
+    unlabelled = start.graph.ids[start.graph.labels < 0]
+    return [*asked, *graph.ids[(graph.labels >= 0) & graph.ids.isin(unlabelled)]]
 
 
 def validated(results: Results, folds: int | None) -> Results:
