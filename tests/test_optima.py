@@ -41,6 +41,12 @@ def test_a_run_from_an_earlier_fit_has_one_start(monkeypatch):
     assert "trial_elbo" not in infer(Coin(), GRAPH, bp.SVI(5, 2), 0, previous=first).history
 
 
+@pytest.mark.parametrize("engine", ["svi", "nuts", "gibbs"])
+def test_a_prior_without_sites_has_nothing_to_fit(engine):
+    posterior = bp.fit_prior(lambda graph: lambda source, _: 0.1 + 0 * source, GRAPH, engine)
+    np.testing.assert_allclose(posterior.edge_probabilities(), 0.1, rtol=1e-6)
+
+
 def test_an_intercept_is_as_wide_as_the_node_effects_that_can_offset_it_allow(monkeypatch):
     def model(y):
         intercept = pyro.sample("intercept", dist.Normal(0.0, 10.0))
@@ -53,7 +59,7 @@ def test_an_intercept_is_as_wide_as_the_node_effects_that_can_offset_it_allow(mo
 
     wide = intercepts()
     assert wide.mean() == pytest.approx(2, abs=0.02)
-    assert wide.std() == pytest.approx(np.sqrt(1.04 / 100), rel=0.1)
+    assert wide.std() == pytest.approx(np.sqrt(1.04 / 100), rel=0.05)
     monkeypatch.setattr(svi, "LONG_RUN", 301)
     assert intercepts().std() < wide.std() / 3
 

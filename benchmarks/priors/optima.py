@@ -70,7 +70,7 @@ def main() -> None:
     parser.add_argument("--cache", default="results/optima", help="delete it to start afresh")
     options = parser.parse_args()
     cached = Memory(options.cache, verbose=0).cache(trial)
-    table = pd.DataFrame(cached(p, 100 + seed) for p in PRIORS for seed in range(options.seeds))
+    table = pd.DataFrame(cached(p, 100 + seed) for seed in range(options.seeds) for p in PRIORS)
     print(table.round(2).to_string())
     poor, flagged = (table.error > POOR).rename("poor"), table.findings.map(bool).rename("flagged")
     print(pd.crosstab(table.prior, [poor, flagged]))

@@ -57,7 +57,8 @@ def probed_pairs(graph: Graph, size: int) -> np.ndarray:
     """Return up to `size` pairs: half of them edges, which a uniform sample might miss."""
     generator = np.random.default_rng(0)
     edges = generator.choice(graph.num_edges, min(size // 2, graph.num_edges), replace=False)
-    return np.vstack([graph.edges[edges], uniform_pairs(graph, size // 2, generator)])
+    others = uniform_pairs(graph, size // 2, generator)
+    return np.unique(np.vstack([graph.edges[edges], others]), axis=0)
 
 
 def _harmless_aligner(

@@ -41,13 +41,12 @@ class MeanField(GuideMessenger):
     """A Pyro guide with Dirichlet, categorical or transformed normal factors, as suits each site.
 
     Where a Dirichlet site's own parameters are latent, its factor adds counts to them, as the
-    exact posterior would. A `response` correlates the standard noise of later draws.
+    exact posterior would.
     """
 
     def __init__(self, target: Target) -> None:
         super().__init__(target.model)
         self.target = target
-        self.response: Callable[[Tensor], Tensor] = torch.clone
         self.logits = {
             name: FIRST_LOGIT * (target.latent[name]["value"][:, None] == options)
             for name, options in target.classes.items()
@@ -100,9 +99,10 @@ class MeanField(GuideMessenger):
             moved, scores = class_scores(model, latest, name, self.target.classes[name])
             logits[moved] = logits[moved].lerp(scores[moved].log_softmax(1), min(rate, 1))
 
-    def sample(self) -> Params:
-        """Return one draw of every latent site."""
-        return self.target.settled(self._draw(self.response(torch.randn_like(self.loc)))[0])
+    def sample(self, noise: Tensor | None = None) -> Params:
+        """Return one draw of every latent site, given any standard `noise` of the normal ones."""
+        noise = torch.randn_like(self.loc) if noise is None else noise
+        return self.target.settled(self._draw(noise)[0])
 
     def log_density(self, noise: Tensor) -> Tensor:
         """Return the density of the normal factors' standard `noise`, at a draw of the others."""

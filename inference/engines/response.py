@@ -5,7 +5,7 @@ under the guide says how the others would follow it (Giordano, Broderick and Jor
 curvature is measured along the global values, and along the directions in which they pull the rest.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -14,8 +14,8 @@ from torch import Tensor
 from bgat_pyro.inference.engines.target import value_and_gradient
 from bgat_pyro.inference.isolation import isolated
 
-DEPTH = 3
-"""Sets of directions: the global values, how they pull the rest, and how that pulls in turn."""
+DEPTH = 4
+"""Sets of directions: the global values, how they pull the rest, how that pulls, and so on."""
 
 CURVATURE_DRAWS, SLOPE_DRAWS = 4, 48
 STEP = 0.1
@@ -45,18 +45,31 @@ class Response:
     def __call__(self, noise: Tensor) -> Tensor:
         return noise + (self.shift + (self.scales - 1) * (self.axes @ noise)) @ self.axes
 
+    def draws(self, count: int) -> Iterator[Tensor]:
+        """Yield moved noise. Along the axes its mean and covariance are exact, if `count` allows.
+
+        Chance alone would put the width of an interval from 200 draws out by 6%.
+        """
+        along = torch.randn(count, len(self.axes), device=self.axes.device)
+        if count > 2 * len(self.axes):
+            left, _, right = torch.linalg.svd(along - along.mean(0), full_matrices=False)
+            along = count**0.5 * left @ right
+        for row in along:
+            noise = torch.randn_like(self.axes[0])
+            yield self(noise + (row - self.axes @ noise) @ self.axes)
+
 
 def linear_response(
     log_density: Callable[[Tensor], Tensor], movable: Tensor, few: Tensor
-) -> Callable[[Tensor], Tensor]:
-    """Return a map of standard noise that suits `log_density` better, or else one that copies it.
+) -> Response | None:
+    """Return a map of standard noise that suits `log_density` better, if there is one.
 
     It takes a Newton step, and is kept only if the ELBO does not fall. `movable` and `few` mark
     the coordinates that may change, and the global ones.
     """
     places = few.nonzero()[: LARGEST_BASIS // (DEPTH * max(len(few), 1))]
     if not len(places):
-        return torch.clone
+        return None
     seed = int(torch.randint(2**31, ()))
 
     def at(draw: int, change: Callable[[Tensor], Tensor] = torch.clone) -> tuple[float, Tensor]:
@@ -81,7 +94,7 @@ def linear_response(
         gain = sum(at(draw, response)[0] - value for draw, value in enumerate(values))
         if gain / SLOPE_DRAWS + response.scales.log().sum() > -TOLERATED_LOSS:
             return response
-    return torch.clone
+    return None
 
 
 def _principal_axes(curvature: Callable[[Tensor], Tensor], block: Tensor) -> tuple[Tensor, Tensor]:

@@ -38,7 +38,8 @@ def best_trial(model: Any, trials: Draws) -> tuple[int, Params, dict[str, np.nda
 
     That holds each one's ``trial_elbo``, and its ``trial_agreement`` with the best.
     """
-    traces = trials.history["elbo"]
+    if (traces := trials.history.get("elbo")) is None:  # The model has nothing to fit.
+        return 0, {}, {}
     elbos = traces[:, 3 * traces.shape[1] // 4 :].mean(1)
     best, history = int(elbos.argmax()), {"trial_elbo": elbos[None]}
     start = last_state(trials, best)

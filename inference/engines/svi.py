@@ -1,7 +1,7 @@
 """Pyro's stochastic variational inference, with several starts and a convergence stop."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -128,12 +128,17 @@ class SVI:
         guide = MeanField(target) if self.guide is None else OwnGuide(target, self.guide)
         with guide.fitting() as pyro_guide:
             chain = Chain(history=self._optimise(target, pyro_guide, guide.update_classes))
-            if isinstance(guide, MeanField) and self._thorough:
-                guide.response = linear_response(guide.log_density, *guide.responsive())
             with torch.no_grad():
-                for index in range(draws):
-                    chain.store(index, draws, target.completed(guide.sample()))
+                for index, values in enumerate(self._draws(guide, draws)):
+                    chain.store(index, draws, target.completed(values))
         return chain
+
+    def _draws(self, guide: MeanField | OwnGuide, count: int) -> Iterator[Params]:
+        if isinstance(guide, MeanField) and self._thorough:
+            response = linear_response(guide.log_density, *guide.responsive())
+            if response is not None:
+                return map(guide.sample, response.draws(count))
+        return (guide.sample() for _ in range(count))
 
     def _optimise(
         self, target: Target, guide: Callable[..., Any], after_step: Callable[[float], None]
