@@ -19,7 +19,7 @@ import bgat_pyro as bp
 from bgat_pyro.inference.engines import chains
 from bgat_pyro.inference.engines.draws import count, infer, params_at
 from bgat_pyro.inference.engines.gibbs import engine as gibbs_engine
-from bgat_pyro.inference.engines.nuts import CompiledDensity
+from bgat_pyro.inference.engines.nuts import traced
 from bgat_pyro.inference.engines.target import FlatTarget, Target, unvalidated, value_and_gradient
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.joint import JointModel
@@ -200,16 +200,25 @@ def through_numpy(_):
 @pytest.mark.parametrize(
     "model", [branching, through_numpy, bp.MMSBM(3), bp.TriadicClosure(2), bp.LatentSpace()]
 )
-def test_a_compiled_density_equals_the_model_or_is_given_up(model):
+def test_a_traced_density_equals_the_model_or_is_given_up(model):
     club, ours = load_dataset("karate"), not callable(model)
     model = JointModel(model, ObservedPairs(club)) if ours else model
     with isolated(0), unvalidated():
         flat = FlatTarget(Target(model, club, {"x": torch.zeros(3)}))
-        density = CompiledDensity(flat, flat.displaced_start())
+        density = traced(flat, flat.displaced_start())
         for position in (2 * flat.displaced_start() for _ in range(5)):
             found, wanted = (value_and_gradient(f, position) for f in (density, flat.log_density))
             torch.testing.assert_close(found, wanted, rtol=1e-4, atol=1e-4)
-    assert (density.function is not density.plain) == ours
+    assert (density != flat.log_density) == ours
+
+
+def test_a_chain_that_leaves_its_traces_branch_runs_again():
+    def model(_):
+        x = pyro.sample("x", dist.Normal(3.0, 1.0))
+        pyro.factor("wall", -50 * (x - 2) ** 2 if x > 2 else 0 * x)
+
+    draws = bp.NUTS(30, 20, 1, max_depth=3).run(model, None, {"x": torch.tensor(0.0)}, 0)
+    assert 1 < draws.samples["x"].mean() < 2.1 and draws.stats["n_steps"].shape == (1, 30)
 
 
 def test_long_chains_take_the_cores_unless_told_otherwise(monkeypatch):

@@ -130,10 +130,30 @@ def test_an_inherited_align_changes_no_edge_probability(prior, aligned):
     draws = Draws({n: np.stack([draw[n] for draw in each])[None] for n in each[0]}, "mcmc")
     raw, ends = {n: v.copy() for n, v in draws.samples.items()}, torch.tensor(GRAPH.edges.T)
     before = over_draws(draws, lambda params: prior.edge_probabilities(params, *ends))
-    align_draws(prior, GRAPH, draws, {})
+    align_draws(bp.pyro_model(prior, GRAPH), draws, {})
     after = over_draws(draws, lambda params: prior.edge_probabilities(params, *ends))
     np.testing.assert_allclose(after, before, rtol=1e-4, atol=1e-9)
     assert any((raw[n] != v).any() for n, v in draws.samples.items()) == aligned
+
+
+class Banded:
+    """A measurement whose site has the communities' length by chance."""
+
+    def model(self, graph):
+        pyro.sample("hits", dist.Beta(torch.ones(3), 1.0).to_event(1))
+
+    def log_likelihoods(self, params, source, target):
+        return torch.zeros(len(source)), params["hits"][source % 3].log()
+
+
+def test_alignment_leaves_a_measurements_sites_alone():
+    model = bp.pyro_model(bp.MMSBM(3), GRAPH, measurement=Banded())
+    with isolated(0):
+        each = [model.latent() for _ in range(12)]
+    draws = Draws({n: np.stack([draw[n] for draw in each])[None] for n in each[0]}, "mcmc")
+    align_draws(model, draws, {})
+    same = {n: np.array_equal(v[0], [draw[n] for draw in each]) for n, v in draws.samples.items()}
+    assert same["hits"] and not same["memberships"]
 
 
 def with_site(add):

@@ -33,7 +33,7 @@ def peer(python: str, script: str, graph: bp.Graph, chains: int) -> Run:
     done = subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True)
     seconds, runs = zip(*json.loads(done.stdout), strict=True)
     draws = Draws({name: np.float32([run[name] for run in runs]) for name in runs[0]}, "mcmc")
-    align_draws(FIXED, graph, draws, {})
+    align_draws(bp.pyro_model(FIXED, graph), draws, {})
     print(f"  ({script}: its chains took {np.round(seconds, 1)} s)")
     return sum(seconds), draws.samples
 

@@ -12,7 +12,7 @@ import torch
 
 import bgat_pyro as bp
 from bgat_pyro.inference.engines import dirichlet
-from bgat_pyro.inference.engines.nuts import CompiledDensity
+from bgat_pyro.inference.engines.nuts import traced
 from bgat_pyro.inference.engines.target import FlatTarget, Target, unvalidated, value_and_gradient
 from bgat_pyro.models.joint import JointModel
 from bgat_pyro.models.priors.communities import adjacency
@@ -53,10 +53,10 @@ def with_torchs_dirichlet(steps: int) -> float:
 
 def plain_over_compiled() -> float:
     club, times = load_dataset("karate"), []
-    with unvalidated(), torch.jit.optimized_execution(False):
+    with unvalidated():
         flat = FlatTarget(Target(JointModel(bp.DegreeCorrected(), ObservedPairs(club)), club, {}))
         position = flat.displaced_start()
-        for function in (flat.log_density, CompiledDensity(flat, position)):
+        for function in (flat.log_density, traced(flat, position)):
             began = time.process_time()
             for _ in range(100):
                 value_and_gradient(function, position)

@@ -13,6 +13,8 @@ from bgat_pyro.inference.engines.chains import LossTrace, LossTraces
 from bgat_pyro.inference.engines.draws import count, over_draws, params_at, shape, varying
 from bgat_pyro.inference.engines.record import PosteriorRecord
 from bgat_pyro.inference.isolation import isolated
+from bgat_pyro.models.joint import JointModel
+from bgat_pyro.models.priors.likelihood import ObservedPairs
 from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.priors.redraw import pair_probabilities
 from bgat_pyro.models.protocols import Draws, HasMemberships, has_likelihood
@@ -121,8 +123,10 @@ def _mixing(posterior: PosteriorRecord) -> Diagnosis:
 
 def _aligned_r_hat(posterior: PosteriorRecord) -> float:
     draws = copy.deepcopy(posterior.draws)
+    pairs = ObservedPairs(as_modelled(posterior.prior, posterior.graph))
+    model = JointModel(posterior.prior, pairs, posterior.measurement, posterior.observations)
     with isolated(0):
-        align_draws(posterior.prior, as_modelled(posterior.prior, posterior.graph), draws, {})
+        align_draws(model, draws, {})
     return float(
         mixing_statistics(compared_quantities(replace(posterior, draws=draws)))[0].max(initial=1)
     )

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.target import log_prob
+from bgat_pyro.models.joint import JointModel
 from bgat_pyro.models.priors.communities import matching_order
 from bgat_pyro.models.priors.pairs import uniform_pairs
-from bgat_pyro.models.priors.redraw import pair_probabilities
-from bgat_pyro.models.priors.sites import sites_of
+from bgat_pyro.models.priors.sites import Collect
 from bgat_pyro.models.protocols import Alignable, Draws, HasMemberships, Params, Prior
 
 PROBED_PAIRS = 2000
@@ -25,7 +25,7 @@ MOST_KEPT = 3
 Aligner = Callable[[Params, Params], Params]
 
 
-def align_draws(prior: Prior, graph: Graph, draws: Draws, start: Params) -> None:
+def align_draws(model: JointModel, draws: Draws, start: Params) -> None:
     """Align every draw in place: first with the start, then with the mean of the result."""
     if not draws.samples:
         return
@@ -39,10 +39,14 @@ def align_draws(prior: Prior, graph: Graph, draws: Draws, start: Params) -> None
     reference |= constants
     places = list(np.ndindex(chains, length))
     views = [{name: t[place] for name, t in tensors.items()} | constants for place in places]
-    others = [] if isinstance(prior, Alignable) else list(tensors)
-    moved = (view for view in views if _align(prior, others, view, reference) is not view)
-    example = next(moved, None)
-    if not (align := example and _harmless_aligner(prior, graph, example, reference, [*tensors])):
+    others = [] if isinstance(model.prior, Alignable) else list(tensors)
+
+    def moves(view: Params) -> bool:
+        aligned = _align(model.prior, others, view, reference)
+        return not all(aligned[name].equal(view[name]) for name in tensors)
+
+    example = next(filter(moves, views), None)
+    if not (align := example and _harmless_aligner(model, example, reference, list(tensors))):
         return
     for _ in range(2):
         for view in views:
@@ -62,33 +66,38 @@ def probed_pairs(graph: Graph, size: int) -> np.ndarray:
 
 
 def _harmless_aligner(
-    prior: Prior, graph: Graph, example: Params, reference: Params, varying: list[str]
+    model: JointModel, example: Params, reference: Params, varying: list[str]
 ) -> Aligner | None:
     """Return the prior's ``align``, extended to those of its other sites that must be relabelled.
 
-    An inherited ``align`` knows nothing of a subclass's sites, and an axis may have length K by
-    chance. So this takes the most sites that leave the `example`'s density and edges as they are.
+    An inherited ``align`` knows nothing of a subclass's or another part's sites, and an axis may
+    have length K by chance. So this takes the most that leave the `example`'s density as it is.
     """
-    pairs = probed_pairs(graph, PROBED_PAIRS)
+    prior, ends = model.prior, torch.as_tensor(probed_pairs(model.graph, PROBED_PAIRS).T.copy())
 
-    def figures(params: Params) -> np.ndarray:
-        densities = [log_prob(site).item() for site in sites_of(prior, graph, params).values()]
-        return np.append(pair_probabilities(prior, params, pairs), np.abs(densities) + 1)
+    def figures(params: Params) -> Tensor:
+        with Collect(params) as run:
+            model.latent()
+            for observation in model.observations:
+                observation.observe(prior, params, model.graph)
+        found = [log_prob(site).abs() + 1 for site in run.sites.values()]
+        found += model.measurement.log_likelihoods(params, *ends) if model.measurement else ()
+        return torch.hstack([*found, prior.edge_probabilities(params, *ends)])
 
-    own = prior.align(example, reference) if isinstance(prior, Alignable) else example
+    own = _align(prior, [], example, reference)
     others = [name for name in varying if own[name] is example[name]]
     every = _align(prior, others, example, reference)
     others, before = [name for name in others if every[name] is not example[name]], figures(example)
     for kept in (c for size in range(MOST_KEPT + 1) for c in combinations(others, size)):
         align = partial(_align, prior, [name for name in others if name not in kept])
-        if np.allclose(figures(align(example, reference)), before, 1e-3, 1e-9, equal_nan=True):
+        if figures(align(example, reference)).allclose(before, 1e-3, 1e-9, equal_nan=True):
             return align
     return None
 
 
 def _align(prior: Prior, others: Sequence[str], params: Params, reference: Params) -> Params:
     """Apply any ``align`` of the prior's own, and relabel the sites `others` by their shapes."""
-    aligned = prior.align(params, reference) if isinstance(prior, Alignable) else params
+    aligned = params | prior.align(params, reference) if isinstance(prior, Alignable) else params
     if not isinstance(prior, HasMemberships) or not others:
         return aligned
     if isinstance(prior, Alignable):

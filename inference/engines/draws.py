@@ -77,7 +77,7 @@ def infer(
         draws.samples[NAMING] = labels[0].naming[None, None]  # It says which community is which.
     elif align:
         with isolated(0):
-            align_draws(prior, graph, draws, start)
+            align_draws(model, draws, start)
     return draws
 
 

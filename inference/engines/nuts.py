@@ -22,8 +22,10 @@ USUAL_STEPS = 16
 
 FIRST_STEP_SIZE = 0.1
 
-FIRST_CHECKS, CHECK_PERIOD = 4, 500
-"""A compiled density is compared with the model at its first calls, and then once in this many."""
+FIRST_CHECKS = 4
+"""A traced density's gradient is compared with the model's at this many points."""
+
+Density = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,18 +72,34 @@ class NUTS:
         affordable_draws(target, self.chains, self.draws, self.draws)
         flat = FlatTarget(target)
         first = _first_position(flat)
-        density, calls, sizes, diverged = CompiledDensity(flat, first), [], [], []
-        ticks = iter(progress(self.warmup + self.draws, f"NUTS chain {number}"))
+        # A trace that went wrong away from the start shows at the draws, and the chain runs again.
+        for density in (traced(flat, first), flat.log_density):
+            positions, stats = self._sample(density, first, f"NUTS chain {number}")
+            stats["lp"] = np.array([flat.log_density(each).item() for each in positions])
+            if np.allclose([density(each).item() for each in positions], stats["lp"], 1e-5, 1e-3):
+                break
+        chain = Chain(stats=stats)
+        for index, position in enumerate(positions):
+            chain.store(index, self.draws, flat.values(position))
+        return chain
+
+    def _sample(self, density: Density, first: Tensor, name: str) -> tuple[Tensor, dict[str, Any]]:
+        gradients, sizes, diverged = [0], [], []
+        ticks = iter(progress(self.warmup + self.draws, name))
+
+        def potential(point: Params) -> Tensor:
+            gradients[-1] += 1
+            return -density(point["position"])
 
         def note(kernel: pyro.infer.NUTS, *_: Any) -> None:
-            calls.append(density.calls)
+            gradients.append(0)
             sizes.append(kernel.step_size)
-            if len(calls) == self.warmup + self.draws:
+            if len(sizes) == self.warmup + self.draws:
                 diverged.extend(kernel.diagnostics()["divergences"])
             next(ticks)
 
         kernel = pyro.infer.NUTS(
-            potential_fn=lambda point: -density(point["position"]),
+            potential_fn=potential,
             step_size=FIRST_STEP_SIZE,
             target_accept_prob=self.target_accept,
             max_tree_depth=self.max_depth,
@@ -89,52 +107,30 @@ class NUTS:
         mcmc = pyro.infer.MCMC(
             kernel, self.draws, self.warmup, {"position": first}, hook_fn=note, disable_progbar=True
         )
-        with torch.jit.optimized_execution(False):  # Optimising takes longer than it saves.
-            mcmc.run()
-        positions, chain = mcmc.get_samples()["position"].detach(), Chain()
-        for index, position in enumerate(positions):
-            chain.store(index, self.draws, flat.values(position))
-        chain.stats = {
-            "lp": np.array([density(position).item() for position in positions]),
-            "n_steps": np.diff(calls)[-self.draws :],
-            "step_size": np.array(sizes[-self.draws :]),
+        mcmc.run()
+        return mcmc.get_samples()["position"].detach(), {
+            "n_steps": np.array(gradients[self.warmup : -1]),
+            "step_size": np.array(sizes[self.warmup :]),
             "diverging": np.isin(np.arange(self.draws), diverged),
         }
-        return chain
 
 
-class CompiledDensity:
-    """A log-density traced by ``torch.jit``, which spares each call Pyro's handlers.
+def traced(flat: FlatTarget, example: Tensor) -> Density:
+    """Return the log-density traced by ``torch.jit``, which spares each call Pyro's handlers.
 
-    A trace is wrong for a model that branches on values or leaves torch. Such a model fails a
-    comparison, and is run as it is from then on.
+    A trace is wrong for a model that branches on values or leaves torch. Where a few points show
+    that, this returns the plain density.
     """
-
-    def __init__(self, flat: FlatTarget, example: Tensor) -> None:
-        self.plain, self.calls = flat.log_density, 0
-        self.function: Callable[[Tensor], Tensor] = self.plain
-        with warnings.catch_warnings(action="ignore"), suppress(RuntimeError, TypeError):
-            leaf = example.clone().requires_grad_()
-            self.function = torch.jit.trace(self.plain, leaf, check_trace=False)
-        for _ in range(FIRST_CHECKS):
-            self._compare(flat.displaced_start())
-
-    def __call__(self, position: Tensor) -> Tensor:
-        self.calls += 1
-        if self.calls % CHECK_PERIOD == 0:
-            self._compare(position)
-        return self.function(position)
-
-    def _compare(self, position: Tensor) -> None:
-        if self.function is self.plain:
-            return
-        wanted, gradient = value_and_gradient(self.plain, position)
-        with suppress(RuntimeError):
-            found = value_and_gradient(self.function, position)
-            same = np.isclose(found[0], wanted, 1e-5, equal_nan=True)
-            if same and found[1].allclose(gradient, 1e-3, 1e-3):
-                return
-        self.function = self.plain
+    with warnings.catch_warnings(action="ignore"), suppress(RuntimeError, TypeError):
+        leaf = example.clone().requires_grad_()
+        function = torch.jit.trace(flat.log_density, leaf, check_trace=False)
+        function = torch.jit.optimized_execution(False)(function)  # That costs more than it saves.
+        for position in (flat.displaced_start() for _ in range(FIRST_CHECKS)):
+            found, wanted = (value_and_gradient(f, position) for f in (function, flat.log_density))
+            if not (np.isclose(found[0], wanted[0]) and found[1].allclose(wanted[1], 1e-3, 1e-3)):
+                return flat.log_density
+        return function
+    return flat.log_density
 
 
 def _first_position(flat: FlatTarget) -> Tensor:
