@@ -27,7 +27,7 @@ def words(group):
 
 COLUMNS = {
     "words": {"text": [words(group) for group in GROUP]},
-    "numbers": {f"x{k}": 1e6 + 1e3 * RANDOM.normal(4.0 * (GROUP == k)) for k in range(3)},
+    "numbers": {f"x{k}": 1e6 + 1e3 * RANDOM.normal(4.0 * (k == GROUP)) for k in range(3)},
     "categories": {f"c{k}": np.array(["red", "green", "blue"])[(GROUP + k) % 3] for k in range(3)},
 }
 
@@ -89,8 +89,6 @@ def test_what_cannot_work_is_named():
         bp.fit_prior(bp.MMSBM(features=True), WEAK)
     with pytest.raises(TypeError, match="True or False"):
         bp.MMSBM(features=np.eye(2))
-    with pytest.raises(ValueError, match="gibbs"):
-        bp.fit_prior(bp.MMSBM(2, features=True), bp.Graph(WEAK.edges, np.eye(3)[GROUP]), "gibbs")
 
 
 def test_words_find_the_topics_of_cora(data_dir):

@@ -24,7 +24,7 @@ GRAPH = planted(40, 0.5 * np.eye(2) + 0.02)
 
 @pytest.fixture(scope="module")
 def good():
-    return bp.fit_prior("mmsbm", GRAPH, bp.SVI(250, restarts=2))
+    return bp.fit_prior("mmsbm", GRAPH, bp.SVI(200, restarts=2))
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from numbers import Real
 from typing import Any, Self
 
@@ -124,12 +125,10 @@ def compare_graphs(
     kind: str, observed: Iterable[Graph], drawn: Iterable[Graph], own: Statistics = None
 ) -> PredictiveCheck:
     """Measure the `observed` graph, or draws of it, and the `drawn` ones on the same pairs."""
-    measured = []
-    for graph in observed:
-        measured.append(statistics(graph, own))
-    split = len(measured)
-    measured += [statistics(graph.with_edges(g.edges, graph.unobserved), own) for g in drawn]
-    values, degrees = zip(*measured, strict=True)
+    seen = list(observed)
+    others = (seen[0].with_edges(each.edges, seen[0].unobserved) for each in drawn)
+    values, degrees = zip(*(statistics(each, own) for each in chain(seen, others)), strict=True)
+    split = len(seen)
     table, width = pd.DataFrame(values), max(map(len, degrees))
     counts = np.array([np.pad(row, (0, width - len(row))) for row in degrees])
     replicates = table[split:].reset_index(drop=True)
