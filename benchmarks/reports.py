@@ -81,15 +81,13 @@ def surveys() -> None:
 
 
 def ablation() -> None:
-    """The default without strengths or returned nominations, where the reports have them."""
-    strengths = over(
-        precision,
-        dataset=[*OBSERVED, "celegans"],
-        method=["default", "no strengths"],
-        seed=seeds(1),
-    )
-    returns = over(precision, dataset=OBSERVED, method=["no returns"], seed=seeds(1))
-    show(means(pd.concat([strengths, returns]), "AP", "dataset", "method"))
+    """The default without strengths, and without returned nominations."""
+    cases = {"no strengths": ["bk_office", "celegans"], "no returns": OBSERVED[:2]}
+    runs = [
+        over(precision, dataset=names, method=["default", method], seed=seeds(1))
+        for method, names in cases.items()
+    ]
+    show(means(pd.concat(runs), "AP", "dataset", "method"))
 
 
 def reported(truth: bp.Graph, seed: int, reporters: int = 4) -> bp.Graph:

@@ -108,6 +108,7 @@ def test_ids_come_from_the_labels_too():
         (table("a b q a"), {"r": ["a"]}, "asked names the layer 'r'"),
         (table("a b q a"), ["a", "e"], "asked names 'e', which is no node"),
         (table("a b high", "source target weight"), None, "row 0 has the strength 'high'"),
+        (table("a b 1, b c 0", "source target value"), None, "call that column reported"),
         (table("a b", "from to"), None, "need the columns source and target"),
     ],
 )

@@ -17,7 +17,8 @@ from bgat_pyro.models.measurements.reporters import Reporters
 SAMPLE = 100_000
 """At most so many pairs with a row, and so many without, are reported again."""
 
-MOST_REPORTS, MOST_SOURCES, REPLICATES = 10, 24, 20
+MOST_REPORTS, MOST_SOURCES = 10, 24
+DRAWS, REPEATS = 5, 4
 
 ERRORS, GAP = 3.5, 0.05
 """Agreement is suspect if it is too high by so many standard errors, and by this share."""
@@ -51,11 +52,10 @@ def report_findings(posterior: Any) -> Diagnosis:
 def _unidentified(replay: "_Replay") -> Iterator[Finding]:
     said, asked, weights = replay.said.sum(1), replay.asked.sum(1), replay.weights
     share = weights @ said / (weights @ asked)
+    both = weights @ (said * (said - 1)) / max(weights @ (asked * (asked - 1)), 1)
     if (chances := np.median(asked[said > 0])) < 3:
         cause = f"A pair could typically get {chances:g} of the 3 reports that rates need"
-    elif weights @ (said * (said - 1)) / (weights @ (asked * (asked - 1))) < share * (
-        share + LEAST_CORRELATION * (1 - share)
-    ):
+    elif both - share**2 < LEAST_CORRELATION * share * (1 - share):
         cause = "The reports agree little more than chance would have it"
     else:
         return
@@ -67,9 +67,9 @@ def _unidentified(replay: "_Replay") -> Iterator[Finding]:
 def _shared_errors(replay: "_Replay") -> Iterator[Finding]:
     """Compare, for each two layers or observers, the pairs that both reported."""
     reports = replay.reports
-    layers = np.array([repr(name) for name in reports.layers])[reports.layer]
-    observers = np.array([*(f" by {name!r}" for name in reports.reporters), ""])[reports.reporter]
-    source, names = pd.factorize(np.char.add(layers, np.where(reports.node < 0, observers, "")))
+    layers = np.array([*map(repr, reports.layers)])[reports.layer]
+    observers = (reports.node < 0) & (reports.reporter >= 0)
+    source, names = pd.factorize(np.where(observers, [*map(repr, reports.rater_names)], layers))
     busiest = np.argsort(-np.bincount(source, replay.said.sum(0)))[:MOST_SOURCES]
     members = sp.csr_array((np.ones(len(source)), (np.arange(len(source)), source)))[:, busiest]
     first, second = np.triu_indices(len(busiest), 1)
@@ -86,7 +86,7 @@ def _shared_errors(replay: "_Replay") -> Iterator[Finding]:
 
     tables = [
         [agreement(each, prior) for each in (replay.said, said)]
-        for said, prior in replay.replicates(REPLICATES)
+        for said, prior in replay.replicates(DRAWS, REPEATS)
     ]
     seen, drawn = np.swapaxes(tables, 0, 1)
     least = np.maximum(ERRORS * (seen - drawn).std(0), GAP * drawn.mean(0))
@@ -120,30 +120,29 @@ class _Replay:
         self.pairs, self.weights = pairs[kept], weights[kept]
         self.said, self.asked = said[kept], asked[kept]
 
-    def replicates(self, number: int) -> Iterator[tuple[sp.csr_array, np.ndarray]]:
+    def replicates(self, draws: int, repeats: int = 1) -> Iterator[tuple[sp.csr_array, np.ndarray]]:
         """Draw ties from the posterior and report them again. Also yield the prior's chances."""
         posterior, reports, asked = self.posterior, self.reports, self.asked.tocoo()
         measurement, ends = posterior.measurement, torch.as_tensor(self.pairs.T.copy())
-        layer, node, pairs = (
-            reports.layer[asked.col],
-            reports.node[asked.col],
-            self.pairs[asked.row],
-        )
+        layer, node = reports.layer[asked.col], reports.node[asked.col]
+        # A nomination is returned within an exchange: one layer's questions to the same two people.
+        pairs = self.pairs[asked.row]
         role = reports.directed & (node == pairs[:, 0])
         dyad = np.sort(pairs) @ [posterior.graph.num_nodes, 1]
         exchange = pd.factorize(2 * (dyad * len(reports.layers) + layer) + role)[0]
-        for index in spread(posterior.draws, number):
+        for index in spread(posterior.draws, draws):
             params = params_at(posterior.draws, index)
             with isolated(0):
                 prior = posterior.prior.edge_probabilities(params, *ends).double()
             no_tie, tie = measurement.log_likelihoods(params, *ends)
             chance = torch.sigmoid(prior.logit(1e-12) + tie - no_tie).numpy()
-            ties = self.generator.random(len(chance)) < chance
             hit, false = measurement.rates(params).to_numpy().T[:, asked.col]
-            said = self.generator.binomial(asked.data, np.where(ties[asked.row], hit, false))
-            if "return_rate" in params:
-                got = (node >= 0) & (np.bincount(exchange, said)[exchange] > 0)
-                said += self.generator.binomial(
-                    asked.data - said, got * params["return_rate"].numpy()[layer]
-                )
-            yield sp.csr_array((said, asked.coords), asked.shape), prior.numpy()
+            for _ in range(repeats):
+                ties = self.generator.random(len(chance)) < chance
+                said = self.generator.binomial(asked.data, np.where(ties[asked.row], hit, false))
+                if "return_rate" in params:
+                    got = (node >= 0) & (np.bincount(exchange, said)[exchange] > 0)
+                    said += self.generator.binomial(
+                        asked.data - said, got * params["return_rate"].numpy()[layer]
+                    )
+                yield sp.csr_array((said, asked.coords), asked.shape), prior.numpy()

@@ -51,9 +51,7 @@ class Reports:
             raise ValueError("with the column reported, the rows say what was asked: drop asked=")
         layers = self.frame["layer"].unique().tolist()
         if len(layers) > MOST_LAYERS:
-            raise ValueError(
-                f"the reports have {len(layers):,} layers; the limit is {MOST_LAYERS:,}"
-            )
+            raise ValueError(f"there are {len(layers):,} layers; the limit is {MOST_LAYERS:,}")
         asked = asked if isinstance(asked, Mapping) else dict.fromkeys(layers, asked)
         if strange := [name for name in asked if name not in layers]:
             raise ValueError(f"asked names the layer {strange[0]!r}, but the layers are {layers}")
@@ -88,11 +86,8 @@ class Reports:
         names += [each.to_numpy().ravel() for each in (self.frame[ENDS], *self.asked.values())]
         found = pd.Index([name for each in names for name in pd.Index(each).unique()]).unique()
         sizes = [np.shape(each)[0] for each in given if not any(each is k for k in keyed)]
-        if (
-            found.dtype.kind in "iu"
-            and found.min() >= 0
-            and (sizes or found.max() < 2 * len(found))
-        ):
+        whole = found.dtype.kind in "iu" and found.min() >= 0
+        if whole and (sizes or found.max() < 2 * len(found)):
             return pd.RangeIndex(sizes[0] if sizes else found.max() + 1)
         if sizes:
             raise ValueError("the reports name their nodes, so give ids= for the order of the rows")
@@ -139,10 +134,10 @@ class Reports:
     def _scope(self, rows: pd.DataFrame, ids: pd.Index) -> int:
         """Return which pairs a layer's reporters speak of: their own, or all."""
         source, target = _is(rows, "source"), _is(rows, "target")
-        own = source | target
-        if own.mean() >= 1 / 2:
+        own, known = source | target, rows["reporter"].isin(ids)
+        if own.mean() >= 1 / 2 or known.mean() > 9 / 10:
             _refuse(rows, rows["reporter"].isna(), "has no reporter, unlike most of its layer")
-            _refuse(rows, ~rows["reporter"].isin(ids), "has the unknown reporter {reporter}")
+            _refuse(rows, ~known, "has the unknown reporter {reporter}")
         if own.mean() > 3 / 4 and not self._listed:
             fault = "has the reporter {reporter}, who is neither end, unlike most of its layer"
             _refuse(rows, ~own, f"{fault}: a column reported can say who was asked what")
@@ -181,6 +176,8 @@ def _checked(frame: Any) -> pd.DataFrame:
     _refuse(rows, ~rows["reported"].isin([0, 1]), "has {reported} for reported, not 0 or 1")
     number = pd.to_numeric(rows["strength"], errors="coerce").astype(float)
     _refuse(rows, rows["strength"].notna() & ~np.isfinite(number), "has the strength {strength}")
+    if "reported" not in frame and set(number.unique()) == {0, 1}:
+        raise ValueError("the strengths are all 0 or 1: if 0 means no, call that column reported")
     nobody = rows["reporter"].isna() | rows["reporter"].isin(["", -1])
     reporter = rows["reporter"].astype(object).mask(nobody, np.nan)
     yes = rows["reported"].astype(bool)

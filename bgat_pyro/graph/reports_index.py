@@ -170,9 +170,7 @@ class IndexedReports:
         reporters = reporters[self.reporter].infer_objects()
         if layers.is_unique and (len(layers) > 1 or not self.reporters):
             return layers
-        return (
-            reporters if len(self.layers) == 1 else pd.MultiIndex.from_arrays([layers, reporters])
-        )
+        return pd.MultiIndex.from_arrays([layers, reporters]) if self.layers[1:] else reporters
 
     @cached_property
     def listed(self) -> np.ndarray:
@@ -195,10 +193,6 @@ class IndexedReports:
         """The rows of each of `listed`, and last of a pair that is not."""
         place, size = self._keys.get_indexer(pd.Index(self.keys(self.pairs))), len(self.pairs)
         return _ones(place, np.arange(size), (len(self._keys) + 1, size))
-
-    def __repr__(self) -> str:
-        sizes = self.reported.sum(), len(self.layers), len(self.reporters)
-        return "IndexedReports({:,} reports, {:,} layers, {:,} reporters)".format(*sizes)
 
 
 def _ones(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:

@@ -12,7 +12,7 @@ MOST_INTERVALS = 300
 def reporters(network: Any, level: float = 0.9, ax: Axes | None = None) -> Axes:
     """Plot each row of ``network.rates(level)``: its hit rate against its false rate.
 
-    The best are at the top left. Of more than 20, the worst five and the best are named.
+    The best are at the top left. Of more than 20, only those at the extremes are named.
     """
     rates, ax = network.rates(level), axes_or_new(ax, (6, 4.5))
     false, hit = rates["false_rate"], rates["hit_rate"]
@@ -20,8 +20,8 @@ def reporters(network: Any, level: float = 0.9, ax: Axes | None = None) -> Axes:
         ax.hlines(hit, rates["false_rate_low"], rates["false_rate_high"], PALE, lw=1)
         ax.vlines(false, rates["hit_rate_low"], rates["hit_rate_high"], PALE, lw=1)
     ax.scatter(false, hit, 16, BLUE, zorder=2)
-    order = (hit / false).to_numpy().argsort()
-    for row in order if len(rates) <= MOST_NAMES else order[[0, 1, 2, 3, 4, -1]]:
+    extremes = {false.argmin(), false.argmax(), hit.argmin(), (hit - false).argmax()}
+    for row in range(len(rates)) if len(rates) <= MOST_NAMES else extremes:
         name = rates.index[row]
         text = shortened(" ".join(map(str, name)) if isinstance(name, tuple) else name)
         style: Any = {"textcoords": "offset points", "fontsize": 8, "parse_math": False}

@@ -96,9 +96,9 @@ class Reporters:
             silence = _add(no.new_zeros(reports.no_slot + 1), reports.slot, no * implicit)
             rows = _take(torch.cat([no, yes - no * implicit]), outcomes)
             total = _add(_take(silence, slots).sum(0), at, rows)
-            if "strength_slopes" in params:
+            if self._has_strengths and "strength_slopes" in params:
                 total = _add(total, yeses["at"], self._strength_terms(params, tie, yeses))
-            if "return_rate" in params:
+            if self._has_returns and "return_rate" in params:
                 total = _add(total, yeses["at"], self._return_terms(params, rates, tie, yeses))
             found.append(total)
         return found[0], found[1]
