@@ -5,7 +5,6 @@ The results are synthetic: those of a real fit of 1,000 nodes, laid side by side
 
 import copy
 import shutil
-import time
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +19,7 @@ import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import planted_graph
 from bgat_pyro.output import labels, results, ties
 
-NODES, COPIES, REPEATS = 1000, 100, 3
+NODES, COPIES = 1000, 100
 # Two frames later, the page has been drawn.
 _DRAWN = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
@@ -72,29 +71,35 @@ def _ties(small: bp.Graph, large: bp.Graph) -> ties.Results:
 
 def _steps(browser: Any, path: Path) -> dict[str, float]:
     page, seconds = browser.new_page(offline=True), {}
+    device = page.context.new_cdp_session(page)
+    device.send("Performance.enable")
+
+    def cpu() -> float:
+        metrics = device.send("Performance.getMetrics")["metrics"]
+        return next(each["value"] for each in metrics if each["name"] == "ProcessTime")
+
     for name, step in {
-        "open, s": lambda: page.goto(path.as_uri()),
+        "open, s": lambda: page.goto(path.as_uri(), timeout=0),
         "search, s": lambda: page.fill("#search", "muller 4711"),
         "choose, s": lambda: page.click("#rows button"),
     }.items():
-        began = time.perf_counter()
+        began = cpu()
         step()
         page.evaluate(_DRAWN)
-        seconds[name] = time.perf_counter() - began
+        seconds[name] = cpu() - began
     page.close()
     return seconds
 
 
 def opening() -> None:
-    """Elapsed seconds until each step has been drawn: the median of three fresh pages."""
+    """CPU seconds of the page's process, on all its threads, until each step has been drawn."""
     planted = planted_graph(NODES, classes=7, features=16, degree=10).keep_labels(range(70))
     small, large, rows = _graph(planted, 1), _graph(planted, COPIES), {}
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for name, writer, make in ("fit", labels, _labels), ("reconstruct", ties, _ties):
             writer.write_report(make(small, large), path := Path(folder, f"{name}.html"))
-            runs = pd.DataFrame(_steps(browser, path) for _ in range(REPEATS))
-            rows[name] = {"MB": path.stat().st_size / 1e6, **runs.median()}
+            rows[name] = {"MB": path.stat().st_size / 1e6, **_steps(browser, path)}
     common.show(pd.DataFrame(rows).T)
 
 
