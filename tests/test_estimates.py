@@ -101,7 +101,7 @@ def test_each_warning_on_the_labels_appears_only_for_its_cause():
 
 def test_many_random_labels_raise_no_alarm_of_a_new_class():
     gaps = [
-        quick()
+        quick(prior="observed")
         .fit(planted_graph(300, classes=3, signal=2, seed=seed).keep_labels(range(120)))
         .diagnose(finish=False)
         .measures["label_gap"]

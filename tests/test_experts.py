@@ -158,7 +158,7 @@ def test_faint_blocks_are_found_as_well_as_by_one_who_knows_their_rates():
 
 
 def test_the_prior_carries_the_answer_and_diagnose_says_so():
-    graph, accuracy = problem(900, 5, homophily=0.0, degree=14, features=0)
+    graph, accuracy = problem(900, 5, homophily=0.0, degree=9, features=0)
     whole, flat = bp.BGAT().fit(graph), bp.BGAT(bp.MMSBM(communities=1)).fit(graph)
     assert accuracy(whole) > accuracy(flat) + 0.02
     assert whole.diagnose().measures["prior_changed_labels"] > 0.02
@@ -201,7 +201,7 @@ class Parity:
         return lambda sample: np.log(counts)[odd(sample)]
 
 
-def test_a_users_expert_joins_the_pool_and_is_passed_again_on_loading(tmp_path):
+def test_a_users_expert_joins_the_stack_and_is_passed_again_on_loading(tmp_path):
     edges = bp.Graph(random_edges(np.random.default_rng(0))).edges
     graph = bp.Graph(edges, None, np.bincount(edges.ravel(), minlength=600) % 2)
     fit = quick(prior="observed", experts=[*NAMES, Parity()]).fit(graph.keep_labels(ROWS[:40]))

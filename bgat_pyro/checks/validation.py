@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from bgat_pyro.checks.simple_models import Method, label_propagation, logistic_regression, plain_gat
 from bgat_pyro.frames import row_frame
-from bgat_pyro.graph import Graph
+from bgat_pyro.graph import Graph, rows_of
 from bgat_pyro.inference.config import Config
 from bgat_pyro.inference.fitting import check_fittable, fit_model
 from bgat_pyro.inference.isolation import usual_torch
@@ -52,17 +53,22 @@ class Validation:
 
 
 @usual_torch()
-def cross_validate(model: Config, graph: Graph, folds: int = 5, seed: int = 0) -> Validation:
+def cross_validate(
+    model: Config, graph: Graph, folds: int = 5, seed: int = 0, *, asked: Iterable[Any] = ()
+) -> Validation:
     """Hide each part of the labels in turn, and score `model` beside three simple methods.
 
     Whatever depends on the labels' classes is refitted in each fold, and the rest is shared. A
     class's only label is never hidden, nor scored. The folds are joblib tasks, so
-    ``joblib.parallel_config`` spreads them.
+    ``joblib.parallel_config`` spreads them. The labels of nodes that were `asked` (see `Fit.asked`)
+    are learnt from and not scored, since they are no sample.
     """
-    methods = {"BGAT": refitting(model, graph, seed), **_cheap_methods(graph)}
+    check_graph(graph)
+    rows = rows_of(graph.ids, list(asked))
+    methods = {"BGAT": refitting(model, graph, seed, rows), **_cheap_methods(graph)}
     methods["plain GAT"] = partial(plain_gat, prepare=column_scaled)
     found = {name: out_of_fold(method, graph, folds, seed) for name, method in methods.items()}
-    return _scored(graph, found["BGAT"][0], {name: each[1] for name, each in found.items()})
+    return _scored(graph, found["BGAT"][0], {name: each[1] for name, each in found.items()}, rows)
 
 
 @usual_torch()
@@ -78,16 +84,17 @@ def validate_stack(fit: FitRecord) -> Validation:
         for name, method in _cheap_methods(graph).items()
     }
     rows, labelled = found["label propagation"][0], np.flatnonzero(graph.labels >= 0)
-    ours = softmax(state.held_out + np.log(np.bincount(graph.labels[labelled])), axis=1)
+    sampled = graph.labels[np.setdiff1d(labelled, state.asked)]
+    sizes = np.bincount(sampled, minlength=graph.num_classes).clip(0.5)
+    ours = softmax(state.held_out + np.log(sizes), axis=1)[np.searchsorted(labelled, rows)]
     others = {name: each[1] for name, each in found.items()}
-    return _scored(graph, rows, {"BGAT": ours[np.searchsorted(labelled, rows)], **others})
+    return _scored(graph, rows, {"BGAT": ours, **others}, state.asked)
 
 
 def refitting(model: Config, graph: Graph, seed: int, asked: np.ndarray | None = None) -> Method:
     """Return `model` as a method for subsets of this graph's labels, preprocessed once."""
     if not isinstance(model, Config):
         raise TypeError(f"model must be a BGAT, not {type(model).__name__}")
-    check_graph(graph)
     _check_two_classes(graph)
     check_count("seed", seed, least=0)
     check_fittable(model, graph)
@@ -111,7 +118,11 @@ def _cheap_methods(graph: Graph) -> dict[str, Callable[[Graph, int], np.ndarray]
     return methods | {"label propagation": label_propagation}
 
 
-def _scored(graph: Graph, rows: np.ndarray, found: dict[str, np.ndarray]) -> Validation:
+def _scored(
+    graph: Graph, rows: np.ndarray, found: dict[str, np.ndarray], asked: np.ndarray
+) -> Validation:
+    if (kept := ~np.isin(rows, asked)).any():
+        rows, found = rows[kept], {name: each[kept] for name, each in found.items()}
     given, ours, summary = graph.labels[rows], found["BGAT"], {}
     for name, probabilities in found.items():
         test = binomtest(int((probabilities.argmax(axis=1) == given).sum()), len(rows))
