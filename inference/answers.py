@@ -129,6 +129,8 @@ def _attribution(
         return torch.sub(*table.expand(len(pair), -1).gather(1, pair).unbind(1))
 
     total, gain = float(stacker.weights.sum()), model.stack_weight * model.network.stack_share
+    # What the network gives in the experts' place is theirs all the same.
+    whole = gain if model.distilled is None else model.network.stack_share
     mean, records, margins = torch.from_numpy(logits), [], []
     without_prior = mean.clone()
     for index, (candidate, cross_fit) in enumerate(
@@ -146,16 +148,14 @@ def _attribution(
             )
         )
         if weight:
-            term = gain * weight * stacker.units[index] * cross_fit.scores
-            margins.append(margin(term))
-            without_prior -= term * (candidate.name in fitted)
+            term = weight * stacker.units[index] * cross_fit.scores
+            margins.append(margin(gain * term))
+            without_prior -= whole * term * (candidate.name in fitted)
     margins.append(margin(gain * stacker.shares.intercepts))
     margins.append(margin(mean) - sum(margins))
     chance = held_out_log_score(torch.zeros_like(stacker.held_out), stacker.labels)
     table = torch.stack(margins, dim=1).half().numpy()
-    return Attribution(
-        records, chance, stacker.shares.sampled, table, without_prior.argmax(1).int().numpy()
-    )
+    return Attribution(records, chance, table, without_prior.argmax(1).int().numpy())
 
 
 def _edge_answers(

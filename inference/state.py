@@ -57,8 +57,6 @@ class Attribution:
     ----------
     chance
         The held-out log score of guessing by the labels' frequencies.
-    sampled
-        The probability that the labels are a random sample of the nodes.
     margins
         (N, experts with weight + 2): what each adds to the log odds of a node's label over the
         runner-up. The last two are the class shares and the network.
@@ -68,7 +66,6 @@ class Attribution:
 
     experts: list[ExpertRecord]
     chance: float
-    sampled: float
     margins: np.ndarray
     without_prior: np.ndarray
 

@@ -34,7 +34,7 @@ KINDS = {
     ),
     "marginals": (Marginals, "mean variances expected_entropy error kept"),
     "trust": (Trust, "views own_share reach agreement smoothness"),
-    "testimony": (state.Attribution, "experts chance sampled margins without_prior"),
+    "testimony": (state.Attribution, "experts chance margins without_prior"),
     "expert": (state.ExpertRecord, "name share log_score is_prior edges_only"),
     "learnt": (
         state.Learnt,
@@ -71,4 +71,9 @@ KINDS = {
 
 
 def from_version_2(model: dict[str, Any], fitted: dict[str, Any]) -> None:
-    """Bring the fields of a format 2 fit's `model` and `fitted` state up to these, in place."""
+    """Bring the fields of a format 2 fit's `model` and `fitted` state up to these, in place.
+
+    It has no asked nodes and no distilled layer, which are the defaults.
+    """
+    if (attribution := fitted["testimony"]) is not None:
+        del attribution.fields["sampled"]

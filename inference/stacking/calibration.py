@@ -1,6 +1,6 @@
-"""Giving Eq. 11's average the confidence that the pool's held-out scores have earned.
+"""Giving Eq. 11's average the confidence that the stack's held-out scores have earned.
 
-The pool's weights were fitted to held-out labels, so its logits already allow for the experts'
+The stack's weights were fitted to held-out labels, so its logits already allow for the experts'
 errors. Averaging over draws of W counts those errors again, and one power takes that back.
 """
 

@@ -1,4 +1,4 @@
-"""How the pool's weight falls on the ways of using the edges, and how far that makes scores go."""
+"""How the weight falls on the ways of using the edges, and how far that makes scores go."""
 
 from bgat_pyro.inference.stacking.stacker import Stacker
 from bgat_pyro.models.experts.registry import PROPAGATION

@@ -21,7 +21,7 @@ class Trust:
     Attributes
     ----------
     views
-        The share of the pool's weight on each way of combining features and edges: the views of
+        The share of the stack's weight on each way of combining features and edges: the views of
         the self-trained expert, and each other expert.
     own_share
         How much a node's own features count against what reaches it over edges, from 0 to 1.
@@ -53,7 +53,7 @@ class Trust:
 
 
 def summarise(stacker: Stacker, sample: GraphSample, guesses: np.ndarray) -> Trust:
-    """Return the trust that goes with the pool's weights and these predicted classes."""
+    """Return the trust that goes with the stack's weights and these predicted classes."""
     ends, agreement, views = guesses[sample.edges], 0.0, view_shares(stacker)
     if len(ends):
         chance = np.square(np.bincount(ends.ravel()) / ends.size).sum()

@@ -1,1 +1,1 @@
-"""Accounts of how classes arise, which the pool weighs."""
+"""Accounts of how classes arise, which stacking weighs."""

@@ -34,7 +34,7 @@ class LabelSet:
     def weights(self) -> Tensor:
         """A weight for each label, of mean 1, under which the classes count alike.
 
-        Experts say what a class looks like. How common it is, the pool infers.
+        Experts say what a class looks like. How common it is, stacking infers.
         """
         weights = (self.sizes.max() / self.sizes[self.classes]).clamp(max=_HEAVIEST_LABEL)
         return weights / weights.mean()

@@ -1,7 +1,7 @@
 """Direction, types and weights: which of them carry a pattern, and the edges weighted by those.
 
 Each is tested without labels, against a shuffle of them. One that fails is never used, so
-noise costs nothing. Whether a real pattern bears on the classes is then for the pool to find.
+noise costs nothing. Whether a real pattern bears on the classes is then for stacking to find.
 """
 
 from __future__ import annotations
