@@ -64,7 +64,7 @@ def test_the_network_alone_learns_from_the_stack_or_from_the_labels():
     taught, whole = alone(training=still).fit(GRAPH), quick(training=still).fit(GRAPH)
     assert (taught.probabilities.argmax(1) == whole.probabilities.argmax(1)).mean() > 0.97
     assert taught.to_frame()["from_weights"].mean() > 0
-    assert not taught.explain(0).experts.set_index("expert")["effect"].drop("network").any()
+    assert not taught.state.attribution.margins[:, :-1].any()
     assert ACCURACY(alone(guidance=bp.Guidance(0, unlabelled=0)).fit(GRAPH)) > 0.8
     assert ACCURACY(alone(guidance=bp.Guidance(0, 0), training=still).fit(GRAPH)) < 0.5
 

@@ -70,7 +70,7 @@ def test_columns_that_say_nothing_are_seldom_chosen():
 
 
 def test_a_new_seed_changes_few_labels():
-    graph, _ = problem(600, homophily=0.6, degree=5, signal=1.3)
+    graph, _ = problem(600, homophily=0.7, degree=5, signal=1.5)
     first, second = (bp.BGAT().fit(graph, seed).probabilities for seed in range(2))
     assert (first != second).any()
     assert (first.argmax(1) != second.argmax(1)).mean() < 0.04

@@ -19,7 +19,7 @@ from bgat_pyro.models.experts.plain import position_table
 from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.protocols import Params
 
-_ROWS, _RIDGE = 4000, 1e-4
+_ROWS, _RIDGE = 4000, 1e-2
 # Nodes count by the stack's doubt about them, plus this, since the boundary is what matters.
 _IF_SURE = 0.1
 
