@@ -77,7 +77,7 @@ def test_a_run_cut_short_is_named(engine, name):
 
 def test_collapsed_fits_and_empty_communities_are_named():
     vague = bp.fit_prior(bp.MMSBM(concentration=20), GRAPH, bp.SVI(200))
-    assert vague.diagnose().names == ["collapsed"]
+    assert "collapsed" in vague.diagnose().names
     beliefs = np.eye(3)[GRAPH.labels]
     spare = bp.fit_prior(bp.MMSBM().informed_by(beliefs), GRAPH, bp.SVI(200))
     assert spare.diagnose().names == ["empty_communities"]

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.inputs.features import Balance, Matrix, Scales, as_dense, balanced
+from bgat_pyro.models.inputs.features import Matrix, Scales, as_dense, balanced
 from bgat_pyro.models.priors.pairs import TINY
 from bgat_pyro.models.priors.sites import per_draw, run_model
 from bgat_pyro.models.protocols import Params
@@ -109,10 +109,13 @@ def observed_features(graph: Graph) -> ObservedFeatures:
     if graph not in _observed:
         if graph.features is None:
             raise ValueError("features=True needs features, and the graph has none")
-        features, kinds = graph.features, Balance.learn(graph.features, compress=False)
-        signed = as_dense((features < 0).sum(axis=0)).ravel() > 0
-        numbers = as_dense(features[:, kinds.measured | kinds.counted & signed])
-        counts = features[:, kinds.counted & ~signed]
+        features = graph.features
+        low, high = (as_dense(extreme(axis=0)).ravel() for extreme in (features.min, features.max))
+        filled = as_dense((features != 0).sum(axis=0)).ravel()
+        indicator = np.isclose(as_dense(features.sum(axis=0, dtype=float)).ravel(), high * filled)
+        counted = (low == 0) & (indicator | (filled <= graph.num_nodes / 2))
+        numbers = as_dense(features[:, (low < high) & ~counted])
+        counts = features[:, (low < high) & counted]
         if not numbers.size and not counts.shape[1]:
             raise ValueError("features=True needs features that differ between nodes")
         # A reader centres each column of numbers, and writes a blank as exactly 0.
