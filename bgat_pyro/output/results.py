@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bgat_pyro.checks.answer_checks import FitDiagnosis
+from bgat_pyro.checks.diagnosis import Diagnosis
 from bgat_pyro.frames import pair_frame
 from bgat_pyro.graph import rows_of
 from bgat_pyro.inference.summaries.estimates import open_rows
@@ -52,7 +52,7 @@ class Results:
     predictions: pd.DataFrame
     lists: dict[str, pd.DataFrame]
     doubted: np.ndarray | None
-    diagnosis: FitDiagnosis
+    diagnosis: Diagnosis
     estimate: pd.Series | None
     shares: pd.DataFrame
     experts: pd.DataFrame | None

@@ -1,17 +1,11 @@
 """Findings and experts in words for people who have flags, and not Python, at hand."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from bgat_pyro.checks.diagnosis import Diagnosis
-
-Found = TypeVar("Found", bound="Diagnosis")
+from bgat_pyro.checks.diagnosis import Diagnosis
 
 _OTHER_ENGINE = "Fit again with another --inference, and compare the labels."
 _OTHER_SEED = "Fit again with another --seed, and compare the labels."
@@ -82,7 +76,7 @@ def phrase(name: str) -> str:
     return PHRASES.get(own, f"the expert “{own}”") + name.removeprefix(own)
 
 
-def for_the_command_line(diagnosis: Found) -> Found:
+def for_the_command_line(diagnosis: Diagnosis) -> Diagnosis:
     """Return the same findings with advice that can be followed from the command line."""
     findings = (replace(each, advice=ADVICE.get(each.name, "")) for each in diagnosis)
     return replace(diagnosis, findings=tuple(findings))
