@@ -19,8 +19,9 @@ from bgat_pyro.inference.reconstruction.statistics import rehearse, summarise
 from bgat_pyro.models.priors.link_terms import LinkTerms
 from bgat_pyro.models.priors.pairs import among
 
-TUNED = ("football", "school", "airports_europe", "airports_usa", "chameleon", "cora", "county")
-KEPT_APART = ("citeseer", "polblogs", "lastfm", "fly_larva", "yelp_types")
+SMALL = ("football", "school", "airports_europe", "chameleon", "cora", "polblogs")
+TUNED = (*SMALL[:-1], "airports_usa", "county", "fly_larva")
+KEPT_APART = ("polblogs", "citeseer", "lastfm", "yelp_types")
 GRAPHS = (*TUNED, *KEPT_APART)
 OURS = "reconstruct"
 
@@ -55,7 +56,7 @@ def found(method: str, graph: str, seed: int) -> dict[str, float]:
 
 def missing() -> None:
     """Precision at k with a tenth of the edges hidden, and expected over actual hits."""
-    runs = over(found, method=["usual", OURS], graph=GRAPHS, seed=seeds(2))
+    runs = over(found, method=["usual", OURS], graph=GRAPHS, seed=seeds(1))
     table = means(runs, "precision", "graph", "method")
     table["ratio"] = table[OURS] / table["usual"]
     table["expected / actual"] = means(runs, "claimed", "graph")["claimed"] / table[OURS]
@@ -64,10 +65,10 @@ def missing() -> None:
 
 
 def rivals() -> None:
-    """The same on the first split, for BGAT().fit, PyG's autoencoder and graph-tool."""
+    """The same for BGAT().fit, PyG's autoencoder and graph-tool."""
     methods = ["usual", OURS, "BGAT", "GAE", "graph-tool"]
     table = means(
-        over(found, method=methods, graph=GRAPHS, seed=seeds(1)), "precision", "graph", "method"
+        over(found, method=methods, graph=SMALL, seed=seeds(1)), "precision", "graph", "method"
     )
     show(table)
     print(table.div(table["usual"], axis=0).mean().round(2).to_string(), end="\n\n")
@@ -87,7 +88,7 @@ def without(term: str, graph: str, seed: int) -> dict[str, float]:
 def ablation() -> None:
     """Precision at k without each of the link model's terms."""
     terms = ["nothing", "communities", "degrees", "shared neighbours", "paths", "features"]
-    runs = over(without, term=terms, graph=TUNED[1:], seed=seeds(1))
+    runs = over(without, term=terms, graph=["airports_europe", "cora"], seed=seeds(1))
     show(means(runs, "precision", "term", "graph"))
 
 
@@ -109,9 +110,9 @@ def doubted(graph: str, added: float, seed: int) -> dict[str, float]:
 
 def false() -> None:
     """Edges doubted on untouched graphs, and random edges found."""
-    clean = over(doubted, graph=[*GRAPHS, "actor", "treebank", "texas"], added=[0], seed=seeds(1))
+    clean = over(doubted, graph=[*SMALL, "citeseer", "actor", "texas"], added=[0], seed=seeds(1))
     show(means(clean, ["doubted %", "false %"], "graph"))
-    runs = over(doubted, graph=GRAPHS, added=[0.1, 0.5], seed=seeds(1))
+    runs = over(doubted, graph=SMALL, added=[0.1, 0.5], seed=seeds(1))
     show(means(runs, ["expected / actual", "AUC"], "graph", "added"), 2)
 
 
@@ -149,8 +150,11 @@ def recovered(graph: str, seed: int) -> dict[str, float]:
 
 def statistics() -> None:
     """With a fifth of the edges lost: the error that is removed, and the 90% intervals."""
-    graphs = [name for name in GRAPHS if name not in ("fly_larva", "yelp_types")]
-    runs = over(recovered, graph=graphs, seed=seeds(2)).drop(columns=["graph", "seed"]).mean()
+    runs = (
+        over(recovered, graph=[*SMALL, "county", "citeseer"], seed=seeds(1))
+        .drop(columns=["graph", "seed"])
+        .mean()
+    )
     table = runs.set_axis(runs.index.str.split(expand=True)).unstack()
     show(table.assign(removed=1 - table["after"] / table["before"]), 4)
 

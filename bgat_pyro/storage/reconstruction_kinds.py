@@ -10,7 +10,7 @@ KINDS = {
     "ties": (TieState, "prior measurement engine draws seed shifts p_real"),
     "link model": (LinkModel, "evidence centre axes typical hidden"),
     "link evidence": (Evidence, "weights blocks likeness"),
-    "held-out blocks": (HeldOutBlocks, "memberships lifts"),
+    "held-out blocks": (HeldOutBlocks, "rows forms"),
     "likeness": (Likeness, "vectors words"),
     "laplace": (Laplace, "steps draws"),
 }

@@ -41,8 +41,8 @@ class PairOdds:
 
     def __init__(self, graph: Graph, prior: Any, measurement: Any, draws: Draws, seed: int) -> None:
         self.graph, self.seed, self.draws = graph, seed, draws
-        self.prior = bound(prior, as_modelled(prior, graph))
-        self.measurement = bound(measurement, graph)
+        self.prior = bound(prior, seen := as_modelled(prior, graph))
+        self.measurement = bound(measurement, graph if graph.reports is None else seen)
         size = np.clip(POOL_PER_EDGE * graph.num_edges, *POOL_RANGE)
         self.pool_size = int(min(max(size, 2 * graph.num_edges), count_pairs(graph)))
         # In any order, so that the first few span the chains.

@@ -19,8 +19,8 @@ from bgat_pyro.models.priors.pairs import CHUNK, all_pairs, among, count_pairs
 from bgat_pyro.models.protocols import Draws
 
 GRAPHS_PER_POOL = 12
-SEARCH_ROUNDS = 4
-"""The likeliest pairs are sought in this many pools."""
+SEARCH_ROUNDS, SEARCHED, POOL_LIMIT = 4, 100, 2**21
+"""The likeliest pairs are sought in a few pools, each this many times their number."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +125,7 @@ class Ties:
 
     def _candidates(self, room: int) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
         """Yield pairs and any path counts: every pair if that is cheap, and else several pools."""
-        graph, size = self.graph, max(self.odds.pool_size, CHUNK, room)
+        graph, size = self.graph, max(self.odds.pool_size, CHUNK, min(SEARCHED * room, POOL_LIMIT))
         plain = not isinstance(self.state.prior, LinkModel) and graph.num_nodes <= EXACT_NODES
         if plain or count_pairs(graph) <= SEARCH_ROUNDS * size:
             yield from ((self._absent(pairs), None) for pairs in all_pairs(graph))

@@ -13,7 +13,7 @@ FOLDS = 5
 MOST_BLOCKS, NODES_PER_BLOCK = 32, 8
 MOST_CELLS = 2**23
 """A graph of more than 262,144 nodes gets fewer blocks, down to 8, to keep within this."""
-ROUNDS = 5
+ROUNDS = 4
 SHARPNESS = 12.0
 PRIOR_EDGES = 0.5
 """Each pair of blocks is taken to have had this many edges, and to have been expected to."""
@@ -25,14 +25,14 @@ class HeldOutBlocks:
 
     Attributes
     ----------
-    memberships
-        (folds, N, K) probabilities.
-    lifts
-        (folds, K, K): the edges between two blocks, over the number that their degrees imply.
+    rows, forms
+        Each fold has two models, which score the pair (i, j) as ``rows[i] @ form @ rows[j]``. The
+        first has memberships, and the edges between two blocks over what their degrees imply.
+        The second is a low-rank approximation of the graph, which is finer where it is dense.
     """
 
-    memberships: np.ndarray
-    lifts: np.ndarray
+    rows: np.ndarray
+    forms: np.ndarray
 
     @classmethod
     def learn(cls, arcs: sp.csr_array) -> Self:
@@ -42,24 +42,27 @@ class HeldOutBlocks:
             np.clip(min(nodes // NODES_PER_BLOCK, max(MOST_CELLS // nodes, 8)), 2, MOST_BLOCKS)
         )
         folds = fold_of(np.column_stack(listed.coords))
-        memberships, lifts = np.empty((FOLDS, nodes, size), np.float16), []
+        rows = np.empty((FOLDS, 2, nodes, size), np.float16)
+        forms = np.empty((FOLDS, 2, size, size), np.float32)
         for fold in range(FOLDS):
             rest = arcs.copy()
             rest.data[folds == fold] = 0
             rest.eliminate_zeros()
-            shares, lift = _mean_field(rest, _spectral_clusters(rest + rest.T, size))
-            torch.from_numpy(memberships[fold]).copy_(shares)
-            lifts.append(lift)
-        return cls(memberships, np.stack(lifts))
+            positions, forms[fold, 1] = _low_rank(rest, size)
+            shares, forms[fold, 0] = _mean_field(rest, _spectral_clusters(rest + rest.T, size))
+            torch.from_numpy(rows[fold]).copy_(torch.stack([shares, positions]))
+        return cls(rows, forms)
 
-    def log_lift(self, pairs: np.ndarray) -> np.ndarray:
-        """Return the log odds that their blocks add to what two nodes' degrees imply."""
-        found, folds = np.empty(len(pairs), np.float32), fold_of(pairs)
-        for fold, (shares, lifts) in enumerate(zip(self.memberships, self.lifts, strict=True)):
-            rows = np.flatnonzero(folds == fold)
-            source, target = torch.from_numpy(shares[pairs[rows].T]).float()
-            found[rows] = (source @ torch.tensor(lifts)).mul_(target).sum(1).log().numpy()
-        return found
+    def log_lifts(self, pairs: np.ndarray) -> list[np.ndarray]:
+        """Return the blocks' log odds for each pair, and its low-rank entry on a like scale."""
+        found, folds = np.empty((2, len(pairs)), np.float32), fold_of(pairs)
+        for fold, (rows, forms) in enumerate(zip(self.rows, self.forms, strict=True)):
+            chosen = np.flatnonzero(folds == fold)
+            source, target = (
+                torch.from_numpy(rows.take(end, 1)).float() for end in pairs[chosen].T
+            )
+            found[:, chosen] = (source @ torch.tensor(forms)).mul_(target).sum(2).numpy()
+        return [np.log(found[0]), np.arcsinh(found[1])]
 
 
 def fold_of(pairs: np.ndarray) -> np.ndarray:
@@ -69,16 +72,23 @@ def fold_of(pairs: np.ndarray) -> np.ndarray:
     return ((mixed[:, 0] * mixed[:, 1]) >> np.uint64(40)) % np.uint64(FOLDS)
 
 
+def _leading(symmetric: sp.csr_array, size: int) -> torch.Tensor:
+    def twice(axes: torch.Tensor) -> torch.Tensor:
+        return torch.from_numpy(symmetric @ (symmetric @ axes.numpy()))
+
+    return leading_subspace(twice, torch.randn(symmetric.shape[0], size), ROUNDS)
+
+
+def _low_rank(arcs: sp.csr_array, size: int) -> tuple[torch.Tensor, np.ndarray]:
+    """Return U and F for which U F Uᵀ is near `arcs` over its density."""
+    basis = _leading(arcs + arcs.T, size) * arcs.shape[0] ** 0.5
+    return basis, basis.numpy().T @ (arcs @ basis.numpy()) / (arcs.sum() + 1)
+
+
 def _spectral_clusters(either: sp.csr_array, size: int) -> torch.Tensor:
     degrees = either.sum(1)
     soft = sp.diags_array((degrees + degrees.mean() + 1e-3) ** np.float32(-0.5))
-    scaled = (soft @ either @ soft).tocsr()
-    points = leading_subspace(
-        lambda axes: torch.from_numpy(scaled @ (scaled @ axes.numpy())),
-        torch.randn(len(degrees), size),
-        ROUNDS,
-    )
-    points = torch.nn.functional.normalize(torch.from_numpy(scaled @ points.numpy()))
+    points = torch.nn.functional.normalize(_leading((soft @ either @ soft).tocsr(), size))
     centres = points[torch.multinomial(torch.from_numpy(degrees) + 1e-6, size, len(points) < size)]
     for _ in range(ROUNDS):
         shares = (SHARPNESS * points @ centres.T).softmax(1)

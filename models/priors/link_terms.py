@@ -98,7 +98,7 @@ class LinkTerms:
         low, high = np.minimum(*degrees), np.maximum(*degrees)
         typical = 1 + around.degrees[:, 0].mean()
         terms = {
-            "communities": [self.blocks.log_lift(pairs)],
+            "communities": self.blocks.log_lifts(pairs),
             "degrees": [np.log(low + 0.5), np.log(high + 0.5)],
             "shared neighbours": [
                 np.log1p(2 * paths[0]),
