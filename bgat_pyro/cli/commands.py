@@ -34,7 +34,7 @@ def fit(arguments: Namespace) -> None:
     with _out(arguments, files.FILES):
         start = None if arguments.start is None else open_fit(arguments.start)
         taken = arguments.answers and files.checksum(arguments.answers)
-        graph, typed = _labelled_graph(arguments, start and start.graph)
+        graph, typed = _labelled_graph(arguments, None if start is None else start.graph)
 
         from bgat_pyro.cli.choices import chosen_model, ranked_class
         from bgat_pyro.output.labels import write_results
@@ -96,7 +96,7 @@ def validated(results: Results, folds: int | None) -> Results:
             return replace(results, validation=validate_stack(fitted))
         folds = folds or _UNGUIDED_FOLDS
         say(f"Fitted. Cross-validating with {folds} more fits; --folds 0 skips this.\n")
-        checked = cross_validate(fitted.model, fitted.graph, folds, fitted.seed)
+        checked = cross_validate(fitted.model, fitted.graph, folds, fitted.seed, asked=fitted.asked)
         return replace(results, validation=checked)
     except ValueError as error:
         return replace(results, unscored=str(error))

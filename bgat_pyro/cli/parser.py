@@ -53,7 +53,7 @@ _MODEL = {
     "--class-shares CLASS=SHARE...": "each class's share of all nodes, such as fraud=0.05; one "
     "class may be left out, and one may have no label (default: inferred)",
     "--prior NAME...": f"one or more of {PRIORS}, which the labels weigh (default: the first two)",
-    "--experts NAME...": f"some of {EXPERTS} (default: all)",
+    "--experts NAME...": f"some of {EXPERTS} (default: all but position and hops)",
     "--paper": "start from the published method's settings",
     "--device NAME": "a torch device (default: cpu)",
     "--start FIT": "an earlier fit.bgat or its folder: fit its model again on this graph, with its "
