@@ -11,6 +11,7 @@ from commands import enter_rings, read, written
 
 import bgat_pyro as bp
 from bgat_pyro.cli import main
+from bgat_pyro.cli.choices import chosen_prior
 from bgat_pyro.output.files import TIE_FILES
 
 TRUE = [(f"n{8 * c + a}", f"n{8 * c + b}") for c in range(6) for a, b in combinations(range(8), 2)]
@@ -75,6 +76,14 @@ def test_six_cliques_get_their_ties_back_and_lose_the_false_ones(capsys):
     ]:
         assert main(command.split()) == 1
         assert message in capsys.readouterr().err
+
+
+def test_a_block_model_needs_no_labels_but_every_model_needs_edges(capsys):
+    assert chosen_prior("mmsbm") == bp.MMSBM(communities="auto")
+    assert chosen_prior("latent-space") == bp.LatentSpace()
+    Path("edges.csv").write_text("source,target\n")
+    assert main(["reconstruct", "edges.csv", "--nodes=nodes.csv", "--out=out"]) == 1
+    assert "has no edges" in capsys.readouterr().err
 
 
 def write_days(rates):

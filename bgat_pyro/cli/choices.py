@@ -10,8 +10,10 @@ import pandas as pd
 
 from bgat_pyro.bgat import BGAT
 from bgat_pyro.graph import Graph, class_called
+from bgat_pyro.inference.names import resolve_prior
 from bgat_pyro.inference.stacking.given_shares import check_shares, with_shares
 from bgat_pyro.models.measurements.edge_noise import EdgeNoise
+from bgat_pyro.models.priors.block_settings import BlockSettings
 from bgat_pyro.readers.options import some
 
 if TYPE_CHECKING:
@@ -53,6 +55,12 @@ def _shares(given: list[tuple[str, float]], graph: Graph) -> dict[Any, float]:
     except ValueError as error:
         raise ValueError(f"--class-shares: {error}") from None
     return shares
+
+
+def chosen_prior(name: str | None) -> Any:
+    """Return the prior of a reconstruction. A block model infers its number of communities."""
+    prior = None if name is None else resolve_prior(name)
+    return replace(prior, communities="auto") if isinstance(prior, BlockSettings) else prior
 
 
 def chosen_noise(arguments: Namespace, graph: Graph) -> EdgeNoise | None:

@@ -159,14 +159,16 @@ def reconstruct(arguments: Namespace) -> None:
     with _out(arguments, files.TIE_FILES):
         graph = read_input(arguments, label=False)
         say(graph.account + "\n")
+        if not graph.num_edges:
+            raise ValueError("the graph has no edges, so there is nothing to learn its ties from")
 
         from bgat_pyro import reconstruction
-        from bgat_pyro.cli.choices import chosen_noise
+        from bgat_pyro.cli.choices import chosen_noise, chosen_prior
         from bgat_pyro.output import ties
 
         network = reconstruction.reconstruct(
             graph,
-            arguments.prior,
+            chosen_prior(arguments.prior),
             arguments.inference,
             arguments.seed,
             measurement=chosen_noise(arguments, graph),
