@@ -56,7 +56,7 @@ def found(method: str, graph: str, seed: int) -> dict[str, float]:
 
 def missing() -> None:
     """Precision at k with a tenth of the edges hidden, and expected over actual hits."""
-    runs = over(found, method=["usual", OURS], graph=GRAPHS, seed=seeds(1))
+    runs = over(found, method=["usual", "GAE", OURS], graph=GRAPHS, seed=seeds(1))
     table = means(runs, "precision", "graph", "method")
     table["ratio"] = table[OURS] / table["usual"]
     table["expected / actual"] = means(runs, "claimed", "graph")["claimed"] / table[OURS]
@@ -65,8 +65,8 @@ def missing() -> None:
 
 
 def rivals() -> None:
-    """The same for BGAT().fit, PyG's autoencoder and graph-tool."""
-    methods = ["usual", OURS, "BGAT", "GAE", "graph-tool"]
+    """The same for BGAT().fit and graph-tool."""
+    methods = ["usual", OURS, "BGAT", "graph-tool"]
     table = means(
         over(found, method=methods, graph=SMALL, seed=seeds(1)), "precision", "graph", "method"
     )

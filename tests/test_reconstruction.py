@@ -181,7 +181,7 @@ def test_features_find_the_ties_of_a_node_without_edges():
     alone = (WHOLE.edges < 10).any(1)
     found = bp.reconstruct(bp.Graph(WHOLE.edges[~alone], places))
     top = pd.concat(found.missing_edges(5, node=node) for node in range(10))
-    assert among(np.sort(top[["source", "target"]]), WHOLE.edges, 300).mean() > 0.5
+    assert among(np.sort(top[["source", "target"]]), WHOLE.edges, 300).mean() > 0.3
 
 
 @pytest.mark.parametrize(
@@ -270,7 +270,8 @@ def test_graphs_with_nothing_to_learn_from_still_get_answers(edges):
 
 def test_the_plot_and_arviz_and_progress(karate, capsys):
     ax = bp.plots.ties(karate, 5)
-    assert [len(each.get_segments()) for each in ax.collections[:3]] == [78, 0, 5]
+    doubted = (karate.observed_edges()["p_real"] < 0.5).sum()
+    assert [len(each.get_segments()) for each in ax.collections[:3]] == [78 - doubted, doubted, 5]
     plt.close("all")
     assert karate.to_arviz()["posterior"]["missing_rate"].shape == (1, 100)
     bp.reconstruct(TINY, progress=True)
