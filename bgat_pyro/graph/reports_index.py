@@ -69,7 +69,9 @@ class IndexedReports:
         group, node = rater["group"].to_numpy(), rater["node"].to_numpy()
         return cls(
             row[["source", "target"]].to_numpy(np.int64),
-            *(row[name].to_numpy() for name in ("rater", "reported", "strength")),
+            row["rater"].to_numpy(),
+            row["reported"].to_numpy(),
+            row["strength"].to_numpy(),
             rater["layer"].to_numpy(copy=True),
             reporter,
             node,

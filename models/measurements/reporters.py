@@ -111,7 +111,8 @@ class Reporters:
         size = max(2 * len(reports.listed), 2 * pairs.graph.num_nodes, LEAST_SAMPLE)
         size = min(size, BATCH) if pairs.may_sample else size
         chosen, weights = reports.sample(size, np.random.default_rng(int(torch.randint(2**62, ()))))
-        each = terms(params, *torch.as_tensor(chosen.T.copy(), device=pairs.device), torch.empty(0))
+        source, target = torch.as_tensor(chosen.T.copy(), device=pairs.device)
+        each = terms(params, source, target, torch.empty(0))
         return torch.as_tensor(weights).to(each) @ each
 
     def log_rates(self, params: Params) -> tuple[Rates, Rates]:
