@@ -41,10 +41,8 @@ def small(directed=False):
 @pytest.mark.parametrize("name", EVERY_PRIOR)
 def test_every_prior_works_with_every_engine(name, engine):
     prior, graph = EVERY_PRIOR[name], small(name == "directed")
-    if engine == "gibbs" and has_likelihood(prior) and not hasattr(prior, "sweeper"):
-        with pytest.raises(ValueError, match="needs a prior with a sweeper"):
-            bp.fit_prior(prior, graph, engine)
-        return
+    if engine == "gibbs" and name in ("latent-space", "own", "own-communities"):
+        pytest.skip("without sweeps it runs NUTS, which has its own case")
     posterior = bp.fit_prior(prior, graph, QUICK[engine])
     pairs = np.vstack(list(all_pairs(graph)))
     chance, linked = posterior.edge_probabilities(pairs), among(pairs, graph.edges, 24)
