@@ -27,7 +27,8 @@ def class_scores(
     sample = model.observed.weighted_sample()
     across = moved[sample[0]] != moved[sample[1]]
     source, target, linked, weights = (part[across] for part in sample)
-    owner, scores, others = torch.where(moved[source], source, target), [], {}
+    owner, scores = torch.where(moved[source], source, target), []
+    others: Params = {}
     for option in options:
         trial = values | {name: torch.where(moved, option, values[name])}
         with Collect(trial) as collect:

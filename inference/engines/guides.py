@@ -94,8 +94,9 @@ class MeanField(GuideMessenger):
     def update_classes(self, rate: float) -> None:
         """Take a natural-gradient step on the categorical factors, given the latest draw."""
         model: Any = self.target.model
+        sites: Any = self.trace.nodes
         for name, logits in self.logits.items():
-            latest = {site: self.trace.nodes[site]["value"].detach() for site in self.target.latent}
+            latest = {site: sites[site]["value"].detach() for site in self.target.latent}
             moved, scores = class_scores(model, latest, name, self.target.classes[name])
             logits[moved] = logits[moved].lerp(scores[moved].log_softmax(1), min(rate, 1))
 

@@ -61,7 +61,7 @@ def group_shares(prior: Prior, graph: Graph) -> Shares | None:
         if distribution.has_enumerate_support and len(shape) == 1:
             options = distribution.enumerate_support(expand=False).ravel()
             return lambda params: (params[name][:, None] == options).float()
-        if len(shape) == 2 and shape[1] > 1 and not distribution.support.is_discrete:
+        if len(shape) == 2 and shape[1] > 1 and not site["fn"].support.is_discrete:
             if distribution.support in (constraints.real, constraints.real_vector):
                 return lambda params: params[name].softmax(1)
             return lambda params: params[name].clamp(min=TINY).log().softmax(1)

@@ -99,7 +99,8 @@ class SVI:
 
         The history holds ``elbo``, NaN once stopped, ``converged``, and that of `best_trial`.
         """
-        restarts, trials, best = self.restarts or (USUAL_RESTARTS if self._thorough else 1), {}, 0
+        restarts, best = self.restarts or (USUAL_RESTARTS if self._thorough else 1), 0
+        trials: dict[str, np.ndarray] = {}
         if restarts > 1:
             short = replace(self, steps=min(self.steps, TRIAL_STEPS), draws=TRIAL_DRAWS)
             starts = start, *other_starts(model, start, restarts - 1, child_seed(seed, restarts))
