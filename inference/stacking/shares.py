@@ -23,6 +23,8 @@ from bgat_pyro.models.observations.labels import WRONG_LABELS
 
 # The priors of log τ and of each intercept are Student's t, of this width and these degrees.
 _WIDTH, _FREEDOM, _SHARPNESS_RANGE = 0.4, 3.0, (-3.0, 2.0)
+# More classes give chance more ways to mimic uneven shares, so theirs narrow, up to a point.
+_NARROWEST = 3
 # The prior log odds that labels are a random sample, if their counts look chosen and if not.
 _IF_CHOSEN, _IF_UNEVEN = -12.0, 4.0
 # Counts look chosen if this share of the classes have the same one.
@@ -55,6 +57,8 @@ def infer_shares(
     known, classes, asked = held_out[rows].double(), labels.classes[rows], labels.asked[rows]
     sizes = labels.indicators[~labels.asked].sum(0).double()
     frequencies = ((sizes + 1) / (sizes + 1).mean()).log()
+    narrower = _WIDTH / min(labels.count - 1, _NARROWEST) ** 0.5
+    widths = torch.tensor([_WIDTH] + [narrower] * 2 * labels.count)
 
     def log_posterior(free: Tensor, centre: Tensor, by_class: bool) -> Tensor:
         sharpness, (moved, of_asked) = free[0].exp(), free[1:].view(2, -1)
@@ -66,7 +70,7 @@ def infer_shares(
         total = worth * (right.log().sum() - usual.sum())
         if given is not None:
             total = total + _GIVEN * given.double() @ (logs - given.log())
-        return total - (_FREEDOM + 1) / 2 * ((free / _WIDTH) ** 2 / _FREEDOM).log1p().sum()
+        return total - (_FREEDOM + 1) / 2 * ((free / widths) ** 2 / _FREEDOM).log1p().sum()
 
     def mode(centre: Tensor, by_class: bool) -> tuple[Tensor, float]:
         free, value = _maximum(lambda at: log_posterior(at, centre, by_class), 1 + 2 * len(centre))
