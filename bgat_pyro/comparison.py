@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 from scipy.stats import rankdata
 
+from bgat_pyro.bgat import BGAT
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.draws import count, params_at, spread
 from bgat_pyro.inference.isolation import child_seed, isolated
@@ -218,8 +219,6 @@ def _loo(posterior: Posterior) -> dict[str, float]:
 
 
 def _accuracy(prior: Prior, graph: Graph, seed: int) -> dict[str, float]:
-    from bgat_pyro import BGAT
-
     order = np.random.default_rng(child_seed(seed, 1)).permutation(graph.num_nodes)
     order = order[graph.labels[order] >= 0]
     hidden = pd.Series(order).groupby(graph.labels[order]).cumcount().to_numpy() % 2 == 1
