@@ -190,7 +190,8 @@ class Reconstruction:
         without a tie is reported, which is far less than the share of reports that are false.
         """
         check_positive("level", level, below=1)
-        draws, columns = self.ties.rates(), {}
+        draws = self.ties.rates()
+        columns: dict[str, np.ndarray] = {}
         for name in ("hit_rate", "false_rate"):
             values = np.array([draw[name] for draw in draws])
             low, high = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)

@@ -36,7 +36,8 @@ def ties(network: Reconstruction, k: int = 20, ax: Axes | None = None) -> Axes:
         lines = LineCollection(list(points[shown]), color=colour, alpha=alpha, lw=0.3 + alpha)
         lines.set(linestyle=style, label=f"{name} ({len(pairs):,})")
         ax.add_collection(lines)
-    ax.scatter(*points.T, s=min(30, 1 + 3000 / len(points)), c="k", linewidths=0, zorder=3)
+    x, y = points.T
+    ax.scatter(x, y, s=min(30, 1 + 3000 / len(points)), c="k", linewidths=0, zorder=3)
     legend = ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     for line in legend.get_lines():
         line.set_alpha(1)

@@ -133,7 +133,7 @@ class EdgeNoise:
             shapes["false_rate"] = FALSE_FITTED_EDGES * mean, FALSE_FITTED_EDGES * (1 - mean)
         levels = (np.arange(np.prod(shape)) + 0.5) / np.prod(shape)
         return {
-            name: np.float32(betaincinv(a, b, generator.permutation(levels)).reshape(shape))
+            name: betaincinv(a, b, generator.permutation(levels)).reshape(shape).astype(np.float32)
             for name, (a, b) in shapes.items()
         }
 
