@@ -28,6 +28,7 @@ lint: $(VENV)/installed
 bench: $(VENV)/installed
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/command_line.py
+	$(BIN)/python benchmarks/kernels.py
 
 $(VENV)/installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)

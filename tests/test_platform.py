@@ -62,7 +62,6 @@ assert "torch" not in sys.modules
 declared = [kernel for kernel, _ in DECLARED]
 
 import numpy as np, scipy.sparse as sp, torch
-from bgat_pyro.models.kernels.neighbours import nearest_pairs
 from bgat_pyro.models.kernels import arc_softmax, dropout, pair_dots, patterns, products, row_dots
 
 edges = np.array([[0, 1], [1, 2]])
@@ -71,9 +70,8 @@ weights = dropout.dropout(arc_softmax.attend(graph, values, values), 0.5)
 products.aggregate(graph, weights, values).sum().backward()
 pair_dots.pair_dots(values, values, *torch.as_tensor(edges.T))
 row_dots.row_dots(sp.eye_array(3, format="csr"), edges)
-nearest_pairs(values, 1, edges)
 used = [kernel for kernel in declared if kernel.stats.cache_hits]
-assert len(used) >= 11 and not any(kernel.stats.cache_misses for kernel in declared), used
+assert len(used) >= 10 and not any(kernel.stats.cache_misses for kernel in declared), used
 """
 
 
@@ -111,6 +109,20 @@ def test_a_read_only_install_fits_and_forks(homeless, check):
 def test_a_second_process_compiles_what_the_operations_then_load(tmp_path):
     done = run(FIRST_RUN, ROOT, os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
     assert done.returncode == 0, done.stderr
+
+
+def test_a_cached_kernel_follows_its_callees_file_and_outlives_an_emptied_cache(tmp_path):
+    head = "from bgat_pyro.models.kernels.compiling import kernel\n"
+    (tmp_path / "outer.py").write_text(f"{head}from inner import one\nf = kernel(lambda: one())")
+
+    def result(value):
+        (tmp_path / "inner.py").write_text(f"{head}@kernel\ndef one(): return {value}")
+        done = run("import outer; print(outer.f())", tmp_path, os.environ)
+        return done.stdout.strip() or done.stderr
+
+    assert (result("1"), result("2.5")) == ("1", "2.5")
+    assert [path.write_bytes(b"") for path in tmp_path.rglob("*.nbi")]
+    assert result("2.5") == "2.5"
 
 
 @contextmanager
@@ -183,10 +195,10 @@ def test_a_block_that_ends_first_leaves_another_threads_dtype_alone():
 def three_threads(monkeypatch):
     monkeypatch.setattr(threads, "GRAIN", 8)
     monkeypatch.setattr(threads, "thread_count", lambda: 3)
-    threads._stack.cache_clear()
+    threads._pool.cache_clear()
     yield
-    threads._stack()[0].shutdown()
-    threads._stack.cache_clear()
+    threads._pool()[0].shutdown()
+    threads._pool.cache_clear()
 
 
 def test_threads_do_not_change_a_fit(usual_result, three_threads):

@@ -1,7 +1,12 @@
 """How every Numba kernel is compiled and cached."""
 
+import hashlib
+import inspect
+import pickle
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -37,10 +42,29 @@ def kernel(
     if function is None:
         return partial(kernel, ahead=ahead, allocates=allocates, fastmath=fastmath)
     options = _OPTIONS | {"fastmath": fastmath, "_nrt": allocates}
+    # Numba names the cache after the function, and notices a change only in that function's file.
+    function.__qualname__ += f"_{_digest(Path(inspect.getfile(function)).parent)}"
     try:
         compiled = numba.njit(cache=True, **options)(function)
+        _discard_truncated(Path(compiled.stats.cache_path))
     except RuntimeError:  # A read-only install, run by a user without a home folder.
         compiled = numba.njit(**options)(function)
     if ahead is not None:
         DECLARED.append((compiled, ahead))
     return compiled
+
+
+@cache
+def _digest(folder: Path) -> str:
+    """Identify the source that a kernel in `folder` can compile in: its neighbours' and ours."""
+    paths = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
+
+
+@cache
+def _discard_truncated(folder: Path) -> None:
+    """Remove the cache files that a crash cut short. A whole one ends as every pickle does."""
+    for path in folder.glob("*.nb[ic]"):
+        with suppress(OSError):  # Another process may be doing the same.
+            if not path.read_bytes().endswith(pickle.STOP):
+                path.unlink()

@@ -8,21 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bgat_pyro.models.kernels.compiling import kernel
-from bgat_pyro.models.kernels.prefetch import AHEAD, fetch, fetch_row
-
-__all__ = [
-    "AHEAD",
-    "as_array",
-    "as_rows",
-    "fetch",
-    "fetch_row",
-    "fused",
-    "kernel",
-    "room",
-    "with_gradients",
-]
-
 PRECISION = torch.float32
 """What the message-passing kernels compute in. Other tensors take plain torch."""
 

@@ -22,14 +22,14 @@ def thread_count() -> int:
 
 
 @cache
-def _stack() -> tuple[ThreadPoolExecutor, int]:
+def _pool() -> tuple[ThreadPoolExecutor, int]:
     count = thread_count()
     return ThreadPoolExecutor(count, "bgat-pyro"), count
 
 
 # A forked child inherits the pool, but none of its threads.
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_stack.cache_clear)
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def spread(kernel: Callable[..., None], rows: int | np.ndarray, cost: int, *arguments: Any) -> None:
@@ -46,10 +46,10 @@ def spread(kernel: Callable[..., None], rows: int | np.ndarray, cost: int, *argu
     """
     size, items = (len(rows) - 1, int(rows[-1])) if isinstance(rows, np.ndarray) else (rows, rows)
     parts = items * cost // GRAIN
-    if parts < 2 or _stack()[1] == 1:
+    if parts < 2 or _pool()[1] == 1:
         kernel(0, size, *arguments)
         return
-    pool, threads = _stack()
+    pool, threads = _pool()
     parts = min(parts, threads)
     cuts = np.arange(1, parts) * items // parts
     if isinstance(rows, np.ndarray):

@@ -10,21 +10,18 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from numba.core.caching import FunctionCache
-from numba.core.sigutils import normalize_signature
-
 from bgat_pyro.models.kernels.compiling import DECLARED
 
 # Attention compiles apart for the plain GAT's eight heads. The demo needs those last.
 _HEADS = "UniTuple(i8, 1)", "UniTuple(i8, 8)"
 
 
-def _declared() -> list[tuple[Any, tuple[Any, ...]]]:
+def _declared() -> list[tuple[Any, str]]:
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         if module.name.endswith("_kernels"):
             import_module(f"{__package__}.{module.name}")
     wide = [(kernel, types.replace(*_HEADS)) for kernel, types in DECLARED if _HEADS[0] in types]
-    return [(kernel, normalize_signature(f"({types},)")[0]) for kernel, types in DECLARED + wide]
+    return [(kernel, f"({types},)") for kernel, types in DECLARED + wide]
 
 
 def _can_cache() -> bool:
@@ -38,10 +35,10 @@ def warm_kernels() -> None:
 
 
 def kernels_are_cached() -> bool:
-    """Return whether `warm_kernels` would have nothing to compile in a new process."""
+    """Return whether each declared kernel has been compiled from today's source."""
     return _can_cache() and all(
-        FunctionCache(kernel.py_func).load_overload(types, kernel.targetctx) is not None
-        for kernel, types in _declared()
+        any(Path(kernel.stats.cache_path).glob(f"*.{kernel.py_func.__qualname__}-*.nbi"))
+        for kernel, _ in _declared()
     )
 
 
