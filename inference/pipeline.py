@@ -17,6 +17,7 @@ from bgat_pyro.inference.equation_11 import equation_11
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.predictor import Predictor, SampleSource, is_certain, zetas
 from bgat_pyro.inference.preprocessing import Preprocessed, preprocess
+from bgat_pyro.inference.reconstruction.tampering import tampering
 from bgat_pyro.inference.stacking.candidates import candidates_for, prior_fitters
 from bgat_pyro.inference.stacking.prior_experts import PriorFitter
 from bgat_pyro.inference.stacking.reach import restart_of, view_shares
@@ -69,6 +70,10 @@ class Pipeline:
         """Fit every factor of Eq. 10, and evaluate Eq. 11."""
         with tqdm(total=1, desc="Preprocessing", leave=False, disable=not progress) as bar:
             preprocessed = preprocessed or preprocess_for(self.config, self.graph, self.seed)
+            if (ties := preprocessed.ties) is not None:
+                given = self.graph.labels >= 0
+                given[self.asked] = False  # A model asks about the nodes with weak edges.
+                preprocessed = replace(preprocessed, tampered=tampering(ties, given))
             bar.set_description("Experts")
             stacker = self._fit_stacker(preprocessed)
             bar.set_description("Priors")

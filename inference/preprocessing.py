@@ -20,8 +20,6 @@ from bgat_pyro.models.inputs.position import Spectrum
 from bgat_pyro.models.priors.abilities import has_independent_edges
 from bgat_pyro.models.protocols import Engine, Prior, has_likelihood
 
-# Labelled nodes that get this many times the others' false edges were singled out.
-_TAMPERED = 20.0
 # Where doubt takes less than this share of the edges' weight, positions are not found again.
 _HARDLY_DOUBTED = 0.02
 
@@ -33,11 +31,8 @@ class Preprocessed:
     sample: GraphSample
     weighting: EdgeWeighting
     ties: Ties | None
-
-    @property
-    def tampered(self) -> float:
-        """The probability that false edges were aimed at the labelled nodes."""
-        return 0.0 if self.ties is None else tampering(self.ties)
+    tampered: float = 0.0
+    """The probability that false edges were aimed at one fit's labelled nodes."""
 
 
 def preprocess(config: Config, graph: Graph, seed: int) -> Preprocessed:
@@ -77,9 +72,3 @@ def _for_ties(config: Config, graph: Graph) -> tuple[Prior | None, Engine | None
             engine = engine_of(config)
             return prior, None if isinstance(engine, Gibbs) else engine
     return None, None
-
-
-def tampering(ties: Ties) -> float:
-    """Return the probability that labelled nodes get far more false edges than others do."""
-    excess = ties.state.draws.samples.get("labelled_excess")
-    return 0.0 if excess is None else float((excess > _TAMPERED).mean())
