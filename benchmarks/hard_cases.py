@@ -8,7 +8,6 @@ from sklearn.metrics import average_precision_score
 from suite import data_folder, load, score, with_budget, with_counts
 
 import bgat_pyro as bp
-from bgat_pyro.benchmark.simulation import detectable_blocks, planted_graph, true_propagation
 
 
 def measured(model: bp.BGAT, graph: bp.Graph, budget: str, seed: int) -> float:
@@ -28,34 +27,6 @@ def prior_alone() -> None:
     names = ("airports_europe", "amherst_year", "polblogs", "football")
     runs = over(by_prior, dataset=names, prior=("mmsbm", "degree-corrected"), seed=seeds(5))
     show(means(runs, "accuracy", "dataset", "prior"))
-
-
-def near_the_limit(setting: str, features: int, seed: int) -> dict[str, float]:
-    classes, degree, homophily = map(float, setting.split())
-    graph = planted_graph(
-        2000,
-        classes=int(classes),
-        degree=degree,
-        homophily=homophily,
-        features=features,
-        signal=0,
-        seed=seed,
-    )
-    visible, test = with_budget(graph, "20", seed)
-    both = bp.BGAT().fit(visible, seed).probabilities, true_propagation(visible, homophily)
-    ours, truth = (100 * (each.argmax(axis=1) == graph.labels)[test].mean() for each in both)
-    return {
-        "BGAT()": ours,
-        "true parameters": truth,
-        "over the limit": detectable_blocks(int(classes), degree, homophily),
-    }
-
-
-def detectability() -> None:
-    """Faint blocks (classes, degree, homophily), beside belief propagation that knows them."""
-    settings = ("2 4 0.78", "2 8 0.29", "3 6 0.65", "4 10 0.52")
-    runs = over(near_the_limit, setting=settings, features=(0, 50), seed=seeds(5))
-    show(means(runs, ["over the limit", "BGAT()", "true parameters"], ["setting", "features"]))
 
 
 def partners(seed: int) -> dict[str, float]:
@@ -106,4 +77,4 @@ def awkward() -> None:
 
 
 if __name__ == "__main__":
-    main(prior_alone, detectability, awkward)
+    main(prior_alone, awkward)

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from sklearn.metrics import roc_auc_score
 
 import bgat_pyro as bp
-from bgat_pyro.benchmark.splits import split, split_by_share
+from bgat_pyro.benchmark.splits import split
 from bgat_pyro.inference.fitting import fit_model
 from bgat_pyro.inference.pipeline import preprocess_for
 from bgat_pyro.inference.preprocessing import Preprocessed
@@ -63,6 +63,14 @@ def load(name: str) -> bp.Graph:
         directed="direction" in extras,
         **given,
     )
+
+
+def split_by_share(graph: bp.Graph, share: float, seed: int) -> tuple[bp.Graph, np.ndarray]:
+    """Return the graph with a `share` of each class visible (at least one), and all other rows."""
+    order = np.random.default_rng(seed).permutation(graph.num_nodes)
+    members = [order[graph.labels[order] == index] for index in range(graph.num_classes)]
+    visible = np.concatenate([rows[: max(1, round(share * len(rows)))] for rows in members])
+    return graph.keep_labels(visible), np.setdiff1d(np.concatenate(members), visible)
 
 
 def with_budget(graph: bp.Graph, budget: str, seed: int) -> tuple[bp.Graph, np.ndarray]:

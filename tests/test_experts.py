@@ -7,11 +7,12 @@ import pytest
 import scipy.sparse as sp
 import torch
 from planted import problem, quick
+from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
 
 import bgat_pyro as bp
-from bgat_pyro.benchmark.simulation import planted_graph, true_propagation
+from bgat_pyro.benchmark.simulation import planted_graph
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.pipeline import preprocess_for
 from bgat_pyro.inference.stacking.candidates import candidates_for, prior_fitters
@@ -149,6 +150,27 @@ def test_a_heavy_tail_is_compressed_and_new_values_meet_the_same_scale():
     scales = Scales.learn(np.exp(logs))
     assert np.corrcoef(scales(np.exp(logs)).ravel(), logs.ravel())[0, 1] > 0.85
     np.testing.assert_array_equal(scales(np.exp(logs[:5])), scales(np.exp(logs))[:5])
+
+
+def true_propagation(graph, homophily, sweeps=150):
+    """Return the marginals of belief propagation that knows a `planted_graph`'s even blocks."""
+    size, count = graph.num_nodes, graph.num_classes
+    rates = np.where(np.eye(count), homophily, (1 - homophily) / (count - 1)) * count
+    source, target = np.vstack([graph.edges, graph.edges[:, ::-1]]).T
+    back = np.roll(np.arange(len(source)), graph.num_edges)
+    into = sp.csr_array(
+        (np.ones(len(target)), (target, np.arange(len(target)))), (size, len(target))
+    )
+    given = np.where(graph.labels[:, None] < 0, 0, np.where(np.eye(count)[graph.labels], 0, -30))
+    beliefs, field = softmax(given, axis=1), np.zeros(count)
+    messages = beliefs[source]
+    for _ in range(sweeps):
+        heard = np.log(messages @ rates + 1e-12)
+        field += (len(source) / size * beliefs.mean(axis=0) @ rates - field) / 2
+        total = given + into @ heard - field
+        beliefs = softmax(total, axis=1)
+        messages += (softmax(total[source] - heard[back], axis=1) - messages) / 2
+    return beliefs
 
 
 def test_faint_blocks_are_found_as_well_as_by_one_who_knows_their_rates():

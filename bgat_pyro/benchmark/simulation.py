@@ -1,8 +1,6 @@
 """Graphs with planted classes, for benchmarks and tests."""
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.special import softmax
 
 from bgat_pyro.graph import Graph
 
@@ -55,29 +53,3 @@ def corrupted(graph: Graph, added: float, deleted: float, seed: int) -> Graph:
     kept = graph.edges[generator.random(graph.num_edges) >= deleted]
     random = generator.integers(graph.num_nodes, size=(round(added * graph.num_edges), 2))
     return graph.with_edges(np.vstack([kept, random]))
-
-
-def detectable_blocks(classes: int, degree: float, homophily: float) -> float:
-    """Return degree · λ², which is 1 at Kesten and Stigum's limit of detectability."""
-    return degree * ((homophily * classes - 1) / (classes - 1)) ** 2
-
-
-def true_propagation(graph: Graph, homophily: float, sweeps: int = 150) -> np.ndarray:
-    """Return the marginals of belief propagation that knows a `planted_graph`'s even blocks."""
-    size, count = graph.num_nodes, graph.num_classes
-    rates = np.where(np.eye(count), homophily, (1 - homophily) / (count - 1)) * count
-    source, target = np.vstack([graph.edges, graph.edges[:, ::-1]]).T
-    back = np.roll(np.arange(len(source)), graph.num_edges)
-    into = sp.csr_array(
-        (np.ones(len(target)), (target, np.arange(len(target)))), (size, len(target))
-    )
-    given = np.where(graph.labels[:, None] < 0, 0, np.where(np.eye(count)[graph.labels], 0, -30))
-    beliefs, field = softmax(given, axis=1), np.zeros(count)
-    messages = beliefs[source]
-    for _ in range(sweeps):
-        heard = np.log(messages @ rates + 1e-12)
-        field += (len(source) / size * beliefs.mean(axis=0) @ rates - field) / 2
-        total = given + into @ heard - field
-        beliefs = softmax(total, axis=1)
-        messages += (softmax(total[source] - heard[back], axis=1) - messages) / 2
-    return beliefs

@@ -24,11 +24,3 @@ def split(graph: Graph, labels_per_class: int, seed: int) -> tuple[Graph, np.nda
         visible.append(members[: min(pool, labels_per_class)])
         test.append(members[pool:])
     return graph.keep_labels(np.concatenate(visible)), np.sort(np.concatenate(test))
-
-
-def split_by_share(graph: Graph, share: float, seed: int) -> tuple[Graph, np.ndarray]:
-    """Return the graph with a `share` of each class visible (at least one), and all other rows."""
-    order = np.random.default_rng(seed).permutation(graph.num_nodes)
-    members = [order[graph.labels[order] == index] for index in range(graph.num_classes)]
-    visible = np.concatenate([rows[: max(1, round(share * len(rows)))] for rows in members])
-    return graph.keep_labels(visible), np.setdiff1d(np.concatenate(members), visible)
