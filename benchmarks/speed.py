@@ -39,7 +39,7 @@ SIZES = {
     "4 classes": (2_000, 20_000),
     "plain": (10_000, 100_000),
 }
-RELEASE = "087dfe4"
+RELEASE = "534a936"
 
 
 def seconds(work: Callable[[], object], repeats: int) -> float:
@@ -131,7 +131,7 @@ def shapes() -> None:
 
 
 def million() -> None:
-    """A million nodes, beside release 0.1.0."""
+    """A million nodes, beside release 0.2.0."""
     runs = over(footprint, shape=["plain"], size=[10**6], code=["today", RELEASE])
     show(runs.drop(columns=["shape", "size"]).set_index("code"), 2)
 

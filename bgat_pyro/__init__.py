@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Python started in a clone finds this bare folder, where models/ and inference/ stand beside it.
 _root = Path(__file__).resolve().parent.parent
