@@ -7,7 +7,7 @@ import torch
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.config import Config, engine_of, measurement_of, priors_of
-from bgat_pyro.inference.engines.gibbs.engine import Gibbs
+from bgat_pyro.inference.engines.svi import SVI
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.reconstruction.fitting import infer_ties
 from bgat_pyro.inference.reconstruction.ties import Ties
@@ -20,6 +20,7 @@ from bgat_pyro.models.inputs.position import Spectrum
 from bgat_pyro.models.priors.abilities import has_independent_edges
 from bgat_pyro.models.protocols import Engine, Prior, has_likelihood
 
+_SHORT_RUN = SVI(steps=100, draws=50)
 # Where doubt takes less than this share of the edges' weight, positions are not found again.
 _HARDLY_DOUBTED = 0.02
 
@@ -64,11 +65,13 @@ def preprocess(config: Config, graph: Graph, seed: int) -> Preprocessed:
 def _for_ties(config: Config, graph: Graph) -> tuple[Prior | None, Engine | None]:
     """Return the first prior that the user named and that can be measured, with its engine.
 
-    Without one, the default link model serves. Gibbs has no sweeps for a measurement.
+    Without one, the default link model serves. No fast sampler knows a measurement, so unless the
+    user chose SVI's settings, the run is a short one.
     """
     named = [] if config.prior is None else priors_of(config, graph)
     for _, prior in named:
         if has_likelihood(prior) and has_independent_edges(prior):
             engine = engine_of(config)
-            return prior, None if isinstance(engine, Gibbs) else engine
+            chosen = config.inference is not None and isinstance(engine, SVI)
+            return prior, engine if chosen else _SHORT_RUN
     return None, None

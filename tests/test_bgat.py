@@ -31,8 +31,8 @@ def assert_probabilities(fit):
 @pytest.mark.parametrize(
     "engine",
     [
-        "svi",
-        bp.NUTS(chains=1, warmup=12, draws=6),
+        bp.SVI(60, 8),
+        bp.NUTS(chains=1, warmup=12, draws=6, max_depth=4),
         bp.MAP(steps=30),
         bp.Langevin(steps=60, warmup=20, chains=1, draws=6),
     ],

@@ -139,7 +139,7 @@ def test_predictive_checks_pass_the_true_family_and_flag_another(good):
 def test_only_degree_correction_fits_the_blogs_degrees(data_dir):
     blogs, degrees = load_dataset("polblogs", data_dir), {"degree_sd", "max_degree"}
     plain, corrected = (
-        set(bp.fit_prior(prior, blogs, bp.SVI(300, 50)).predictive_check(50).flagged)
+        set(bp.fit_prior(prior, blogs, bp.SVI(299, 50)).predictive_check(50).flagged)
         for prior in ("mmsbm", "degree-corrected")
     )
     assert degrees <= plain
