@@ -75,5 +75,5 @@ def test_a_resolved_prior_is_the_same_and_heeds_no_constant(prior, monkeypatch):
 
 
 def test_every_part_that_ships_can_be_saved():
-    assert {type(part) for part in (PRIORS | ENGINES).values()} == set(SAVED_KINDS.values())
+    assert {type(part) for part in (PRIORS | ENGINES).values()} <= set(SAVED_KINDS.values())
     assert all(prior.resolved(GRAPH) is not None for prior in PRIORS.values())

@@ -23,10 +23,10 @@ def most_informative(
     The model is Bayesian ridge regression on `points`. Its covariance needs no label values, so
     each pick can be counted as made, which keeps the batch varied.
     """
-    stack = np.random.default_rng(seed).permutation(unlabelled)[: max(_POOL, count)]
+    pool = np.random.default_rng(seed).permutation(unlabelled)[: max(_POOL, count)]
     with isolated(0):
-        known, open_ = (torch.tensor(points[rows]).double() for rows in (labelled, stack))
-        unsure = torch.tensor(1 - np.square(probabilities[stack]).sum(axis=1) + 1e-6)
+        known, open_ = (torch.tensor(points[rows]).double() for rows in (labelled, pool))
+        unsure = torch.tensor(1 - np.square(probabilities[pool]).sum(axis=1) + 1e-6)
         relevance = (open_ * unsure[:, None]).T @ open_
         covariance = torch.linalg.inv(
             known.T @ known / _NOISE + torch.eye(points.shape[1], device="cpu")
@@ -39,4 +39,4 @@ def most_informative(
             gains[picks] = -1
             picks.append(best := int(gains.argmax()))
             covariance -= torch.outer(reach[best], reach[best]) / variance[best]
-    return stack[picks]
+    return pool[picks]
