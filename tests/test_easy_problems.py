@@ -133,3 +133,10 @@ def test_a_share_lies_within_its_own_interval():
         .class_shares()
     )
     assert shares["share"].between(shares["low"], shares["high"]).all()
+
+
+@pytest.mark.parametrize("rows", [[0, 1, 32, 33], [0, 33]], ids=str)
+def test_the_karate_club_splits_from_its_leaders(rows):
+    club = bp.load_dataset("karate")
+    fit = bp.BGAT().fit(club.keep_labels(rows))
+    assert (fit.probabilities.argmax(1) != club.labels).sum() <= 2

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,7 @@ def save(path: str | os.PathLike[str], holds: str, graph: Graph, **parts: Any) -
     def as_fitted(value: Any) -> Any:
         """Write down what a prior's rules and constants came to, so that they may change."""
         if type(value) in SAVED_KINDS.values() and isinstance(value, Resolvable):
-            value = value.resolved(as_modelled(value, graph))
+            value = value.resolved(as_modelled(cast(Prior, value), graph))
         return as_given(value)
 
     content = {"holds": holds, "graph": graph_record(graph)} | {

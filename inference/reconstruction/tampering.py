@@ -39,8 +39,9 @@ def _weak_edges_at(ties: Ties, labelled: np.ndarray) -> float:
     shared = pd.Series(row_dots(links, edges) / degrees.prod(1))
     weak = shared.groupby(strata).rank(pct=True) <= WEAK
     surplus = (weak - weak.groupby(strata).transform("mean")).to_numpy()
-    by_node = np.bincount(edges.ravel(), surplus.repeat(2), size)
-    by_node /= np.sqrt(np.bincount(edges.ravel(), minlength=size).clip(1))
+    by_node = (
+        np.bincount(edges.ravel(), surplus.repeat(2), size) / np.diff(links.indptr).clip(1) ** 0.5
+    )
     ours, others = by_node[labelled], by_node[~labelled]
     # The labelled nodes' own spread counts too, since hubs differ more than other nodes do.
     variance = max(ours.var(), by_node.var()) / len(ours) + by_node.var() / len(others)

@@ -43,7 +43,7 @@ def candidates_for(
     """Return the experts to weigh. Without guidance two are heard all the same, for the reports."""
     if config.guidance is None:
         return registry.candidates([registry.SELF_TRAINED, registry.PROPAGATION], sample, labels)
-    asked = registry.DEFAULT if config.experts is None else config.experts
+    asked = registry.usual_experts(labels) if config.experts is None else config.experts
     priors = [fitter.candidate(sample) for fitter in fitters if registry.PRIOR in asked]
     candidates = priors + registry.candidates(asked, sample, labels)
     if not candidates:

@@ -86,6 +86,15 @@ NAMES = (PRIOR, *SHIPPED)
 DEFAULT = tuple(name for name in NAMES if name not in ("position", "hops"))
 """Those two are kernels of the process, which does their work."""
 
+# With fewer labels, the process fits them by their roles, and no fold can show it wrong.
+_LEAST_FOR_PROCESS = 10
+
+
+def usual_experts(labels: Labels) -> list[str]:
+    """Return the names of the experts that run unless others are named."""
+    enough = len(labels.rows) >= _LEAST_FOR_PROCESS
+    return [name for name in DEFAULT if enough or name != "process"]
+
 
 class Candidate(NamedTuple):
     """An expert as stacking meets it. `edges_only` marks one that sees no features."""

@@ -56,7 +56,7 @@ class LogUniform(dist.TorchDistribution):
         return -(value * math.log(self.high / self.low)).log()
 
 
-def informed_as_by(observations: Tensor | int) -> Any:
+def informed_as_by(observations: Tensor | float) -> Any:
     """Return the ``infer`` of a Dirichlet site that about this many observations will inform."""
     return {"observations": observations}
 

@@ -157,4 +157,4 @@ def _standardised(numbers: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, .
     for column, rows in enumerate(known.T):
         values = numbers[rows, column, None]
         scaled[rows, column] = Scales.learn(values)(values)[:, 0]
-    return scaled, known, np.ones(scaled.shape[1])
+    return scaled, known, np.ones(numbers.shape[1])

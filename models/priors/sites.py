@@ -62,5 +62,5 @@ def per_draw(
             for index in range(plate.size)
         ]
     return torch.stack(found).reshape(
-        plate.size, *[1] * (-1 - plate.dim - found[0].ndim), *found[0].shape
+        plate.size, *[1] * (-1 - (plate.dim or -1) - found[0].ndim), *found[0].shape
     )
