@@ -55,6 +55,7 @@ def judged(method: str, clean: bp.Graph, visible: bp.Graph, test: np.ndarray, se
     found = {"share real": real.mean(), "mean p_real": p_real.mean()}
     if 0.1 < real.mean() < 1:
         found["p_real AUC"] = roc_auc_score(real, p_real)
+    found["confidence"] = fit.probabilities[test].max(axis=1).mean()
     return scores(fit.probabilities[test], clean.labels[test]) | found
 
 
@@ -70,7 +71,14 @@ def attack() -> None:
             attacked, dataset=names, changed=(0, 0.1, 0.25), seed=seeds(5), method=[OURS, *rivals]
         )
         show(means(runs, "accuracy", ["dataset", "changed"], "method"))
-        show(means(runs, ["p_real AUC", "mean p_real", "share real"], ["dataset", "changed"]), 3)
+        show(
+            means(
+                runs,
+                ["p_real AUC", "mean p_real", "share real", "confidence"],
+                ["dataset", "changed"],
+            ),
+            3,
+        )
 
 
 CORRUPTIONS = {"as many added": (1, 0), "half deleted": (0, 0.5), "all replaced": (1, 1)}
@@ -91,23 +99,5 @@ def corruption() -> None:
     show(means(runs, ["p_real AUC", "mean p_real", "share real"], ["dataset", "edges"]), 3)
 
 
-def thinned(dataset: str, seed: int) -> dict[str, float]:
-    clean = cached_dataset(dataset)
-    visible, _ = split(corrupted(clean, 0, 0.1, seed), 5, seed)
-    best = bp.BGAT().fit(visible, seed).missing_edges(500)
-    found = among(best[["source", "target"]].to_numpy(), clean.edges, clean.num_nodes)
-    return {
-        f"{name} of the first {count}": float(np.mean(values[:count]))
-        for count in (50, 500)
-        for name, values in (("deleted share", found), ("mean p_missing", best["p_missing"]))
-    }
-
-
-def missing() -> None:
-    """How many of `missing_edges` are among a deleted 10%, over 5 splits."""
-    runs = over(thinned, dataset=("cora", "citeseer"), seed=seeds(5))
-    show(means(runs, list(runs.columns[2:]), "dataset"), 2)
-
-
 if __name__ == "__main__":
-    main(attack, corruption, missing)
+    main(attack, corruption)
