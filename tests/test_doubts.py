@@ -206,7 +206,10 @@ def test_results_carry_the_users_names():
 
 def test_diagnose_is_silent_on_a_good_fit_and_names_too_few_draws():
     assert bp.BGAT().fit(GRAPH).diagnose().names == []
-    assert "monte_carlo_error" in quick(averaging=bp.Averaging(1, 1, 1)).fit(GRAPH).diagnose().names
+    assert (
+        "monte_carlo_error"
+        in quick(averaging=bp.Averaging(1, 1, 1)).fit(GRAPH).diagnose(finish=False).names
+    )
 
 
 def test_cross_validation_cannot_see_the_labels_that_it_hides():

@@ -96,7 +96,7 @@ def test_each_warning_on_the_labels_appears_only_for_its_cause():
         ("labels_unlike_other_nodes",): graph.keep_labels(np.concatenate(hubs)),
     }
     for names, visible in cases.items():
-        assert tuple(bp.BGAT().fit(visible).diagnose().names) == names
+        assert tuple(bp.BGAT().fit(visible).diagnose(finish=False).names) == names
 
 
 def test_many_random_labels_raise_no_alarm_of_a_new_class():
@@ -113,5 +113,5 @@ def test_many_random_labels_raise_no_alarm_of_a_new_class():
 def test_a_class_that_is_predicted_nowhere_is_named():
     model = quick(class_shares={1: 0.002})
     graph = first_labels(planted_graph(600, classes=2, homophily=0.5, signal=0), 40, 40)
-    findings = {each.name: each.message for each in model.fit(graph).diagnose()}
+    findings = {each.name: each.message for each in model.fit(graph).diagnose(finish=False)}
     assert "class 1" in findings["class_predicted_nowhere"]

@@ -183,8 +183,8 @@ def test_the_prior_carries_the_answer_and_diagnose_says_so():
     graph, accuracy = problem(900, 5, homophily=0.0, degree=9, features=0)
     whole, flat = bp.BGAT().fit(graph), bp.BGAT(bp.MMSBM(communities=1)).fit(graph)
     assert accuracy(whole) > accuracy(flat) + 0.02
-    assert whole.diagnose().measures["prior_changed_labels"] > 0.02
-    assert flat.diagnose().measures["prior_weight"] == 0
+    assert whole.diagnose(finish=False).measures["prior_changed_labels"] > 0.02
+    assert flat.diagnose(finish=False).measures["prior_weight"] == 0
 
 
 def test_the_class_scores_follow_the_engines_draws():

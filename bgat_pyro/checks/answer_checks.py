@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,15 +30,19 @@ class FitDiagnosis(Diagnosis):
 def diagnose(fit: FitRecord, of_posterior: Diagnosis, of_ties: Diagnosis) -> FitDiagnosis:
     """See `Fit.diagnose`."""
     prior, influence = _prior(fit, of_posterior)
+    # The fit weighs each edge by its probability, so noise is no fault of the labels.
+    allowed_for = [each for each in of_ties if each.name == "noisy_edges"]
     whole = (
         check_labels(fit)
-        + of_ties
+        + replace(of_ties, findings=tuple(f for f in of_ties if f not in allowed_for))
         + _tampering(fit)
         + prior
         + _monte_carlo(fit)
         + _reproduction(fit)
     )
-    return FitDiagnosis(whole.findings, whole.measures, tuple(influence))
+    return FitDiagnosis(
+        whole.findings, whole.measures, (*influence, *(each.message for each in allowed_for))
+    )
 
 
 def _prior(fit: FitRecord, found: Diagnosis) -> tuple[Diagnosis, list[str]]:
