@@ -182,7 +182,8 @@ def test_faint_blocks_are_found_as_well_as_by_one_who_knows_their_rates():
 def test_the_prior_carries_the_answer_and_diagnose_says_so():
     graph, accuracy = problem(900, 5, homophily=0.0, degree=9, features=0)
     whole, flat = bp.BGAT().fit(graph), bp.BGAT(bp.MMSBM(communities=1)).fit(graph)
-    assert accuracy(whole) > accuracy(flat) + 0.02
+    assert accuracy(whole) > max(accuracy(flat) + 0.02, 0.95)
+    assert whole.observed_edges()["p_real"].mean() > 0.9
     assert whole.diagnose(finish=False).measures["prior_changed_labels"] > 0.02
     assert flat.diagnose(finish=False).measures["prior_weight"] == 0
 

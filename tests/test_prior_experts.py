@@ -8,6 +8,7 @@ import torch
 from planted import problem, quick
 
 import bgat_pyro as bp
+from bgat_pyro.inference.config import engine_of
 from bgat_pyro.inference.stacking import prior_experts
 
 GRAPH, ACCURACY = problem(150, labels=10, signal=0, homophily=0.85)
@@ -54,7 +55,7 @@ def test_message_passing_stands_in_for_no_other_settings_or_model():
 
 def test_svi_by_name_is_the_whole_run_and_the_default_is_finished_on_demand():
     club = bp.load_dataset("karate").keep_labels([0, 1, 32, 33])
-    assert quick(prior="mmsbm", inference="svi").fit(club).state.priors[0].engine == bp.SVI()
+    assert engine_of(bp.BGAT(inference="svi"), started=True) == bp.SVI()
     fit = quick().fit(club)
     assert fit.state.priors[0].engine != bp.SVI() == fit.posterior.engine
     found = fit.posterior.diagnose().names

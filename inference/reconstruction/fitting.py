@@ -35,6 +35,9 @@ BINS = 128
 NOISY = 0.05
 """From this false rate on, the false edges spoil the terms enough to fit again."""
 
+REFITTED_EDGES = 200_000
+"""Past this, a second fit costs too much."""
+
 
 @usual_torch()
 def infer_ties(
@@ -72,9 +75,10 @@ def infer_ties(
     if one_list:
         draws, matched = _with_wide_rates(graph, prior, measurement, draws, seed)
     odds = PairOdds(graph, prior, measurement, draws, seed)
-    shifts = _shifts(odds, *matched)
-    advance()
-    p_real = mean_chance(odds.edges, shifts[0])
+    with isolated(0):
+        shifts = _shifts(odds, *matched)
+        advance()
+        p_real = mean_chance(odds.edges, shifts[0])
     advance()
     return Ties(graph, TieState(prior, measurement, engine, draws, int(seed), shifts, p_real), odds)
 
@@ -88,16 +92,19 @@ def _links_from_list(
         noise = replace(noise, missing_rate=float(start.pop("missing_rate")))
     noise, weights = noise.bound(graph), np.ones(graph.num_edges, np.float32)
     for is_last in (False, True):
-        link, draws, floor = learn_links(graph, weights, likeness, noise, start, engine, seed)
+        link, draws, (floor, clear) = learn_links(
+            graph, weights, likeness, noise, start, engine, seed
+        )
         if "false_rate" in draws.samples:
             # The link model can take a floor of false edges for its own. Any share of that floor
             # may be false, so the rate is at least the middle of its range.
             rates = np.maximum(draws.samples["false_rate"], np.float32(floor / 2))
+            rates = np.maximum(rates * np.float32(clear), rates.clip(max=noise.spurious_level))
             draws = replace(draws, samples=draws.samples | {"false_rate": rates})
         found = params_at(draws, 0)
-        if is_last or noise.shares(found)[1] < NOISY:
+        if is_last or noise.shares(found)[1] < NOISY or graph.num_edges > REFITTED_EDGES:
             break
-        weights = PairOdds(graph, link, noise, draws, seed).edges.sigmoid().mean(0).numpy()
+        weights = _edge_chances(graph, link, noise, draws, seed)
         start = {name: found.get(name, value) for name, value in start.items()}
     return link, engine, draws
 
@@ -108,7 +115,7 @@ def _links_from_reports(
     """Weigh each reported pair under a plain prior, and read the terms from those weights."""
     plain, measurement = FunctionPrior(sociality), bound(measurement, graph)
     first = infer(plain, graph, SVI(FIRST_STEPS, DRAWS), seed, measurement=measurement)
-    weights = PairOdds(graph, plain, measurement, first, seed).edges.sigmoid().mean(0).numpy()
+    weights = _edge_chances(graph, plain, measurement, first, seed)
     with isolated(0):
         sites = {name: first.samples[name] for name in run_model(measurement, graph)}
     rates = {name: torch.tensor(array.mean((0, 1))) for name, array in sites.items()}
@@ -122,6 +129,13 @@ def _links_from_reports(
         sites = {name: np.resize(each, (*size, *each.shape[2:])) for name, each in sites.items()}
         draws = replace(draws, samples=draws.samples | sites)
     return link, engine, draws
+
+
+def _edge_chances(
+    graph: Graph, prior: Any, measurement: Any, draws: Draws, seed: int
+) -> np.ndarray:
+    with isolated(0):
+        return PairOdds(graph, prior, measurement, draws, seed).edges.sigmoid().mean(0).numpy()
 
 
 def _with_wide_rates(

@@ -65,7 +65,7 @@ def learn_links(
     seed: int,
     *,
     trusted: bool = False,
-) -> tuple[LinkModel, Draws, float]:
+) -> tuple[LinkModel, Draws, tuple[float, float]]:
     """Find the hidden units' mode, and then fit the weights and the rates by `engine`.
 
     The `rates` are a start, unless an earlier fit found them and they can be `trusted`. They then
@@ -79,8 +79,8 @@ def learn_links(
         rows = TrainingPairs.draw(terms, np.random.default_rng(child_seed(seed, 0)), trusted)
         link = LinkModel(evidence, *rows.whitening()).measuring(terms)
         start = link.near((rows.edges + 0.5) / (rows.weights.sum() + 1))
-    source, target = torch.as_tensor(rows.pairs.T.copy())
-    inputs, counts = link.whitened(rows.table), torch.tensor(rows.weights, dtype=torch.float32)
+        source, target = torch.as_tensor(rows.pairs.T.copy())
+        inputs, counts = link.whitened(rows.table), torch.tensor(rows.weights, dtype=torch.float32)
     sample = OnSample(measurement, source, target, inputs, counts)
     known = replace(sample, known=rates) if trusted else sample
     start = rates | params_at(_fit(link, graph, Laplace(CLIMB, 1), known, rates | start, seed), 0)
@@ -89,7 +89,8 @@ def learn_links(
     draws = _fit(
         link, graph, engine, known if rows.edges < graph.num_edges else sample, start, seed
     )
-    return link, draws, rows.floor(link.log_odds(start, inputs).numpy(), hidden.size)
+    with isolated(0):
+        return link, draws, rows.floor(link.log_odds(start, inputs).numpy(), hidden.size)
 
 
 def _fit(

@@ -18,6 +18,8 @@ UNLIKELY = 0.3
 """The floor is measured on at least this share of the pairs."""
 NO_STRUCTURE = (0.7, 0.9)
 """Over this range of its upper bound, the floor fades to zero."""
+FAINT_AUC = (0.62, 0.7)
+"""Below this, real structure that the terms cannot see would be taken for false edges."""
 SHRINKAGE = 0.05
 """Added to each variance before the terms are whitened, so that no noise is blown up."""
 
@@ -73,15 +75,16 @@ class TrainingPairs:
         typical = self.weights @ gaps @ axes / max(self.weights.sum(), 1e-9)
         return centre.astype(np.float32), axes.astype(np.float32), typical.astype(np.float32)
 
-    def floor(self, odds: np.ndarray, parameters: int) -> float:
+    def floor(self, odds: np.ndarray, parameters: int) -> tuple[float, float]:
         """Return the largest share of the edges that could have fallen on pairs at random.
 
         Such edges reach the pairs of lowest `odds` as often as any. Where nearly all edges could
         be such, the graph has no structure to judge them by, and the answer fades to zero.
+        The second result, from 0 to 1, is how far `odds` tell edges from other pairs at all.
         """
         edges, table = self.edges, self.table
         if not 0 < edges < len(table):
-            return 0.0
+            return 0.0, 1.0
         if edges < EDGES_PER_WEIGHT * parameters:
             odds = table @ _regression(table[:edges], table[edges:])[1:]
         order = np.argsort(odds)
@@ -89,7 +92,9 @@ class TrainingPairs:
         by_chance = edges * np.cumsum(self.weights[order]) / self.weights.sum()
         bounds = (listed + 2 * np.sqrt(listed) + 2) / by_chance
         best = np.where(by_chance < UNLIKELY * edges, np.inf, bounds).argmin()
-        return float(listed[best] / by_chance[best] * np.interp(bounds[best], NO_STRUCTURE, (1, 0)))
+        floor = listed[best] / by_chance[best] * np.interp(bounds[best], NO_STRUCTURE, (1, 0))
+        auc = 1 - np.average(listed, weights=self.weights[order]) / edges
+        return float(floor), float(np.interp(auc, FAINT_AUC, (0, 1)))
 
 
 def _regression(listed: np.ndarray, absent: np.ndarray) -> np.ndarray:
