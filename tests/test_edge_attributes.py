@@ -6,6 +6,7 @@ import pytest
 from planted import problem, quick
 
 import bgat_pyro as bp
+from bgat_pyro.models.experts.registry import DEFAULT
 
 CLASSES = np.arange(600) % 3
 LABELS = np.where(np.arange(600) < 45, CLASSES, -1)
@@ -45,15 +46,17 @@ def test_the_block_model_alone_reads_the_marks(mark):
     edges, marks = telling(mark)
     fit = quick(experts=["prior"]).fit(bp.Graph(edges, None, LABELS, **marks))
     assert (fit.probabilities.argmax(1) == CLASSES).mean() > 0.85
-    assert "attribute_shares" in fit.posterior.draws.samples
+    assert "attribute_shares" in fit.state.priors[0].draws.samples
 
 
 def test_random_marks_change_no_answer():
     graph, generator = problem(homophily=0.6)[0], np.random.default_rng(0)
     marks = {"weights": generator.random(graph.num_edges) + 0.1}
     marks["edge_types"] = generator.integers(3, size=graph.num_edges)
-    fit = quick().fit(bp.Graph(graph.edges, graph.features, graph.labels, **marks))
-    np.testing.assert_allclose(fit.probabilities, quick().fit(graph).probabilities, atol=1e-6)
+    # To "columns" a node's summed weight is a column, which the labels judge.
+    model = quick(experts=[name for name in DEFAULT if name != "columns"])
+    fit = model.fit(bp.Graph(graph.edges, graph.features, graph.labels, **marks))
+    np.testing.assert_allclose(fit.probabilities, model.fit(graph).probabilities, atol=1e-6)
 
 
 def test_only_labelled_kinds_are_classified_and_no_impossible_edge_is_drawn():

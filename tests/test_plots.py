@@ -23,7 +23,7 @@ def truth():
 
 @pytest.fixture(scope="module")
 def fit(truth):
-    return bp.BGAT().fit(truth.keep_labels([0, 33]))
+    return bp.BGAT(inference=bp.SVI(20, 8)).fit(truth.keep_labels([0, 33]))
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_graphs_can_share_a_layout(truth):
 
 def test_display_names_stand_in_for_ids(truth):
     named = bp.Graph(truth.edges, labels=truth.labels, names=[f"$m_{row}_$" for row in range(34)])
-    fit = bp.BGAT().fit(named.keep_labels([0, 33]))
+    fit = bp.BGAT(inference=bp.SVI(20, 8)).fit(named.keep_labels([0, 33]))
     for draw in (bp.plots.graph, bp.plots.memberships, partial(bp.plots.attention, node=33)):
         assert "$m_32_$" in texts(draw(fit, ax=Figure().subplots()))
 
