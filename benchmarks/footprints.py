@@ -14,6 +14,7 @@ import numpy as np
 import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import planted_graph
 from bgat_pyro.benchmark.splits import split
+from bgat_pyro.inference.footprint import peak_bytes
 
 
 def hub(size: int) -> bp.Graph:
@@ -53,10 +54,7 @@ def measure(shape: str, size: int) -> dict[str, float]:
     guesses = bp.BGAT().fit(visible).probabilities.argmax(axis=1)
     found = {"s": time.process_time() - began, "GiB": peak()}
     found |= {"GiB added": found["GiB"] - before}
-    if bp.__version__ != "0.1.0":
-        from bgat_pyro.inference.footprint import peak_bytes
-
-        found["GiB estimated"] = peak_bytes(bp.BGAT(), visible) / 2**30
+    found["GiB estimated"] = peak_bytes(bp.BGAT(), visible) / 2**30
     return found | {"accuracy": 100 * (guesses == graph.labels)[test].mean()}
 
 

@@ -120,3 +120,11 @@ def test_what_cannot_be_drawn_is_refused(fit, truth):
         bp.plots.reliability(fit)
     with pytest.raises(ValueError, match="no block matrix"):
         bp.plots.block_matrix(bp.fit_prior("observed", truth))
+
+
+def test_a_wrong_type_is_told_what_the_plot_needs(fit, truth):
+    for draw in (bp.plots.graph, bp.plots.memberships, bp.plots.reliability):
+        with pytest.raises(TypeError, match="needs a .*Fit.*not ndarray"):
+            draw(truth.labels)
+    with pytest.raises(TypeError, match="needs truth as a Graph"):
+        bp.plots.reliability(fit, truth.labels)

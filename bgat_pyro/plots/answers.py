@@ -17,6 +17,7 @@ from bgat_pyro.plots.style import (
     GREY,
     add_legend,
     axes_or_new,
+    expect,
     name_ticks,
     node_names,
     shortened,
@@ -47,6 +48,9 @@ def reliability(
         confidence = frame["confidence"].to_numpy()
         right = (frame["label"] == frame["given_label"]).to_numpy(bool)
     else:
+        expect(predictions, "probabilities", "a Fit or the result of cross_validate")
+        if truth is not None:
+            expect(truth, "ids", "truth as a Graph")
         seen = predictions.graph
         if truth is None or not truth.ids.equals(seen.ids):
             raise ValueError("a fit needs truth, a graph of the same nodes with more labels")
@@ -70,6 +74,7 @@ def reliability(
 
 def attention(fit: Fit, node: Any, most: int = 20, ax: Axes | None = None) -> Axes:
     """Draw the attention that the node with id `node` pays to its `most` heeded neighbours."""
+    expect(fit, "attention", "a Fit")
     frame = fit.attention(node).sort_values("attention", ascending=False, kind="stable")
     shown = frame.head(most)
     rows = fit.graph.ids.get_indexer(pd.Index(shown["neighbour"], tupleize_cols=False))

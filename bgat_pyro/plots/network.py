@@ -18,7 +18,7 @@ from bgat_pyro.plots.style import (
     add_legend,
     axes_or_new,
     community_names,
-    posterior_of,
+    expect,
     shortened,
 )
 
@@ -93,12 +93,14 @@ def graph(
 
 def _shown(source: Any) -> _Shown:
     data = getattr(source, "graph", source)
+    expect(data, "ids", "a Fit, a Posterior or a Graph")
     doubted = np.zeros(data.num_edges, bool)
     if source is data:
         return _Shown(data, data.labels, None, data.classes, doubted)
-    if posterior_of(source) is source:
+    if hasattr(source, "draws"):
         shares, names = source.memberships, community_names(source)
     else:
+        expect(source, "probabilities", "a Fit, a Posterior or a Graph")
         shares, names = source.probabilities, data.classes
         if source.state.sampler.judges_edges:
             doubted = source.state.edges.p_real < DOUBTED

@@ -28,8 +28,16 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float]) -> Axes:
     return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
 
 
+def expect(value: Any, member: str, wanted: str) -> None:
+    """Refuse a `value` that is not what a plot needs, as it lacks this `member`."""
+    if member not in dir(value):
+        raise TypeError(f"this plot needs {wanted}, not {type(value).__name__}")
+
+
 def posterior_of(source: Any) -> Posterior:
-    return getattr(source, "posterior", source)
+    posterior = getattr(source, "posterior", source)
+    expect(posterior, "draws", "a Posterior or a Fit")
+    return posterior
 
 
 def community_names(posterior: Posterior) -> list[Any]:

@@ -35,9 +35,6 @@ BINS = 128
 NOISY = 0.05
 """From this false rate on, the false edges spoil the terms enough to fit again."""
 
-REFITTED_EDGES = 200_000
-"""Past this, a second fit costs too much."""
-
 
 @usual_torch()
 def infer_ties(
@@ -102,7 +99,7 @@ def _links_from_list(
             rates = np.maximum(rates * np.float32(clear), rates.clip(max=noise.spurious_level))
             draws = replace(draws, samples=draws.samples | {"false_rate": rates})
         found = params_at(draws, 0)
-        if is_last or noise.shares(found)[1] < NOISY or graph.num_edges > REFITTED_EDGES:
+        if is_last or noise.shares(found)[1] < NOISY:
             break
         weights = _edge_chances(graph, link, noise, draws, seed)
         start = {name: found.get(name, value) for name, value in start.items()}
