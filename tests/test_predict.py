@@ -48,7 +48,7 @@ def test_new_nodes_in_any_order_are_labelled_nearly_as_by_a_refit(features):
         (frame["label"] == ACCURACY.truth[order])[np.isin(order, NEW)].mean()
         for frame in (predicted, again.to_frame())
     )
-    assert ours > refitted - 0.04 > 0.85
+    assert ours > max(refitted - 0.05, 0.9)
     before, after = (each.to_frame().set_index("id")["label"] for each in (fit, again))
     assert set(again.changed_labels()["id"]) == set(before.index[before != after[before.index]])
 
