@@ -12,10 +12,12 @@ import torch
 import bgat_pyro as bp
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.reconstruction.laplace import Laplace
+from bgat_pyro.inference.reconstruction.learning import OnSample
 from bgat_pyro.inference.reconstruction.proposals import propose
 from bgat_pyro.models.inputs.nodes import Nodes
 from bgat_pyro.models.priors import link_paths
 from bgat_pyro.models.priors.link_blocks import HeldOutBlocks
+from bgat_pyro.models.priors.link_model import UNITS
 from bgat_pyro.models.priors.link_paths import Neighbourhoods
 from bgat_pyro.models.priors.link_terms import Evidence, Likeness, LinkTerms
 from bgat_pyro.models.priors.pairs import all_pairs, among
@@ -111,3 +113,17 @@ def test_laplace_is_exact_for_a_normal_posterior():
     values = Laplace(20, 4000).run(model, torch.tensor(3.0), {}, 0).samples["value"][0]
     assert values.mean(0) == pytest.approx([1, 1], abs=1e-3)
     assert np.cov(values.T) == pytest.approx(np.array([[2, -1], [-1, 2]]) / 12, abs=0.02)
+
+
+def test_the_curvature_is_finite_where_some_pairs_are_all_but_impossible():
+    graph = bp.load_dataset("karate")
+    link = bp.reconstruct(graph).state.prior
+    ends = torch.as_tensor(graph.edges.T.copy())
+    noise, inputs = bp.EdgeNoise(0.1, false_rate=0.01).bound(graph), link.inputs(graph.edges)
+    sample = OnSample(noise, *ends, inputs, torch.ones(len(inputs)))
+    weights = torch.zeros(inputs.shape[1] + UNITS + 2)
+    weights[0] = -200
+    hessian = torch.autograd.functional.hessian(
+        lambda each: sample.log_likelihood(link, {"weights": each}, None), weights
+    )
+    assert hessian.isfinite().all()

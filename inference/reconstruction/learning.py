@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid
+from torch.nn.functional import softplus
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.draws import infer, params_at
@@ -48,7 +48,9 @@ class OnSample:
         """Return Σ weight · log(p·L₁ + (1 − p)·L₀)."""
         odds = prior.log_odds(params, self.inputs)
         no_tie, tie = self._fixed or self.log_likelihoods(params, self.source, self.target)
-        return self.weights @ (torch.logaddexp(no_tie, tie + odds) + logsigmoid(-odds))
+        # Unlike that of logaddexp, this sum's second derivative is finite at any odds.
+        either = torch.stack([no_tie.expand_as(odds), tie + odds]).logsumexp(0)
+        return self.weights @ (either - softplus(odds))
 
     @cached_property
     def _fixed(self) -> Any:

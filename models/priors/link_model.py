@@ -10,7 +10,7 @@ import pyro
 import pyro.distributions as dist
 import torch
 from torch import Tensor
-from torch.nn.functional import silu
+from torch.nn.functional import silu, softplus
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.priors.link_terms import Evidence, LinkTerms
@@ -102,7 +102,8 @@ class LinkModel:
         hidden = params["hidden"] if self.hidden is None else torch.tensor(self.hidden)
         level, linear, outer, ceiling = params["weights"].split([1, inputs.shape[1], UNITS, 1], -1)
         units = silu(torch.addmm(hidden[0], inputs, hidden[1:]))
-        return -torch.logaddexp(-(level + linear @ inputs.T + outer @ units.T), -CEILING - ceiling)
+        odds = level + linear @ inputs.T + outer @ units.T
+        return odds - softplus(odds - CEILING - ceiling)
 
     def contributions(self, params: Params, pairs: np.ndarray) -> dict[str, np.ndarray]:
         """Split the log odds into those of the mean pair, and each term's integrated gradient."""
