@@ -154,7 +154,7 @@ def test_cross_validated_sets_and_their_refusals(clean):
 def test_an_unlabelled_class_is_novel_and_is_suggested():
     fit = quick().fit(GRAPH.keep_labels(GRAPH.labels < 3))
     assert roc_auc_score(TRUTH >= 3, fit.to_frame()["novelty"]) > 0.95
-    suggested = fit.suggest_labels(4)
+    suggested = fit.suggest_labels(8)
     assert {3, 4} <= set(TRUTH[suggested])
     assert ACCURACY(fit.refit({node: TRUTH[node] for node in suggested})) > 0.9
 

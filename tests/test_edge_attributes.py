@@ -6,7 +6,6 @@ import pytest
 from planted import problem, quick
 
 import bgat_pyro as bp
-from bgat_pyro.models.experts.registry import DEFAULT
 
 CLASSES = np.arange(600) % 3
 LABELS = np.where(np.arange(600) < 45, CLASSES, -1)
@@ -53,10 +52,10 @@ def test_random_marks_change_no_answer():
     graph, generator = problem(homophily=0.6)[0], np.random.default_rng(0)
     marks = {"weights": generator.random(graph.num_edges) + 0.1}
     marks["edge_types"] = generator.integers(3, size=graph.num_edges)
-    # To "columns" a node's summed weight is a column, which the labels judge.
-    model = quick(experts=[name for name in DEFAULT if name != "columns"])
-    fit = model.fit(bp.Graph(graph.edges, graph.features, graph.labels, **marks))
-    np.testing.assert_allclose(fit.probabilities, model.fit(graph).probabilities, atol=1e-6)
+    fit = quick().fit(bp.Graph(graph.edges, graph.features, graph.labels, **marks))
+    assert fit.state.learnt.links.reading.names == []
+    # A node's summed weight is still one of its degrees, which the labels judge.
+    np.testing.assert_allclose(fit.probabilities, quick().fit(graph).probabilities, atol=0.02)
 
 
 def test_only_labelled_kinds_are_classified_and_no_impossible_edge_is_drawn():

@@ -8,8 +8,6 @@ from bgat_pyro.inference.isolation import isolated
 _POOL = 3000
 # A label's noise variance, against a prior variance of 1 for each weight.
 _NOISE = 1.0
-# A node of a class that has no label can look certain, so every node keeps this much doubt.
-_LEAST_DOUBT = 0.02
 
 
 def most_informative(
@@ -28,7 +26,7 @@ def most_informative(
     pool = np.random.default_rng(seed).permutation(unlabelled)[: max(_POOL, count)]
     with isolated(0):
         known, open_ = (torch.tensor(points[rows]).double() for rows in (labelled, pool))
-        unsure = torch.tensor(1 - np.square(probabilities[pool]).sum(axis=1) + _LEAST_DOUBT)
+        unsure = torch.tensor(1 - np.square(probabilities[pool]).sum(axis=1) + 1e-6)
         relevance = (open_ * unsure[:, None]).T @ open_
         covariance = torch.linalg.inv(
             known.T @ known / _NOISE + torch.eye(points.shape[1], device="cpu")
