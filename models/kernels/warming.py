@@ -10,18 +10,22 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from numba import types as numba_types
+
 from bgat_pyro.models.kernels.compiling import DECLARED
 
 # Attention compiles apart for the plain GAT's eight heads. The demo needs those last.
 _HEADS = "UniTuple(i8, 1)", "UniTuple(i8, 8)"
 
 
-def _declared() -> list[tuple[Any, str]]:
+def _declared() -> list[tuple[Any, tuple[Any, ...]]]:
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         if module.name.endswith("_kernels"):
             import_module(f"{__package__}.{module.name}")
     wide = [(kernel, types.replace(*_HEADS)) for kernel, types in DECLARED if _HEADS[0] in types]
-    return [(kernel, f"({types},)") for kernel, types in DECLARED + wide]
+    # As text, a signature would be cached under another key than a call looks for.
+    names = dict(vars(numba_types))
+    return [(kernel, eval(f"({types},)", names)) for kernel, types in DECLARED + wide]
 
 
 def _can_cache() -> bool:
