@@ -17,7 +17,7 @@ from bgat_pyro.inference.samplers import (
     WholeGraphs,
 )
 from bgat_pyro.inference.settings import Averaging, Guidance, Training
-from bgat_pyro.models.experts.labels import MANY_CLASSES
+from bgat_pyro.models.budget import affordable
 from bgat_pyro.models.measurements.edge_noise import EdgeNoise
 from bgat_pyro.models.networks.own import OwnArchitecture
 from bgat_pyro.models.networks.residual import ResidualGAT
@@ -35,8 +35,7 @@ USUAL_PRIORS = ("mmsbm", "degree-corrected")
 """The experts among the priors, where none is named."""
 
 # From message passing's start, longer runs let mixed memberships drift away from the classes.
-_STARTED_STEPS, _STARTED_RATE, _STARTED_DRAWS = 20, 0.07, 8
-_STARTED_STEPS_IF_MANY = 6
+_STARTED_STEPS, _STARTED_RATE, _STARTED_DRAWS = (2, 20), 0.07, (1, 8)
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,13 +63,12 @@ def priors_of(config: Config, graph: Graph) -> list[tuple[str, Prior]]:
     return named if config.guidance else named[:1]
 
 
-def engine_of(config: Config, started: bool = False, classes: int = 2) -> Engine:
-    """Return the engine. By default SVI: a short run where message passing has `started` it."""
-    if config.inference is None and started:
-        many = classes > MANY_CLASSES
-        draws = max(config.averaging.parameters, 1 if many else _STARTED_DRAWS)
-        steps = _STARTED_STEPS_IF_MANY if many else _STARTED_STEPS
-        return SVI(steps, draws, learning_rate=_STARTED_RATE)
+def engine_of(config: Config, started: Graph | None = None) -> Engine:
+    """Return the engine. By default SVI: a short run on a graph that message passing `started`."""
+    if config.inference is None and started is not None:
+        cost = 8 * (started.num_nodes * started.num_classes + started.num_edges)
+        draws = max(config.averaging.parameters, affordable(cost, *_STARTED_DRAWS))
+        return SVI(affordable(cost, *_STARTED_STEPS), draws, learning_rate=_STARTED_RATE)
     return resolve_engine(config.inference or "svi")
 
 

@@ -1,11 +1,13 @@
 """Eq. 11, with the variance that each level of its draws contributes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from torch import Tensor
 
 from bgat_pyro.inference.isolation import child_seed, isolated
@@ -62,33 +64,48 @@ class _Moments:
         return self.squares / max(self.count - 1, 1)
 
 
-def _given_zeta(
-    model: Predictor, zeta: Zeta, sizes: Averaging, seed: int, keep: set[int]
-) -> tuple[Tensor, Tensor, Tensor, list[np.ndarray]]:
-    """Run Eq. 11's two inner sums for one ζ.
+class _OverWeights(NamedTuple):
+    """Eq. 11's innermost sum, for one ζ and one graph. Tables are (K, N)."""
+
+    mean: Tensor
+    logs: Tensor
+    variance: Tensor
+    entropy: Tensor
+    kept: list[np.ndarray]
+
+
+def _over_weights(
+    logits: Callable[[int], Tensor], count: int, seed: int, keep: np.ndarray
+) -> _OverWeights:
+    moments, kept = _Moments(), []
+    entropy = total = torch.zeros(())
+    for s in range(count):
+        with isolated(child_seed(seed, 1, s)), torch.no_grad():
+            logs = logits(s).T.contiguous().log_softmax(0)
+            moments.add(probabilities := logs.exp())
+            entropy, total = entropy - (probabilities * logs).sum(0), logs.add_(total)
+        if keep[s]:
+            kept.append(probabilities.T.cpu().numpy())
+    return _OverWeights(moments.mean, total / count, moments.variance, entropy / count, kept)
+
+
+def _on_graph(
+    model: Predictor, draws: Sequence[Zeta], a: int, seed: int, keep: np.ndarray
+) -> list[_OverWeights]:
+    """Draw the graph numbered `a` for each ζ, and sum over W. `keep` marks (ζ, W) draws to keep.
 
     A graph's random numbers do not depend on ζ, nor W's on either. So a level that changes nothing
     gives the very same probabilities, and has a variance of exactly 0.
     """
-    over_graphs, kept, passes = _Moments(), [], sizes.graphs * sizes.weights
-    within, entropy, mean_logs = (torch.zeros((), device=model.inputs.device) for _ in range(3))
-    for a in range(sizes.graphs):
-        over_weights = _Moments()
-        with isolated(child_seed(seed, 0, a)), torch.no_grad():
-            sample = model.source.draw(zeta, np.random.default_rng(child_seed(seed, 0, a)))
-            logits = model.on(sample, zeta)
-        for s in range(sizes.weights):
-            with isolated(child_seed(seed, 1, s)), torch.no_grad():
-                logs = logits(s).T.contiguous().log_softmax(0)
-                over_weights.add(probabilities := logs.exp())
-                entropy = entropy - (probabilities * logs).sum(0) / passes
-                mean_logs = mean_logs + logs / passes
-            if a * sizes.weights + s in keep:
-                kept.append(probabilities.T.cpu().numpy())
-        with isolated(0):
-            over_graphs.add(over_weights.mean)
-            within = within + over_weights.variance / sizes.graphs
-    return over_graphs.mean, mean_logs, torch.stack([over_graphs.variance, within, entropy]), kept
+    found, graph_seed = list[_OverWeights](), child_seed(seed, 0, a)
+    for zetas in model.source.sharing_graphs(draws):
+        with isolated(graph_seed), torch.no_grad():
+            each = model.on(model.source.draw(zetas[0], np.random.default_rng(graph_seed)), zetas)
+        for _ in zetas:
+            with isolated(graph_seed), torch.no_grad():
+                logits = next(each)
+            found.append(_over_weights(logits, keep.shape[1], seed, keep[len(found)]))
+    return found
 
 
 def equation_11(
@@ -96,30 +113,42 @@ def equation_11(
 ) -> tuple[Marginals, np.ndarray]:
     """Average p(Z | W_s, G_a, X) over the V `draws` of ζ, N_G graphs and S draws of W.
 
-    Also return the (N, K) mean logits. Each ζ is one joblib task. If ζ is `certain`, its one draw
-    shows its whole variance, which is 0.
+    Also return the (N, K) mean logits. Each graph is one joblib task. If ζ is `certain`, its one
+    draw shows its whole variance, which is 0.
     """
-    each, shape = sizes.graphs * sizes.weights, (model.source.sample.size, model.classes)
-    kept_count = min(len(draws) * each, KEPT_BYTES // (4 * shape[0] * shape[1]))
-    keep = np.arange(kept_count) * len(draws) * each // max(kept_count, 1)
-    tasks = (
-        delayed(_given_zeta)(model, zeta, sizes, seed, set(keep - v * each))
-        for v, zeta in enumerate(draws)
+    shape = model.source.sample.size, model.classes
+    keep = np.zeros((sizes.graphs, len(draws), sizes.weights), bool)
+    kept_count = min(keep.size, KEPT_BYTES // (4 * shape[0] * shape[1]))
+    keep.flat[np.arange(kept_count) * keep.size // max(kept_count, 1)] = True
+    # Only as many graphs' results are held at once as there are workers.
+    batches = np.array_split(range(sizes.graphs), -(-sizes.graphs // effective_n_jobs(None)))
+    results = (
+        Parallel(max_nbytes=None)(delayed(_on_graph)(model, draws, a, seed, keep[a]) for a in batch)
+        for batch in batches
     )
-    means, logs, spreads, kept = zip(*Parallel(max_nbytes=None)(tasks), strict=True)
+    over_graphs, kept = [_Moments() for _ in draws], []
+    logits = among_weights = entropy = np.zeros(1, np.float32)
+    for found in chain.from_iterable(results):
+        for moments, each in zip(over_graphs, found, strict=True):
+            with isolated(0):
+                moments.add(each.mean)
+            logits, among_weights, entropy = (
+                total + part.cpu().numpy() / keep[..., 0].size
+                for total, part in zip((logits, among_weights, entropy), each[1:4], strict=True)
+            )
+            kept += each.kept
     with isolated(0):
         overall = _Moments()
-        for mean in means:
-            overall.add(mean)
-        among_graphs, among_weights, entropy = torch.stack(spreads).mean(0).cpu().numpy()
-        levels = np.stack([overall.variance.cpu().numpy(), among_graphs, among_weights])
-        logits = torch.stack(logs).mean(0).T.cpu().numpy()
+        for moments in over_graphs:
+            overall.add(moments.mean)
+        among_graphs = torch.stack([moments.variance for moments in over_graphs]).mean(0)
+        levels = np.stack([overall.variance.cpu(), among_graphs.cpu(), among_weights])
     probabilities = overall.mean.T.cpu().numpy().astype(np.float64, order="C")
     probabilities /= probabilities.sum(axis=1, keepdims=True)
     counts = np.array([np.inf if certain else len(draws), sizes.graphs, sizes.weights])
     variances, error = _split(levels, counts, probabilities, centred=model.stack is not None)
-    single = np.array([draw for some in kept for draw in some], np.float32).reshape(-1, *shape)
-    return Marginals(probabilities, variances, entropy, error, single), logits
+    single = np.array(kept, np.float32).reshape(-1, *shape)
+    return Marginals(probabilities, variances, entropy, error, single), logits.T
 
 
 def _split(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch import Tensor
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.draws import count, params_at, spread
-from bgat_pyro.inference.samplers import FittedSampler
+from bgat_pyro.inference.samplers import FittedSampler, Reconstructed
 from bgat_pyro.inference.stacking.stack import Stack
 from bgat_pyro.models.inputs.edge_weighting import EdgeWeighting
 from bgat_pyro.models.inputs.graph_sample import GraphSample
@@ -52,6 +53,10 @@ class SampleSource:
     weighting: EdgeWeighting
     move: Callable[[np.ndarray], np.ndarray] | None = None
 
+    def sharing_graphs(self, zetas: Sequence[Zeta]) -> list[Sequence[Zeta]]:
+        """Group `zetas` that draw the same graphs. A reconstruction has its own ζ, so all do."""
+        return [zetas] if isinstance(self.sampler, Reconstructed) else [[each] for each in zetas]
+
     def draw(self, zeta: Zeta, generator: np.random.Generator) -> GraphSample:
         """Return one graph from p(G | ζ)."""
         edges = self.sampler(next(iter(zeta.values())), self.graph, generator)
@@ -88,21 +93,20 @@ class Predictor:
             sample.adjacency, sample.edges, self.architecture.context(sample)
         )
 
-    def on(self, sample: GraphSample, zeta: Zeta) -> Callable[[int], Tensor]:
-        """Return a function from the number of a draw of W to the (N, K) logits on `sample`."""
-        stacked = self._stacked(sample, zeta)
-        drawn = stacked[:, 1:] if stacked.shape[1] > 1 else stacked
-        if self.network.is_silent and self.distilled is None:
-            return lambda draw: drawn[:, draw % drawn.shape[1]]
-        inputs = self._reading(self.inputs_of(sample), zeta)
+    def on(self, sample: GraphSample, zetas: Sequence[Zeta]) -> Iterator[Callable[[int], Tensor]]:
+        """For each ζ, yield a function from the number of a draw of W to the (N, K) logits."""
+        silent = self.network.is_silent and self.distilled is None
+        inputs = None if silent else self.inputs_of(sample)
         self.network.draw_weights(True)
-        return lambda draw: self.network.beside(drawn[:, draw % drawn.shape[1]], inputs)
+        for zeta, stacked in zip(zetas, self._stacked(sample, zetas), strict=True):
+            drawn = stacked[:, 1:] if stacked.shape[1] > 1 else stacked
+            yield partial(self._logits, drawn, inputs and self._reading(inputs, zeta))
 
     def at_mean(self, zeta: Zeta) -> Tensor:
         """Return the (N, K) logits on the observed graph, at the mean of W."""
         self.network.draw_weights(False)
-        stacked = self._stacked(self.source.sample, zeta)[:, 0]
-        return self.network.beside(stacked, self._reading(copy.copy(self.inputs), zeta))
+        [stacked] = self._stacked(self.source.sample, [zeta])
+        return self.network.beside(stacked[:, 0], self._reading(copy.copy(self.inputs), zeta))
 
     def tables(self, zeta: Zeta) -> list[Tensor]:
         """Return what a `Distilled` layer reads."""
@@ -114,11 +118,17 @@ class Predictor:
             inputs.values = self.distilled.values(self.tables(zeta)).to(inputs.device)
         return inputs
 
-    def _stacked(self, sample: GraphSample, zeta: Zeta) -> Tensor:
-        """Return the stack's (N, 1 + S, K) logits, or (N, 1, K) zeros if there is none."""
+    def _logits(self, drawn: Tensor, inputs: NetworkInput | None, draw: int) -> Tensor:
+        stacked = drawn[:, draw % drawn.shape[1]]
+        return stacked if inputs is None else self.network.beside(stacked, inputs)
+
+    def _stacked(self, sample: GraphSample, zetas: Sequence[Zeta]) -> Iterator[Tensor]:
+        """Yield the stack's (N, 1 + S, K) logits, or (N, 1, K) zeros if there is none."""
         if self.stack is None or not self.offset:
-            return torch.zeros(sample.size, 1, self.classes, device=self.inputs.device)
-        logits = self.stack.logits(sample, zeta).mul_(self.offset)
-        # The draws keep their whole spread: dropout does not carry what few labels leave open.
-        logits -= (1 - self.stack_weight / self.offset) * logits[:, :1]
-        return logits.to(self.inputs.device)
+            yield from torch.zeros(len(zetas), sample.size, 1, self.classes).to(self.inputs.device)
+            return
+        for logits in self.stack.logits(sample, zetas):
+            logits *= self.offset
+            # The draws keep their whole spread: dropout does not carry what few labels leave open.
+            logits -= (1 - self.stack_weight / self.offset) * logits[:, :1]
+            yield logits.to(self.inputs.device)

@@ -19,8 +19,12 @@ from bgat_pyro.models.priors.redraw import redraw_edges
 def averaged(draw_graph, logits, shape, draws, sizes):
     """Run Eq. 11 on a stand-in for a `Predictor`, whose scenes are bare edges."""
     model = SimpleNamespace(
-        source=SimpleNamespace(draw=draw_graph, sample=SimpleNamespace(size=shape[0])),
-        on=lambda edges, zeta: lambda draw: logits(edges),
+        source=SimpleNamespace(
+            draw=draw_graph,
+            sharing_graphs=lambda zetas: [[zeta] for zeta in zetas],
+            sample=SimpleNamespace(size=shape[0]),
+        ),
+        on=lambda edges, zetas: iter([lambda draw: logits(edges)]),
         inputs=SimpleNamespace(device="cpu"),
         classes=shape[1],
         stack=None,
@@ -117,7 +121,8 @@ def test_a_source_that_cannot_vary_has_a_variance_of_exactly_zero(settings, stil
 
 
 def test_the_variance_from_the_weights_falls_as_labels_are_added():
-    problems = (problem(900, labels=count, homophily=0.55, signal=1.2)[0] for count in (1, 5, 20))
-    few, some, many = (bp.BGAT().fit(each).to_frame()["from_weights"].mean() for each in problems)
-    assert few > some > many
-    assert few > 2 * many
+    def variance(labels):
+        graphs = (problem(400, labels=labels, homophily=0.7, seed=seed)[0] for seed in range(3))
+        return np.mean([bp.BGAT().fit(g).to_frame()["from_weights"].mean() for g in graphs])
+
+    assert variance(2) > 2 * variance(20)

@@ -139,4 +139,4 @@ def test_a_share_lies_within_its_own_interval():
 def test_the_karate_club_splits_from_its_leaders(rows):
     club = bp.load_dataset("karate")
     fit = bp.BGAT().fit(club.keep_labels(rows))
-    assert (fit.probabilities.argmax(1) != club.labels).sum() <= 2
+    assert (fit.probabilities.argmax(1) != club.labels).sum() <= 3

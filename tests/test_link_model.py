@@ -76,7 +76,10 @@ def test_no_term_of_a_pair_has_seen_that_pair(directed):
 def test_the_blocks_find_communities():
     graph = bp.Graph(nx.planted_partition_graph(4, 40, 0.3, 0.01, seed=0))
     pairs = np.vstack(list(all_pairs(graph)))
-    lifts, inside = terms_of(graph).blocks.log_lifts(pairs)[0], np.ptp(pairs // 40, axis=1) == 0
+    lifts, inside = (
+        terms_of(graph).evidence.blocks.log_lifts(pairs)[0],
+        np.ptp(pairs // 40, axis=1) == 0,
+    )
     assert lifts[inside].mean() > 0.5 > -1 > lifts[~inside].mean()
 
 

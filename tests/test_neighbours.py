@@ -6,8 +6,6 @@ import torch
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.kernels.neighbours import EXACT_UP_TO, nearest_pairs
 
-NONE = np.empty((0, 2), int)
-
 
 def surface(size, width=60):
     """Distinct unit vectors near a 16-dimensional surface."""
@@ -21,16 +19,14 @@ def brute_force(points, rows, count):
     return {(min(i, j), max(i, j)) for i, row in enumerate(nearest.tolist()) for j in row}
 
 
-def found(points, count, known=NONE):
+def found(points, count):
     with isolated(0):
-        return set(map(tuple, nearest_pairs(points, count, known).tolist()))
+        return set(map(tuple, np.sort(nearest_pairs(points, count)).tolist()))
 
 
-def test_a_small_graph_gets_its_exact_neighbours_less_the_known_edges():
+def test_a_small_graph_gets_its_exact_neighbours():
     points = surface(2500)
-    truth = brute_force(points, 2500, 5)
-    known = sorted(truth)[::7]
-    assert found(points, 5, np.array(known)[:, ::-1]) == truth - set(known)
+    assert found(points, 5) == brute_force(points, 2500, 5)
 
 
 def test_a_large_graph_gets_near_neighbours_for_every_node():

@@ -55,7 +55,7 @@ def test_message_passing_stands_in_for_no_other_settings_or_model():
 
 def test_svi_by_name_is_the_whole_run_and_the_default_is_finished_on_demand():
     club = bp.load_dataset("karate").keep_labels([0, 1, 32, 33])
-    assert engine_of(bp.BGAT(inference="svi"), started=True) == bp.SVI()
+    assert engine_of(bp.BGAT(inference="svi"), bp.Graph([[0, 1]])) == bp.SVI()
     fit = quick().fit(club)
     assert fit.state.priors[0].engine != bp.SVI() == fit.posterior.engine
     found = fit.posterior.diagnose().names

@@ -22,7 +22,7 @@ from bgat_pyro.models.measurements.edge_noise import EdgeNoise
 from bgat_pyro.models.priors.abilities import bound, states_same_model
 from bgat_pyro.models.priors.function import FunctionPrior
 from bgat_pyro.models.priors.link_model import LinkModel, sociality
-from bgat_pyro.models.priors.link_terms import Likeness
+from bgat_pyro.models.priors.link_terms import Likeness, LinkTerms
 from bgat_pyro.models.priors.pairs import as_modelled
 from bgat_pyro.models.priors.sites import run_model
 from bgat_pyro.models.protocols import Draws, Engine, has_likelihood
@@ -87,11 +87,11 @@ def _links_from_list(
     start, engine = noise.start({}, graph), engine or Laplace()
     if noise.missing_rate is None:  # The terms' weights could make up for any.
         noise = replace(noise, missing_rate=float(start.pop("missing_rate")))
-    noise, weights = noise.bound(graph), np.ones(graph.num_edges, np.float32)
+    noise = noise.bound(graph)
+    with isolated(child_seed(seed, 1)):
+        terms = LinkTerms.learn(graph, np.ones(graph.num_edges, np.float32), likeness)
     for is_last in (False, True):
-        link, draws, (floor, clear) = learn_links(
-            graph, weights, likeness, noise, start, engine, seed
-        )
+        link, draws, (floor, clear) = learn_links(terms, noise, start, engine, seed)
         if "false_rate" in draws.samples:
             # The link model can take a floor of false edges for its own. Any share of that floor
             # may be false, so the rate is at least the middle of its range.
@@ -102,6 +102,8 @@ def _links_from_list(
         if is_last or noise.shares(found)[1] < NOISY:
             break
         weights = _edge_chances(graph, link, noise, draws, seed)
+        with isolated(child_seed(seed, 1)):
+            terms = terms.reweighted(weights)
         start = {name: found.get(name, value) for name, value in start.items()}
     return link, engine, draws
 
@@ -113,14 +115,13 @@ def _links_from_reports(
     plain, measurement = FunctionPrior(sociality), bound(measurement, graph)
     first = infer(plain, graph, SVI(FIRST_STEPS, DRAWS), seed, measurement=measurement)
     weights = _edge_chances(graph, plain, measurement, first, seed)
-    with isolated(0):
+    with isolated(child_seed(seed, 1)):
+        terms = LinkTerms.learn(graph, weights, likeness)
         sites = {name: first.samples[name] for name in run_model(measurement, graph)}
     rates = {name: torch.tensor(array.mean((0, 1))) for name, array in sites.items()}
     is_large = graph.num_edges > MOST_EDGES
     engine = engine or (Laplace() if is_large else SVI(JOINT_STEPS, restarts=1, learning_rate=0.08))
-    link, draws, _ = learn_links(
-        graph, weights, likeness, measurement, rates, engine, seed, trusted=True
-    )
+    link, draws, _ = learn_links(terms, measurement, rates, engine, seed, trusted=True)
     if is_large:
         size = shape(draws)
         sites = {name: np.resize(each, (*size, *each.shape[2:])) for name, each in sites.items()}

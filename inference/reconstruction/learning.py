@@ -14,12 +14,11 @@ from bgat_pyro.inference.engines.draws import infer, params_at
 from bgat_pyro.inference.isolation import child_seed, isolated
 from bgat_pyro.inference.reconstruction.laplace import Laplace
 from bgat_pyro.inference.reconstruction.training_pairs import TrainingPairs
-from bgat_pyro.models.priors.link_blocks import HeldOutBlocks
 from bgat_pyro.models.priors.link_model import LinkModel
-from bgat_pyro.models.priors.link_paths import Neighbourhoods
-from bgat_pyro.models.priors.link_terms import Evidence, Likeness, LinkTerms
+from bgat_pyro.models.priors.link_terms import LinkTerms
 from bgat_pyro.models.protocols import Draws, Engine, Params
 
+LEAST_LOG = -80.0
 CLIMB = 50
 """Steps of L-BFGS. Longer runs found no more hidden edges."""
 
@@ -48,9 +47,9 @@ class OnSample:
         """Return Σ weight · log(p·L₁ + (1 − p)·L₀)."""
         odds = prior.log_odds(params, self.inputs)
         no_tie, tie = self._fixed or self.log_likelihoods(params, self.source, self.target)
-        # Unlike that of logaddexp, this sum's second derivative is finite at any odds.
-        either = torch.stack([no_tie.expand_as(odds), tie + odds]).logsumexp(0)
-        return self.weights @ (either - softplus(odds))
+        # Unlike logaddexp, softplus keeps the tiny terms of a sparse graph's many absent pairs.
+        no_tie = no_tie.clamp(min=LEAST_LOG)
+        return self.weights @ (no_tie + softplus(odds + tie - no_tie) - softplus(odds))
 
     @cached_property
     def _fixed(self) -> Any:
@@ -58,9 +57,7 @@ class OnSample:
 
 
 def learn_links(
-    graph: Graph,
-    weights: np.ndarray,
-    likeness: Likeness | None,
+    terms: LinkTerms,
     measurement: Any,
     rates: Params,
     engine: Engine,
@@ -74,12 +71,10 @@ def learn_links(
     stay fixed while the units are found, and throughout if only some edges are trained on.
     The last result is `TrainingPairs.floor`.
     """
-    with isolated(child_seed(seed, 1)):
-        around = Neighbourhoods(graph, weights)
-        evidence = Evidence(weights, HeldOutBlocks.learn(around.arcs), likeness)
-        terms = LinkTerms(graph, evidence, around)
+    graph = terms.graph
+    with isolated(child_seed(seed, 2)):
         rows = TrainingPairs.draw(terms, np.random.default_rng(child_seed(seed, 0)), trusted)
-        link = LinkModel(evidence, *rows.whitening()).measuring(terms)
+        link = LinkModel(terms.evidence, *rows.whitening()).measuring(terms)
         start = link.near((rows.edges + 0.5) / (rows.weights.sum() + 1))
         source, target = torch.as_tensor(rows.pairs.T.copy())
         inputs, counts = link.whitened(rows.table), torch.tensor(rows.weights, dtype=torch.float32)

@@ -12,6 +12,8 @@ from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.draws import count, params_at
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.reconstruction.proposals import Proposal, propose
+from bgat_pyro.models.kernels.threads import in_threads
+from bgat_pyro.models.measurements.edge_noise import MISSING_SHAPES
 from bgat_pyro.models.priors.abilities import bound
 from bgat_pyro.models.priors.link_model import LinkModel
 from bgat_pyro.models.priors.link_paths import Neighbourhoods
@@ -25,7 +27,10 @@ FEW = 16
 """Enough draws to rank pairs by."""
 
 POOL_PER_EDGE, POOL_RANGE = 8, (2**15, 2**18)
-"""A pool has this many pairs for each edge, within this range, and at least two for each."""
+"""A pool has this many pairs for each edge, within this range."""
+POOL_PER_MISSING = 2
+"""It also has at least this many for each tie that the list may lack."""
+ROWS = 2**15
 
 
 class Pool(NamedTuple):
@@ -44,7 +49,9 @@ class PairOdds:
         self.prior = bound(prior, seen := as_modelled(prior, graph))
         self.measurement = bound(measurement, graph if graph.reports is None else seen)
         size = np.clip(POOL_PER_EDGE * graph.num_edges, *POOL_RANGE)
-        self.pool_size = int(min(max(size, 2 * graph.num_edges), count_pairs(graph)))
+        rate = getattr(measurement, "missing_rate", 0.5) or MISSING_SHAPES[0] / sum(MISSING_SHAPES)
+        size = max(size, POOL_PER_MISSING * graph.num_edges * min(rate / (1 - rate), 1))
+        self.pool_size = int(min(size, count_pairs(graph)))
         # In any order, so that the first few span the chains.
         self.chosen = np.random.default_rng(0).permutation(count(draws))[:MOST_DRAWS].tolist()
         rows = min(len(self.chosen), max(CELLS // max(self.pool_size, 1), LEAST_DRAWS))
@@ -56,25 +63,18 @@ class PairOdds:
         """Return the table, or its first `rows`, for `pairs` whose `paths` may be known."""
         draws = self.params[:rows]
         with isolated(0), torch.no_grad():
-            table = torch.empty(len(draws), len(pairs))
+            table = self._prior(draws, pairs, paths)
             for first in range(0, len(pairs), CHUNK):
-                part = slice(first, first + CHUNK)
-                ends = torch.as_tensor(pairs[part].T.copy()).unbind()
-                table[:, part] = self._prior(
-                    draws, pairs[part], None if paths is None else paths[part]
-                )
+                ends = torch.as_tensor(pairs[first : first + CHUNK].T.copy()).unbind()
                 for row, params in zip(table, draws, strict=True):
                     no_tie, tie = self.measurement.log_likelihoods(params, *ends)
-                    row[part] += tie - no_tie
+                    row[first : first + CHUNK] += tie - no_tie
         return table
 
     def before(self, pairs: np.ndarray) -> np.ndarray:
         """Return the prior's mean log odds, which do not count a pair's own measurement."""
         with isolated(0), torch.no_grad():
-            parts = np.array_split(pairs, 1 + len(pairs) // CHUNK)
-            return np.hstack(
-                [self._prior(self.params[:FEW], p, None).mean(0).numpy() for p in parts]
-            )
+            return self._prior(self.params[:FEW], pairs, None).mean(0).numpy()
 
     def contributions(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
         """Return `before`, split into the link model's terms if that is the prior."""
@@ -85,12 +85,21 @@ class PairOdds:
             return self.prior.contributions({"weights": weights}, pairs)
 
     def _prior(self, draws: list[Params], pairs: np.ndarray, paths: np.ndarray | None) -> Tensor:
-        if isinstance(self.prior, LinkModel):
-            weights = torch.stack([params["weights"] for params in draws])
-            return self.prior.log_odds({"weights": weights}, self.prior.inputs(pairs, paths))
-        ends = torch.as_tensor(pairs.T.copy())
-        chances = torch.stack([self.prior.edge_probabilities(params, *ends) for params in draws])
-        return chances.clamp(TINY, 1 - 1e-7).logit()
+        table, prior = torch.empty(len(draws), len(pairs)), self.prior
+        if isinstance(prior, LinkModel):
+            weights = {"weights": torch.stack([params["weights"] for params in draws])}
+            counts = self.around.paths(pairs) if paths is None else paths
+
+            def fill(part: slice) -> None:
+                table[:, part] = prior.log_odds(weights, prior.inputs(pairs[part], counts[part]))
+
+            in_threads(fill, [slice(at, at + ROWS) for at in range(0, len(pairs), ROWS)])
+            return table
+        for first in range(0, len(pairs), CHUNK):
+            ends = torch.as_tensor(pairs[first : first + CHUNK].T.copy())
+            for row, params in zip(table, draws, strict=True):
+                row[first : first + CHUNK] = prior.edge_probabilities(params, *ends)
+        return table.clamp_(TINY, 1 - 1e-7).logit_()
 
     @cached_property
     def edges(self) -> Tensor:

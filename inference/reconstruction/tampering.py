@@ -33,7 +33,7 @@ def tampering(ties: Ties, labelled: np.ndarray) -> float:
 def _weak_edges_at(ties: Ties, labelled: np.ndarray) -> float:
     """Return by how many standard errors these nodes have more weak edges than others do."""
     edges, size = ties.graph.edges, ties.graph.num_nodes
-    links = ties.odds.around.either.sign().sorted_indices()
+    links = ties.odds.around.either.sign()
     degrees = np.sort(np.diff(links.indptr)[edges])
     strata = np.ceil(STRATA * pd.DataFrame(degrees).rank(pct=True).to_numpy()) @ [STRATA + 1, 1]
     shared = pd.Series(row_dots(links, edges) / degrees.prod(1))

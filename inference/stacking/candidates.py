@@ -24,7 +24,7 @@ def prior_fitters(config: Config, graph: Graph, sample: GraphSample) -> list[Pri
             found.append(PriorFitter(name, prior, engine_of(config), graph, config.device))
         elif has_blocks(prior):
             short = config.inference is None and passes_messages(prior)
-            engine = engine_of(config, started=short, classes=graph.num_classes)
+            engine = engine_of(config, graph if short else None)
             parts = with_full_blocks(prior), engine, graph, config.device, short
             found += [
                 BlockExpert(full, *parts, attributed=attributed)

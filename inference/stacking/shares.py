@@ -21,10 +21,14 @@ from torch.nn.functional import pad
 from bgat_pyro.models.experts.labels import Labels
 from bgat_pyro.models.observations.labels import WRONG_LABELS
 
-# The priors of log τ and of each intercept are Student's t, of this width and these degrees.
-_WIDTH, _FREEDOM, _SHARPNESS_RANGE = 0.4, 3.0, (-3.0, 2.0)
-# More classes give chance more ways to mimic uneven shares, so theirs narrow, up to a point.
-_NARROWEST = 3
+# The priors are Student's t, of these degrees. Their widths are for log τ, and for an intercept of
+# the nodes that were asked about.
+_FREEDOM, _SHARPNESS_WIDTH, _ASKED_WIDTH, _SHARPNESS_RANGE = 10.0, 0.25, 1.5, (-3.0, 2.0)
+# The width for a class's intercept, by the number of classes. One of two is often rare, while more
+# classes give chance more ways to mimic uneven shares.
+_CLASSES, _WIDTHS = (2, 3, 4), (1.0, 0.4, 0.28)
+# With fewer labels per class than this, the mode would follow noise, so the width narrows.
+_ENOUGH = 12
 # The prior log odds that labels are a random sample, if their counts look chosen and if not.
 _IF_CHOSEN, _IF_UNEVEN = -12.0, 4.0
 # Counts look chosen if this share of the classes have the same one.
@@ -57,8 +61,11 @@ def infer_shares(
     known, classes, asked = held_out[rows].double(), labels.classes[rows], labels.asked[rows]
     sizes = labels.indicators[~labels.asked].sum(0).double()
     frequencies = ((sizes + 1) / (sizes + 1).mean()).log()
-    narrower = _WIDTH / min(labels.count - 1, _NARROWEST) ** 0.5
-    widths = torch.tensor([_WIDTH] + [narrower] * 2 * labels.count)
+    width = float(np.interp(labels.count, _CLASSES, _WIDTHS))
+    width *= min(len(labels.rows) / labels.count / _ENOUGH, 1) ** 0.5
+    widths = torch.tensor(
+        [_SHARPNESS_WIDTH, *[width] * labels.count, *[_ASKED_WIDTH] * labels.count]
+    )
 
     def log_posterior(free: Tensor, centre: Tensor, by_class: bool) -> Tensor:
         sharpness, (moved, of_asked) = free[0].exp(), free[1:].view(2, -1)

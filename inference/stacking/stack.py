@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from bgat_pyro.models.experts.cross_fitting import Scorer
 from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.kernels.fused import room
 from bgat_pyro.models.protocols import Params
 
 # Scores that happen to be faint on the given labels and the observed graph get a large weight. On
@@ -54,12 +55,20 @@ class Stack:
     experts: list[FittedExpert]
     intercepts: Tensor
 
-    def logits(self, sample: GraphSample, zeta: Mapping[str, Params]) -> Tensor:
-        """Return (N, 1 + S, K). `zeta` holds a draw for each member that is a prior, by name."""
-        total = self.intercepts.expand(sample.size, -1, -1).clone()
+    def logits(
+        self, sample: GraphSample, zetas: Sequence[Mapping[str, Params]]
+    ) -> Iterator[Tensor]:
+        """Yield (N, 1 + S, K) for each of `zetas`, which hold a draw of each prior by its name."""
+        shared = room(sample.size, *self.intercepts.shape).copy_(self.intercepts)
         for expert in self.experts:
-            expert.add_terms(sample, zeta.get(expert.name, {}), total)
-        return total
+            if expert.name not in zetas[0]:
+                expert.add_terms(sample, {}, shared)
+        for turn, zeta in enumerate(zetas, 1):
+            total = shared if turn == len(zetas) else shared.clone()
+            for expert in self.experts:
+                if expert.name in zeta:
+                    expert.add_terms(sample, zeta[expert.name], total)
+            yield total
 
 
 def spread_of(scores: Tensor) -> Tensor:

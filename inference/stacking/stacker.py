@@ -29,6 +29,9 @@ _UNREPRODUCED = 0.5
 # With no label to check against, linked nodes are presumed alike. An expert's log weight gains
 # this much if they always are in its scores, and loses as much if they never are.
 _PRESUMED_ALIKE = 2.0
+# The experts' prior weights help with up to this many labels per class. Past that they would keep
+# experts from being blended, so they fade.
+_PRIOR_FADES = 2
 # A draw's log shares vary by this, over the root of each class's labels.
 _SHARE_NOISE = 0.5
 # The folds overlap and the experts are many, so in weighing them a label counts for this much.
@@ -150,8 +153,9 @@ def weigh(
     # The last expert abstains: it wins where nothing beats chance, and so flattens the answer.
     scores = [cross_fit.held_out * unit for cross_fit, unit in zip(cross_fits, units, strict=True)]
     held_out = torch.stack([*scores, torch.zeros(len(labels.rows), labels.count)], dim=2)
+    firmness = min(_PRIOR_FADES * labels.count / len(labels.rows), 1) ** 0.5
     log_prior_weights = [
-        candidate.log_prior + _by_lone_labels(each, sample, labels) if unit else _SILENT
+        firmness * candidate.log_prior + _by_lone_labels(each, sample, labels) if unit else _SILENT
         for candidate, each, unit in zip(candidates, cross_fits, units, strict=True)
     ]
     log_prior_weights.append(min(log_prior(ABSTENTION_LOG_PRIOR, sample), max(log_prior_weights)))

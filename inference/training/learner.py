@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from bgat_pyro.inference.adam import Descent
 from bgat_pyro.inference.settings import Training
-from bgat_pyro.inference.training.batches import BATCH_NODES, neighbourhoods
+from bgat_pyro.inference.training.batches import BATCH_NODES, is_batched, neighbourhoods, reachable
 from bgat_pyro.models.networks.network import Network, NetworkInput
 
 # The share of the labels that decide when to stop, the steps between looks at them, and the looks
@@ -60,13 +60,14 @@ class Learner:
             network.parameters(), training.learning_rate, training.weight_decay
         )
         self.best: dict[str, Any] = {"loss": np.inf, "step": 0, "weights": {}}
+        self._watching: tuple[Tensor, NetworkInput] | None = None
 
     def step(self, inputs: NetworkInput, generator: np.random.Generator) -> None:
         """Take one step on this graph."""
         shown, targets = self._split(generator)
         rows: Any = slice(None)
-        if len(inputs.labels) > BATCH_NODES:
-            batch, roots = neighbourhoods(inputs.graph, self.labelled, generator)
+        if is_batched(len(inputs.labels), len(self.labelled), depth := self.network.depth):
+            batch, roots = neighbourhoods(inputs.graph, self.labelled, depth, generator)
             inputs, shown, rows = inputs.restricted(batch), shown[batch], batch[:roots]
             offsets, targets = self.guide.offsets[batch], targets[rows]
         else:
@@ -89,10 +90,17 @@ class Learner:
         """Score the watched labels now and then, and say whether they have stopped improving."""
         if not len(self.watched) or (step % _LOOK_EVERY and not last):
             return False
+        if self._watching is None:
+            size, generator = len(observed.labels), np.random.default_rng(0)
+            rows = reachable(observed.graph, self.watched, size, generator, self.network.depth)
+            self._watching = (
+                self.guide.offsets[rows],
+                observed.showing(self.labels).restricted(rows),
+            )
         with torch.no_grad():
             self.network.draw_weights(False)
-            logits = self.network.beside(self.guide.offsets, observed.showing(self.labels))
-            loss = cross_entropy(logits[self.watched], self.given[self.watched]).item()
+            logits = self.network.beside(*self._watching)[: len(self.watched)]
+            loss = cross_entropy(logits, self.given[self.watched]).item()
         if not step and len(observed.labels) > BATCH_NODES:
             loss -= _WORTHWHILE
         if loss < self.best["loss"]:

@@ -12,7 +12,8 @@ from bgat_pyro.models.experts.labels import MANY_CLASSES
 from bgat_pyro.models.experts.views import SMOOTH
 from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.kernels.belief_kernels import sweep_beliefs
-from bgat_pyro.models.kernels.products import aggregate
+from bgat_pyro.models.kernels.by_rows import ROWS, by_rows
+from bgat_pyro.models.kernels.products import aggregate, pad_lanes
 
 # Rounds of EM, and sweeps in each.
 _ROUNDS, _SWEEPS = 6, 3
@@ -64,10 +65,18 @@ def edge_scores(
 
     `beliefs` is (N, sets, blocks), `rates` (R, sets, own block, other's block), and `sizes` (N, R).
     """
-    expected = torch.einsum("nsl,rskl->nrsk", beliefs, rates)
-    field = torch.einsum("nr,nrsk->rsk", sizes / sizes.sum(0).clamp_min(1e-9), expected)
-    heard = aggregate(sample.adjacency, relations, expected.clamp_min_(1e-12).log_().flatten(2))
-    return (heard.sum(1) - sizes @ field.flatten(1)).unflatten(1, beliefs.shape[1:])
+    volumes = (sizes / sizes.sum(0).clamp_min(1e-9)).T @ beliefs.flatten(1)
+    field = torch.einsum("rsl,rskl->rsk", volumes.unflatten(1, beliefs.shape[1:]), rates).flatten(1)
+
+    def told(rows: Tensor) -> Tensor:
+        expected = torch.einsum("nsl,rskl->nrsk", rows, rates)
+        return pad_lanes(expected.clamp_min_(1e-12).log_().flatten(2))
+
+    def summed(heard: Tensor, size: Tensor) -> Tensor:
+        return heard.sum(1)[:, : field.shape[1]].addmm(size, field, alpha=-1)
+
+    heard = aggregate(sample.adjacency, relations, by_rows(told, beliefs))
+    return by_rows(summed, heard, sizes).unflatten(1, beliefs.shape[1:])
 
 
 def node_sizes(sample: GraphSample, relations: Tensor, corrected: bool) -> Tensor:
@@ -92,6 +101,7 @@ def _mean_field(
     rounds, sweeps = _ROUNDS if sample.smoothness < SMOOTH else _ROUNDS // 2, _SWEEPS
     if start.shape[2] > MANY_CLASSES:
         rounds = sweeps = 1
+    some = slice(None, None, 1 + sample.size // ROWS)
     for turn in range(rounds):
         near = sample.sums(relations, beliefs.flatten(1)).unflatten(2, beliefs.shape[1:])
         pairs = torch.einsum("nsk,nrsl->rskl", beliefs, near)
@@ -100,12 +110,17 @@ def _mean_field(
             scores = edge_scores(sample, relations, beliefs, rates, sizes)
             if (turn + 1, sweep + 1) == (rounds, sweeps):
                 break
-            # Softmax is several times faster along the long axis of the transpose.
-            latest = (logs + scores).permute(2, 0, 1).contiguous().softmax(0).permute(1, 2, 0)
-            if sample.is_large and (latest - beliefs).abs_().sum(2).mean() / 2 < _SETTLED:
+            before, beliefs = beliefs[some], by_rows(_damped, beliefs, logs, scores)
+            moved = (beliefs[some] - before).abs_().sum(2).mean() / 2 / (1 - _DAMPING)
+            if sample.is_large and moved < _SETTLED:
                 return scores
-            beliefs = beliefs.lerp(latest, 1 - _DAMPING)
     return scores
+
+
+def _damped(beliefs: Tensor, logs: Tensor, scores: Tensor) -> Tensor:
+    # Softmax is several times faster along the long axis of the transpose.
+    latest = (logs + scores).permute(2, 0, 1).contiguous().softmax(0).permute(1, 2, 0)
+    return beliefs.lerp(latest, 1 - _DAMPING)
 
 
 def _cavity(

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from bgat_pyro.models.budget import affordable
 from bgat_pyro.models.experts.belief_propagation import edge_scores, node_sizes, propagate
 from bgat_pyro.models.experts.labels import Labels, LabelSet
 from bgat_pyro.models.experts.linear import applied, standardised
 from bgat_pyro.models.experts.plain import TABLES, Linear
 from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.kernels.by_rows import by_rows
 from bgat_pyro.models.observations.edge_attributes import attribute_matrices
 from bgat_pyro.models.observations.labels import ObservedLabels
 from bgat_pyro.models.protocols import Params
@@ -56,22 +59,29 @@ def guess_blocks(
     sample: GraphSample, labels: Labels, naming: Tensor, corrected: bool
 ) -> tuple[Tensor, Tensor]:
     """Return class scores and memberships by message passing, (N, ``labels.sets``, ...)."""
-    communities, sets = len(naming), labels.sets
-    evidence = torch.ones(sample.size, len(sets), communities)
-    for index, each in enumerate(sets):
-        evidence[each.rows, index] = naming.T[each.classes] + _OTHER_BLOCKS
-    guess = _first_guess(sample, sets, corrected) @ naming.T
-    if communities > labels.count:
-        # Communities that share a class would otherwise stay identical.
-        guess += (
-            standardised(sample.position @ torch.randn(sample.position.shape[1], communities))[
-                :, None
-            ]
-            / 2
-        )
-    start = (_START_SHARPNESS * guess + evidence.log()).softmax(2)
-    found = propagate(sample, _relations(sample), evidence, start, corrected)
-    return class_scores(found, naming), (found + evidence.log()).softmax(2)
+    communities, sets, relations = len(naming), labels.sets, _relations(sample)
+    jitter = torch.zeros(())
+    if communities > labels.count:  # Communities that share a class would otherwise stay identical.
+        noise = sample.position @ torch.randn(sample.position.shape[1], communities)
+        jitter = standardised(noise)[:, None] / 2
+    guess = _first_guess(sample, corrected)
+
+    def together(some: Sequence[LabelSet]) -> tuple[Tensor, Tensor]:
+        evidence = torch.ones(sample.size, len(some), communities)
+        for index, each in enumerate(some):
+            evidence[each.rows, index] = naming.T[each.classes] + _OTHER_BLOCKS
+        start = by_rows(_posterior, _START_SHARPNESS * (guess(some) @ naming.T + jitter), evidence)
+        found = propagate(sample, relations, evidence, start, corrected)
+        return class_scores(found, naming), by_rows(_posterior, found, evidence)
+
+    size = affordable(4 * sample.size * communities, 1, len(sets))
+    parts = [together(sets[at : at + size]) for at in range(0, len(sets), size)]
+    scores, memberships = (torch.cat(each, 1) for each in zip(*parts, strict=True))
+    return scores, memberships
+
+
+def _posterior(scores: Tensor, evidence: Tensor) -> Tensor:
+    return (scores + evidence.log()).softmax(2)
 
 
 def observed_labels(sample: GraphSample, labels: LabelSet, naming: Tensor) -> ObservedLabels:
@@ -100,12 +110,12 @@ def _relations(sample: GraphSample) -> Tensor:
     return sample.by_relation(links.trust, links.codes, links.reading.code_count)
 
 
-def _first_guess(sample: GraphSample, sets: Sequence[LabelSet], corrected: bool) -> Tensor:
-    def guess(name: str) -> Tensor:
-        table = TABLES[name](sample)
-        return standardised(applied(table, Linear(name).weights(sample, sets, table)))
+def _first_guess(sample: GraphSample, corrected: bool) -> Callable[[Sequence[LabelSet]], Tensor]:
+    tables = {name: TABLES[name](sample) for name in ("position", "roles")}
 
-    by_position = guess("position")
-    return (
-        by_position if corrected else standardised(by_position + _ROLES_IN_START * guess("roles"))
-    )
+    def by(name: str, sets: Sequence[LabelSet]) -> Tensor:
+        return standardised(applied(tables[name], Linear(name).weights(sample, sets, tables[name])))
+
+    if corrected:
+        return partial(by, "position")
+    return lambda sets: standardised(by("position", sets) + _ROLES_IN_START * by("roles", sets))

@@ -20,6 +20,7 @@ from bgat_pyro.models.experts.labels import Labels, LabelSet
 from bgat_pyro.models.experts.linear import applied, ridge
 from bgat_pyro.models.experts.plain import hops_blocks, position_table
 from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.kernels.by_rows import by_rows
 from bgat_pyro.models.protocols import Params
 
 # The variances' prior is centred on these, for all kernels together and for the noise. It is as
@@ -42,8 +43,8 @@ class FittedProcess:
 
     def scores(self, sample: GraphSample, params: Params) -> Tensor:
         """See `Scorer`."""
-        chunks = zip(*(block.split(_ROWS) for block in _blocks(sample.seen(self.attributed))))  # noqa: B905
-        return torch.cat([applied(_table(each, self.frequencies), self.weights) for each in chunks])
+        blocks = _blocks(sample.seen(self.attributed))
+        return by_rows(lambda *rows: applied(_table(rows, self.frequencies), self.weights), *blocks)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from bgat_pyro.models.experts.linear import applied, ridge, scored, self_trained
 from bgat_pyro.models.experts.views import POSITION, VIEWS, View, log_prior_weight, view_tables
 from bgat_pyro.models.inputs.embedding import Principal, emphasis, unit_rows
 from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.kernels.by_rows import by_rows
 from bgat_pyro.models.observations.labels import WRONG_LABELS
 from bgat_pyro.models.protocols import Params
 
@@ -60,16 +61,23 @@ class FittedViews:
 
     def scores(self, sample: GraphSample, params: Params) -> Tensor:
         """See `Scorer`."""
-        total = None
-        for view, components in zip(self.views, self.components(sample), strict=True):
-            for scale, weights in zip(view.emphases, view.weights, strict=True):
-                total = applied(unit_rows(components * scale), weights, total)
-        assert total is not None
+        return by_rows(self._scored, *self.components(sample))
+
+    def _scored(self, *tables: Tensor) -> Tensor:
+        points = [
+            unit_rows(components * scale)
+            for view, components in zip(self.views, tables, strict=True)
+            for scale in view.emphases
+        ]
+        weights = [each for view in self.views for each in view.weights]
+        total = applied(points[0], weights[0])
+        for each, slopes in zip(points[1:], weights[1:], strict=True):
+            applied(each, slopes, total)
         return total
 
     def points(self, sample: GraphSample) -> Tensor:
         """Return the nodes as unit vectors in the first view's first spectrum."""
-        return unit_rows(next(self.components(sample)) * self.views[0].emphases[0])
+        return _emphasised(next(self.components(sample)), self.views[0].emphases[0])
 
     def components(self, sample: GraphSample) -> Iterator[Tensor]:
         """Yield each view's whitened components."""
@@ -119,7 +127,7 @@ class SelfTrained:
                 )
             )
             for scale in scales:
-                points = unit_rows(components * scale)
+                points = _emphasised(components, scale)
                 scores, held_out = scored(points, self_trained(points, crowd, labels.sets), labels)
                 log_prior = np.interp(lean, [0, 1], view.log_prior) - _unreproduced(points, labels)
                 log_weights.append(log_prior + _log_evidence(held_out, labels))
@@ -156,6 +164,10 @@ def described(
         yield view, found[0], found[1], found[0].variances
 
 
+def _emphasised(components: Tensor, scale: Tensor) -> Tensor:
+    return by_rows(lambda rows: unit_rows(rows * scale), components)
+
+
 def _refitted(
     tried: FittedViews, shares: Tensor, sample: GraphSample, crowd: Tensor, sets: Sequence[LabelSet]
 ) -> FittedViews:
@@ -169,7 +181,7 @@ def _refitted(
     shares, views = shares[shares.any(1)] / shares.sum(), []
     for view, share, components in zip(used.views, shares, used.components(sample), strict=True):
         scales = view.emphases[share > 0]
-        weights = [self_trained(unit_rows(components * scale), crowd, sets) for scale in scales]
+        weights = [self_trained(_emphasised(components, scale), crowd, sets) for scale in scales]
         scaled = torch.stack(weights) * share[share > 0].view(-1, 1, 1, 1)
         views.append(replace(view, emphases=scales, weights=scaled))
     return replace(tried, views=views)

@@ -12,11 +12,13 @@ import torch
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from torch import Tensor
+from torch.nn.functional import one_hot, pad
 
 from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores
 from bgat_pyro.models.experts.labels import MANY_CLASSES, Labels, LabelSet
 from bgat_pyro.models.experts.plain import hops_blocks, position_table
 from bgat_pyro.models.inputs.graph_sample import GraphSample
+from bgat_pyro.models.kernels.by_rows import by_rows
 from bgat_pyro.models.kernels.patterns import Pattern
 from bgat_pyro.models.kernels.products import aggregate
 from bgat_pyro.models.kernels.threads import spread
@@ -30,8 +32,6 @@ _MOST_LABELS = 2500
 _TRIED_SHARE, _MOST_TRIED = 0.2, 64
 _SMOOTHED_FROM = 500
 _POSITIONS = 32
-# Rows that pass through every tree while the cache still holds them.
-_ROWS = 8192
 # Forests that vote in one draw of W.
 _IN_A_DRAW = 3
 # Added to each class's share of the votes, as a part of an even share.
@@ -118,15 +118,15 @@ class FittedTrees:
         sample, count = sample.seen(self.attributed), self.forests[0].votes.shape[1]
         rows = torch.from_numpy(sample.nodes.rows_of(self.rows.numpy()))
         labels = LabelSet(rows[rows >= 0], self.classes[rows >= 0], count)
-        blocks = [*_label_free(sample), _label_shares(sample, labels)]
-        chunks = zip(*(block.split(_ROWS) for block in blocks), strict=True)
-        return torch.cat([self._voted(torch.cat(chunk, dim=1).numpy()) for chunk in chunks])
+        return by_rows(self._voted, *_label_free(sample), _label_shares(sample, labels))
 
-    def _voted(self, table: np.ndarray) -> Tensor:
-        votes = torch.stack([forest(table) for forest in self.forests], dim=1)
+    def _voted(self, *blocks: Tensor) -> Tensor:
+        table = torch.cat(blocks, dim=1).numpy()
+        votes = torch.stack([forest(table) for forest in self.forests])
         turns = torch.arange(self.draws)[:, None] * _IN_A_DRAW + torch.arange(_IN_A_DRAW)
-        drawn = votes[:, turns % len(self.forests)].mean(2)
-        return vote_logits(torch.cat([votes.mean(1, keepdim=True), drawn], dim=1))
+        drawn = one_hot(turns % len(self.forests), len(self.forests)).float().mean(1)
+        mixes = pad(drawn, (0, 0, 1, 0), value=1 / len(self.forests))
+        return vote_logits((mixes @ votes.flatten(1)).view(-1, *votes.shape[1:])).transpose(0, 1)
 
 
 @dataclass(frozen=True)

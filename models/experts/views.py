@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from torch import Tensor
 
+from bgat_pyro.graph import key_pairs, pair_keys
 from bgat_pyro.models.inputs.embedding import broad, unit_rows
 from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.kernels.neighbours import nearest_pairs
@@ -123,8 +124,9 @@ def island_bridges(sample: GraphSample, classes: int) -> np.ndarray:
     if transforms is None or stranded.mean() <= _FEW_STRANDED:
         return np.empty((0, 2), np.int64)
     points = unit_rows(sample.nodes.components * broad(transforms.principal.variances, classes))
-    bridges = nearest_pairs(points, _BRIDGES, edges)
-    return bridges[stranded[bridges].any(axis=1)]
+    near = nearest_pairs(points, _BRIDGES).astype(np.int64)
+    keys = pair_keys(near[stranded[near].any(axis=1)], sample.size)
+    return key_pairs(np.setdiff1d(keys, pair_keys(edges, sample.size)), sample.size)
 
 
 def _bridged(sample: GraphSample, bridges: np.ndarray) -> tuple[Adjacency, Tensor]:

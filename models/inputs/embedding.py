@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from bgat_pyro.models.budget import affordable
+from bgat_pyro.models.kernels.by_rows import by_rows
 from bgat_pyro.models.kernels.sparse_features import Features
 from bgat_pyro.models.kernels.subspace import eigen, leading_subspace
 
 FEATURE_DIRECTIONS = 128
+_FEWEST_DIRECTIONS, _DIRECTIONS_PER_CLASS = 32, 3
 DIRECTIONS = 64
 _ROUNDS = 4
-_ROWS = 8192
+_MEASURED_ROWS = 16_384
 
 
 def unit_rows(points: Tensor) -> Tensor:
     """Scale rows to length 1, leaving zero rows zero."""
     return points / points.norm(dim=-1, keepdim=True).clamp_min(1e-12)
+
+
+def feature_width(nodes: int, classes: int) -> int:
+    """Return how many directions of the features a graph of this size keeps."""
+    least = max(_FEWEST_DIRECTIONS, _DIRECTIONS_PER_CLASS * classes)
+    return 8 * affordable(8 * nodes, least // 8, FEATURE_DIRECTIONS // 8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +42,16 @@ class Reduction:
     mean: Tensor
 
     @classmethod
-    def learn(cls, features: Features) -> tuple[Reduction, Tensor]:
-        """Return the reduction of `features`, and what it gives for them."""
+    def learn(cls, features: Features, width: int = FEATURE_DIRECTIONS) -> tuple[Reduction, Tensor]:
+        """Return the reduction of `features` to at most `width` columns, and those columns."""
         basis = None
         if features.shape[1] > FEATURE_DIRECTIONS:
             start = torch.randn(features.shape[1], FEATURE_DIRECTIONS)
             basis = leading_subspace(lambda axes: features.T @ (features @ axes), start, _ROUNDS)
         points = _projected(features, basis)
+        if points.shape[1] > width:
+            axes = eigen(points.T @ points)[1][:, :width]
+            basis, points = axes if basis is None else basis @ axes, points @ axes
         reduction = cls(basis, points.sum(0) / points.any(dim=1).sum().clamp_min(1))
         return reduction, reduction._centred(points)
 
@@ -71,13 +82,8 @@ class Principal:
     @classmethod
     def learn(cls, blocks: Sequence[Tensor]) -> Principal:
         """Find the components, on a large graph from evenly spaced rows."""
-        step = 1 + len(blocks[0]) // (2 * _ROWS)
-        gram: Any = 0.0
-        total: Any = 0.0
-        count = 0
-        for chunk in _directions([block[::step] for block in blocks]):
-            gram, total = gram + (chunk.T @ chunk).double(), total + chunk.sum(0).double()
-            count += int(chunk.any(dim=1).sum())
+        rows = _directions(*(block[:: 1 + len(block) // _MEASURED_ROWS] for block in blocks))
+        gram, total, count = (rows.T @ rows).double(), rows.sum(0).double(), int(rows.any(1).sum())
         mean = total / max(count, 1)
         energy, axes = eigen(gram - torch.outer(total, mean))
         energy = energy[:DIRECTIONS] + 1e-6 * energy[0] + 1e-6
@@ -86,17 +92,17 @@ class Principal:
 
     def __call__(self, blocks: Sequence[Tensor]) -> Tensor:
         centre = self.mean @ self.axes
-        chunks = (
-            (chunk @ self.axes).addr_(chunk.sum(1).ne(0).float(), centre, alpha=-1)
-            for chunk in _directions(blocks)
-        )
-        return torch.cat(list(chunks))
+
+        def placed(*rows: Tensor) -> Tensor:
+            chunk = _directions(*rows)
+            return (chunk @ self.axes).addr_(chunk.sum(1).ne(0).float(), centre, alpha=-1)
+
+        return by_rows(placed, *blocks)
 
 
-def _directions(blocks: Sequence[Tensor]) -> Iterator[Tensor]:
-    for rows in zip(*(block.split(_ROWS) for block in blocks), strict=True):
-        parts = [unit_rows(part) for part in rows]
-        yield parts[0] if len(parts) == 1 else unit_rows(torch.cat(parts, dim=1))
+def _directions(*blocks: Tensor) -> Tensor:
+    parts = [unit_rows(block) for block in blocks]
+    return parts[0] if len(parts) == 1 else unit_rows(torch.cat(parts, dim=1))
 
 
 def emphasis(variances: Tensor, kept: float, steepness: float) -> Tensor:

@@ -22,8 +22,8 @@ _CLIP = 6.0
 _HEAVY_KURTOSIS = 12.0
 # The share of zeros from which a sparse product beats a dense one.
 _SPARSE_FROM = 0.5
-# Columns are converted to double precision this many at a time.
-_BLOCK = 16
+# So many columns, or rows, are converted to double precision at a time.
+_BLOCK, _ROWS = 16, 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +56,13 @@ class Scales:
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
         out = np.empty(columns.shape, np.float32)
-        for first in range(0, columns.shape[1], _BLOCK):
-            part = slice(first, first + _BLOCK)
-            block, heavy = columns[:, part].astype(np.float64), self.knees[part] > 0
-            gaps = block[:, heavy] - self.medians[part][heavy]
-            block[:, heavy] = np.arcsinh(gaps / self.knees[part][heavy])
-            out[:, part] = ((block - self.means[part]) / self.spreads[part]).clip(-_CLIP, _CLIP)
+        heavy = self.knees > 0
+        for first in range(0, len(columns), _ROWS):
+            block = columns[first : first + _ROWS].astype(np.float64)
+            block[:, heavy] = np.arcsinh(
+                (block[:, heavy] - self.medians[heavy]) / self.knees[heavy]
+            )
+            out[first : first + _ROWS] = ((block - self.means) / self.spreads).clip(-_CLIP, _CLIP)
         return out
 
 

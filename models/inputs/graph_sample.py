@@ -10,7 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bgat_pyro.models.budget import WORK
 from bgat_pyro.models.inputs.edge_attributes import WeightedEdges
+from bgat_pyro.models.inputs.embedding import FEATURE_DIRECTIONS
 from bgat_pyro.models.inputs.nodes import Nodes
 from bgat_pyro.models.kernels.patterns import Adjacency
 from bgat_pyro.models.kernels.products import aggregate
@@ -93,7 +95,7 @@ class GraphSample:
 
     def remember(self, name: str, tables: Any) -> None:
         """Put `tables` in `described`, unless the graph is so large that memory is dearer."""
-        if not self.is_large:
+        if self.size * FEATURE_DIRECTIONS <= WORK:
             self.described[name] = tables
 
     def seen(self, attributed: bool) -> GraphSample:

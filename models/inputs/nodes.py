@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.graph import Graph
-from bgat_pyro.models.inputs.embedding import FEATURE_DIRECTIONS, Principal, Reduction, unit_rows
+from bgat_pyro.models.inputs.embedding import Principal, Reduction, feature_width, unit_rows
 from bgat_pyro.models.inputs.features import Balance, Matrix, Scales, as_dense
 from bgat_pyro.models.kernels.sparse_features import as_features
 
@@ -63,8 +63,9 @@ class Nodes:
         transforms = None
         if given is not None and (balance := Balance.learn(given)).width:
             known["balanced"] = balance(given)
-            reduction, known["coordinates"] = Reduction.learn(as_features(known["balanced"]))
-            scales = Scales.learn(as_dense(given)) if given.shape[1] <= FEATURE_DIRECTIONS else None
+            width = feature_width(graph.num_nodes, graph.num_classes)
+            reduction, known["coordinates"] = Reduction.learn(as_features(known["balanced"]), width)
+            scales = Scales.learn(as_dense(given)) if given.shape[1] <= width else None
             principal = Principal.learn([known["coordinates"]])
             transforms = FeatureTransforms(balance, reduction, principal, scales)
         nodes = cls(
@@ -105,7 +106,7 @@ class Nodes:
 
     @cached_property
     def coordinates(self) -> Tensor:
-        """`balanced`, centred, in at most `FEATURE_DIRECTIONS` dimensions."""
+        """`balanced`, centred, in at most `feature_width` dimensions."""
         assert self.transforms is not None
         return self.transforms.reduction(as_features(self.balanced))
 

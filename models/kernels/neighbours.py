@@ -4,25 +4,37 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bgat_pyro.graph import key_pairs, pair_keys
+from bgat_pyro.models.budget import affordable
+from bgat_pyro.models.kernels.threads import in_threads
 
 EXACT_UP_TO = 4096
-_STRIP = 512
+_STRIP = 256
 
 
-def nearest_pairs(points: Tensor, count: int, known: np.ndarray) -> np.ndarray:
-    """Pair each node with its `count` nearest by inner product, leaving out `known` edges.
+def nearest_pairs(points: Tensor, count: int) -> np.ndarray:
+    """Pair each node with its `count` nearest others by inner product, if that is positive.
 
-    Only positive products count. Past `EXACT_UP_TO` nodes, each is compared with that many others.
+    Past `EXACT_UP_TO` nodes, they are sought within the cells of a random projection tree.
     """
-    size, found = len(points), []
-    for group in torch.randperm(size).tensor_split(-(-size // EXACT_UP_TO)):
-        others = points[group]
-        for at in range(0, len(group), _STRIP):
-            products = others[at : at + _STRIP] @ others.T
+    largest, generator = affordable(len(points) // 2, _STRIP, EXACT_UP_TO), np.random.default_rng(0)
+
+    def halves(cell: Tensor, at: np.ndarray) -> tuple[Tensor, ...]:
+        first, second = points[cell[(at * len(cell)).astype(int)]]
+        order = np.argpartition((points[cell] @ (first - second)).numpy(), len(cell) // 2)
+        return cell[order].chunk(2)
+
+    def within(cell: Tensor) -> np.ndarray:
+        members, found = points[cell], []
+        for at in range(0, len(cell), _STRIP):
+            products = members[at : at + _STRIP] @ members.T
             products.diagonal(at).zero_()
-            best, places = products.topk(min(count, len(group)))
-            ends = group[at : at + _STRIP, None].expand_as(places), group[places]
-            found.append(torch.stack(ends, -1)[best > 0].numpy())
-    near, seen = pair_keys(np.vstack(found), size), pair_keys(known, size)
-    return key_pairs(np.setdiff1d(near, seen, assume_unique=True), size)
+            best, places = products.topk(min(count, len(cell)))
+            ends = cell[at : at + _STRIP, None].expand_as(places), cell[places]
+            found.append(torch.stack(ends, -1).int().numpy()[best.numpy() > 0])
+        return np.vstack(found)
+
+    cells = [torch.arange(len(points))]
+    while len(cells[0]) > largest:
+        split = in_threads(halves, cells, generator.random((len(cells), 2)))
+        cells = [half for both in split for half in both]
+    return np.vstack(in_threads(within, cells))

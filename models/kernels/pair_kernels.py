@@ -6,35 +6,35 @@ from bgat_pyro.models.kernels.compiling import kernel
 from bgat_pyro.models.kernels.prefetch import AHEAD, fetch_row
 
 Array = np.ndarray
-# A row this many times longer than the other is searched, not walked, so that a hub's edges do
-# not cost its degree each.
-_LOPSIDED = 16
 
 
-@kernel(ahead="i8, i8, i8[::1], i4[::1], f4[::1], i8[:, ::1], f4[::1]", allocates=False)
-def merge_rows(
-    first: int, last: int, starts: Array, columns: Array, values: Array, pairs: Array, out: Array
+@kernel(ahead="i8, i8, i8[::1], i4[::1], f4[::1], i8, i8[:, ::1], f4[::1]")
+def sparse_dots(
+    first: int,
+    last: int,
+    starts: Array,
+    columns: Array,
+    values: Array,
+    width: int,
+    pairs: Array,
+    out: Array,
 ) -> None:
-    """Fill `out` with the inner product of each pair of a CSR matrix's sorted rows."""
+    """Fill `out` with the inner product of each pair of a CSR matrix's rows.
+
+    The first row is laid out densely, once for all the pairs that follow each other with it.
+    """
+    dense = np.zeros(width, np.float32)
     for pair in range(first, last):
-        i, j = pairs[pair, 0], pairs[pair, 1]
-        a, a_end, b, b_end = starts[i], starts[i + 1], starts[j], starts[j + 1]
-        if a_end - a > b_end - b:
-            a, a_end, b, b_end = b, b_end, a, a_end
-        search, total = b_end - b > _LOPSIDED * (a_end - a), np.float32(0)
-        while a < a_end and b < b_end:
-            left, right = columns[a], columns[b]
-            total += values[a] * values[b] * np.float32(left == right)
-            a += left <= right
-            b += right <= left
-            beyond = b_end
-            while search and right < left and b < beyond:
-                middle = (b + beyond) >> 1
-                if columns[middle] < left:
-                    b = middle + 1
-                else:
-                    beyond = middle
+        i, j, total = pairs[pair, 0], pairs[pair, 1], np.float32(0)
+        if pair == first or pairs[pair - 1, 0] != i:
+            for a in range(starts[i], starts[i + 1]):
+                dense[columns[a]] = values[a]
+        for b in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            total += values[b] * dense[np.uint32(columns[b])]
         out[pair] = total
+        if pair + 1 == last or pairs[pair + 1, 0] != i:
+            for a in range(starts[i], starts[i + 1]):
+                dense[columns[a]] = 0
 
 
 @kernel(ahead="i8, i8, f4[:, ::1], f4[:, ::1], i8[::1], i8[::1], f4[::1]", allocates=False)

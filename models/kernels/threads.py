@@ -1,15 +1,18 @@
-"""Spreading a serial kernel's rows over threads, where the work is large enough to pay."""
+"""Spreading independent work over threads, where it is large enough to pay."""
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
 
+Result = TypeVar("Result")
+_NAME = "bgat-pyro"
 GRAIN = 2**20
 """The fewest values worth a thread: they take about 0.2 ms, several times as long as waking it."""
 
@@ -24,12 +27,28 @@ def thread_count() -> int:
 @cache
 def _pool() -> tuple[ThreadPoolExecutor, int]:
     count = thread_count()
-    return ThreadPoolExecutor(count, "bgat-pyro"), count
+    return ThreadPoolExecutor(count, _NAME), count
 
 
 # A forked child inherits the pool, but none of its threads.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _free_threads() -> int:
+    """A task that waited for its own pool could wait for ever."""
+    return 1 if threading.current_thread().name.startswith(f"{_NAME}_") else _pool()[1]
+
+
+def in_threads(function: Callable[..., Result], *items: Iterable[Any]) -> list[Result]:
+    """Return ``list(map(function, *items))``. Call it inside `isolated`.
+
+    `function` must need no gradient, draw from no shared generator and take no lock.
+    """
+    columns = [list(each) for each in items]
+    if len(columns[0]) < 2 or _free_threads() == 1:
+        return list(map(function, *columns))
+    return list(_pool()[0].map(function, *columns))
 
 
 def spread(kernel: Callable[..., None], rows: int | np.ndarray, cost: int, *arguments: Any) -> None:
@@ -46,7 +65,7 @@ def spread(kernel: Callable[..., None], rows: int | np.ndarray, cost: int, *argu
     """
     size, items = (len(rows) - 1, int(rows[-1])) if isinstance(rows, np.ndarray) else (rows, rows)
     parts = items * cost // GRAIN
-    if parts < 2 or _pool()[1] == 1:
+    if parts < 2 or _free_threads() == 1:
         kernel(0, size, *arguments)
         return
     pool, threads = _pool()

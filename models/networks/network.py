@@ -134,6 +134,8 @@ class Network(nn.Module):
     sees_labels = False
     """Whether it reads ``inputs.labels``, so that a label must be hidden while it is a target."""
 
+    depth: int | None = None
+    """How many hops away a node can still be heard, if that is known."""
     distils = False
     """Whether it has a `Distilled` output layer, which attends by `attention_weights`."""
 

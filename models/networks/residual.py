@@ -87,7 +87,7 @@ class Residual(Network):
         uniform: bool,
     ) -> None:
         super().__init__()
-        self.rate, self.uniform = rate, uniform
+        self.rate, self.uniform, self.depth = rate, uniform, layers
         self.from_features = glorot(inputs.features.shape[1], hidden)
         self.from_side = glorot(inputs.side.shape[1], hidden)
         self.from_label = nn.Parameter(torch.randn(classes, hidden) * _LABEL_SCALE)

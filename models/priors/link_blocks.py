@@ -1,19 +1,30 @@
 """Degree-corrected block models that have not seen the pair which they are asked about."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 import torch
+from torch import Tensor
+from torch.nn.functional import normalize
 
+from bgat_pyro.models.budget import affordable
+from bgat_pyro.models.kernels.patterns import Pattern
+from bgat_pyro.models.kernels.products import aggregate
 from bgat_pyro.models.kernels.subspace import leading_subspace
+from bgat_pyro.models.kernels.threads import in_threads
 
+Product = Callable[[Tensor], Tensor]
+"""Multiplication by a sparse matrix."""
 FOLDS = 5
-MOST_BLOCKS, NODES_PER_BLOCK = 32, 8
-MOST_CELLS = 2**23
-"""A graph of more than 262,144 nodes gets fewer blocks, down to 8, to keep within this."""
+BLOCKS, NODES_PER_BLOCK = (16, 32), 8
 ROUNDS = 4
+FRESH_NODES = 10_000
+"""Clusters start afresh on a much smaller graph. On a much larger one they go on from the low-rank
+basis, without which they would need many more rounds."""
 SHARPNESS = 12.0
 PRIOR_EDGES = 0.5
 """Each pair of blocks is taken to have had this many edges, and to have been expected to."""
@@ -37,20 +48,29 @@ class HeldOutBlocks:
     @classmethod
     def learn(cls, arcs: sp.csr_array) -> Self:
         """Fit each fold's model by mean field from spectral clusters. Draws from torch's seed."""
-        nodes, listed = arcs.shape[0], arcs.tocoo()
-        size = int(
-            np.clip(min(nodes // NODES_PER_BLOCK, max(MOST_CELLS // nodes, 8)), 2, MOST_BLOCKS)
-        )
-        folds = fold_of(np.column_stack(listed.coords))
+        nodes, directed = arcs.shape[0], (arcs != arcs.T).nnz > 0
+        size = max(min(nodes // NODES_PER_BLOCK, affordable(4 * nodes, *BLOCKS)), 2)
+        both = (arcs + 1j * arcs.T).tocsr()  # One layout, with each entry's weight either way.
+        pattern = Pattern(both.indptr, both.indices, nodes, "cpu")
+        folds = fold_of(np.column_stack(both.nonzero()))
         rows = np.empty((FOLDS, 2, nodes, size), np.float16)
         forms = np.empty((FOLDS, 2, size, size), np.float32)
-        for fold in range(FOLDS):
-            rest = arcs.copy()
-            rest.data[folds == fold] = 0
-            rest.eliminate_zeros()
-            positions, forms[fold, 1] = _low_rank(rest, size)
-            shares, forms[fold, 0] = _mean_field(rest, _spectral_clusters(rest + rest.T, size))
-            torch.from_numpy(rows[fold]).copy_(torch.stack([shares, positions]))
+
+        def times(weights: np.ndarray) -> Product:
+            return partial(aggregate, pattern, torch.from_numpy(weights.astype("f4"))[:, None])
+
+        def fit(fold: int, seed: int) -> None:
+            kept, generator = both.data * (folds != fold), torch.Generator().manual_seed(seed)
+            ahead, either = times(kept.real), times(kept.real + kept.imag)
+            behind = times(kept.imag) if directed else None
+            start = torch.randn(nodes, size, generator=generator)
+            basis = _leading(either, start) * nodes**0.5
+            forms[fold, 1] = (basis.T @ ahead(basis) / (kept.real.sum() + 1)).numpy()
+            shares = _spectral_clusters(either, basis + FRESH_NODES / nodes * start, generator)
+            shares, forms[fold, 0] = _mean_field(ahead, behind, shares)
+            torch.from_numpy(rows[fold]).copy_(torch.stack([shares, basis]))
+
+        in_threads(fit, range(FOLDS), torch.randint(2**31, (FOLDS,)).tolist())
         return cls(rows, forms)
 
     def log_lifts(self, pairs: np.ndarray) -> list[np.ndarray]:
@@ -72,40 +92,40 @@ def fold_of(pairs: np.ndarray) -> np.ndarray:
     return ((mixed[:, 0] * mixed[:, 1]) >> np.uint64(40)) % np.uint64(FOLDS)
 
 
-def _leading(symmetric: sp.csr_array, size: int) -> torch.Tensor:
-    def twice(axes: torch.Tensor) -> torch.Tensor:
-        return torch.from_numpy(symmetric @ (symmetric @ axes.numpy()))
-
-    return leading_subspace(twice, torch.randn(symmetric.shape[0], size), ROUNDS)
-
-
-def _low_rank(arcs: sp.csr_array, size: int) -> tuple[torch.Tensor, np.ndarray]:
-    """Return U and F for which U F Uᵀ is near `arcs` over its density."""
-    basis = _leading(arcs + arcs.T, size) * arcs.shape[0] ** 0.5
-    return basis, basis.numpy().T @ (arcs @ basis.numpy()) / (arcs.sum() + 1)
+def _leading(symmetric: Product, start: Tensor) -> Tensor:
+    # The more nodes, the less a random start has in common with any one direction.
+    rounds = max(ROUNDS, round(np.log10(len(start))))
+    return leading_subspace(lambda axes: symmetric(symmetric(axes)), start, rounds)
 
 
-def _spectral_clusters(either: sp.csr_array, size: int) -> torch.Tensor:
-    degrees = either.sum(1)
-    soft = sp.diags_array((degrees + degrees.mean() + 1e-3) ** np.float32(-0.5))
-    points = torch.nn.functional.normalize(_leading((soft @ either @ soft).tocsr(), size))
-    centres = points[torch.multinomial(torch.from_numpy(degrees) + 1e-6, size, len(points) < size)]
+def _spectral_clusters(either: Product, start: Tensor, generator: torch.Generator) -> Tensor:
+    nodes, size = start.shape
+    degrees = either(torch.ones(nodes, 1))
+    soft = (degrees + degrees.mean() + 1e-3).rsqrt()
+    points = normalize(_leading(lambda axes: either(soft * axes).mul_(soft), start))
+    chosen = torch.multinomial(degrees[:, 0] + 1e-6, size, nodes < size, generator=generator)
+    centres = points[chosen]
     for _ in range(ROUNDS):
-        shares = (SHARPNESS * points @ centres.T).softmax(1)
-        centres = torch.nn.functional.normalize(shares.T @ points)
-    return shares
+        shares = (SHARPNESS * centres @ points.T).softmax(0)
+        centres = normalize(shares @ points)
+    return shares.T.contiguous()
 
 
-def _mean_field(arcs: sp.csr_array, shares: torch.Tensor) -> tuple[torch.Tensor, np.ndarray]:
-    out, into = (torch.from_numpy(arcs.sum(axis)) for axis in (1, 0))
-    total, backwards = out.sum() + 1e-6, arcs.T.tocsr()
-    weight = 0.5 if (arcs != backwards).nnz == 0 else 1.0  # An undirected edge is listed twice.
+def _mean_field(
+    forwards: Product, backwards: Product | None, shares: Tensor
+) -> tuple[Tensor, np.ndarray]:
+    """Without `backwards` the graph is undirected, and each edge is heard once."""
+    ways = [forwards] if backwards is None else [forwards, backwards]
+    degrees = [way(torch.ones(len(shares), 1))[:, 0] for way in ways]
+    total = degrees[0].sum() + 1e-6
     for _ in range(ROUNDS):
-        ahead = torch.from_numpy(arcs @ shares.numpy())
-        behind = ahead if weight < 1 else torch.from_numpy(backwards @ shares.numpy())
-        sent, received = out @ shares, into @ shares
-        lifts = (shares.T @ ahead + PRIOR_EDGES) / (sent.outer(received) / total + PRIOR_EDGES)
-        field = (ahead @ lifts.log().T).addmm_(behind, lifts.log())
-        field.addr_(out, lifts @ received / -total).addr_(into, sent @ lifts / -total)
-        shares = shares.lerp(field.mul_(weight).add_((shares.sum(0) + 1).log()).softmax(1), 0.5)
+        heard, sent, received = forwards(shares), degrees[0] @ shares, degrees[-1] @ shares
+        lifts = (shares.T @ heard + PRIOR_EDGES) / (sent.outer(received) / total + PRIOR_EDGES)
+        field = torch.addmm((shares.sum(0) + 1).log()[:, None], lifts.log(), heard.T)
+        field.addr_(lifts @ received / -total, degrees[0])
+        if backwards is not None:
+            field.addmm_(lifts.log().T, backwards(shares).T).addr_(
+                sent @ lifts / -total, degrees[1]
+            )
+        shares = shares.lerp_(field.softmax(0).T, 0.5)
     return shares, lifts.numpy()

@@ -5,9 +5,12 @@ import scipy.sparse as sp
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.models.kernels.link_kernels import PATH_COUNTS, count_paths
+from bgat_pyro.models.kernels.row_dots import longer_first
+from bgat_pyro.models.kernels.threads import spread
 
 STEPS_PER_ARC, FREE_STEPS = 100, 10**8
 """Paths go through the nodes of lowest degree, as many as this many two-step walks allow."""
+_STEP_COST = 50
 
 
 class Neighbourhoods:
@@ -30,6 +33,7 @@ class Neighbourhoods:
         self.either = arcs.maximum(arcs.T).tocsr()
         self.arcs = arcs if graph.directed else self.either
         self.degrees = np.column_stack([self.either.sum(1), self.arcs.sum(1), self.arcs.sum(0)])
+        self.typical = 1 + self.degrees[:, 0].mean()
         self.counts = np.diff(self.either.indptr).astype(np.int64)
         order = np.argsort(self.counts, kind="stable")
         self.passable = passable = np.empty(size, bool)
@@ -56,20 +60,16 @@ class Neighbourhoods:
         ======  ===========================  ======================================
         """
         found = np.empty((len(pairs), PATH_COUNTS), np.float32)
-        near, far = np.zeros((2, len(self.counts), 4))
-        # Walks start at the busier end, which does that work once for all its pairs.
-        turned = self.counts[pairs[:, 1]] > self.counts[pairs[:, 0]]
-        starts, columns = self.steps.indptr.astype(np.int64), self.steps.indices.astype(np.int32)
-        for turn in (False, True):
-            rows = np.flatnonzero(turned == turn)
-            rows = rows[np.argsort(pairs[rows, int(turn)], kind="stable")]
-            ends = np.ascontiguousarray(pairs[rows, :: -1 if turn else 1], np.int64)
-            values = self._values[:, [0, 2, 1]] if turn and self.directed else self._values
-            part = np.zeros((len(rows), PATH_COUNTS))
-            count_paths(
-                starts, columns, np.ascontiguousarray(values), self.shares, ends, near, far, part
-            )
-            found[rows] = part.clip(0)
+        ends, turned = longer_first(pairs, self.counts)
+        layout = self.steps.indptr.astype(np.int64), self.steps.indices.astype(np.int32, copy=False)
+        for turn in range(1 + self.directed):
+            rows = np.flatnonzero(turned * self.directed == turn)
+            rows = rows[np.argsort(ends[rows, 0])]
+            values = self._values.take([0, 2, 1], axis=1) if turn else self._values
+            part = np.empty((len(rows), PATH_COUNTS), np.float32)
+            arrays = *layout, values, self.shares, ends.take(rows, axis=0), part
+            spread(count_paths, len(rows), _STEP_COST * int(self.typical), *arrays)
+            found[rows] = part
         return found
 
 

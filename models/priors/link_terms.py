@@ -1,6 +1,6 @@
 """The terms of the default link model. None of a pair's terms has seen that pair."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,16 +9,18 @@ import scipy.sparse as sp
 import torch
 
 from bgat_pyro.graph import Graph
+from bgat_pyro.models.budget import affordable
 from bgat_pyro.models.inputs.embedding import unit_rows
 from bgat_pyro.models.inputs.nodes import Nodes
+from bgat_pyro.models.kernels.neighbours import nearest_pairs
 from bgat_pyro.models.kernels.row_dots import row_dots
 from bgat_pyro.models.priors.link_blocks import HeldOutBlocks
 from bgat_pyro.models.priors.link_paths import Neighbourhoods, entries
 
 DIRECTIONS = 48
-ROWS = 2**12
-ALIKE, CELL_RANGE, COMPARISONS = 10, (256, 4096), 2**26
-"""Each node's most alike are sought in a cell of nodes, as large as so many comparisons allow."""
+ROWS = 2**10
+ALIKE = 10
+RELEARNT_NODES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +53,16 @@ class LinkTerms:
     """Measures pairs of a graph's nodes."""
 
     def __init__(self, graph: Graph, evidence: Evidence, around: Neighbourhoods | None = None):
-        self.graph, self.blocks, self.likeness = graph, evidence.blocks, evidence.likeness
+        self.graph, self.evidence, self.likeness = graph, evidence, evidence.likeness
         self.around = around or Neighbourhoods(graph, evidence.weights)
         if self.likeness is not None:
             self._contexts = self.likeness.vectors + self.around.either @ self.likeness.vectors
+
+    @classmethod
+    def learn(cls, graph: Graph, weights: np.ndarray, likeness: Likeness | None) -> Self:
+        """Fit the blocks to `graph` with these edge `weights`. Draws from torch's seed."""
+        around = Neighbourhoods(graph, weights)
+        return cls(graph, Evidence(weights, HeldOutBlocks.learn(around.arcs), likeness), around)
 
     @property
     def names(self) -> list[str]:
@@ -67,22 +75,19 @@ class LinkTerms:
         """Pairs of each node and a few like it, in their own and their neighbours' features."""
         if self.likeness is None:
             return None
-        contexts = unit_rows(torch.from_numpy(self._contexts))
-        points = unit_rows(contexts.add_(torch.from_numpy(self.likeness.vectors)))
-        found = np.empty((len(points), min(ALIKE + 1, len(points))), np.int32)
-        largest = np.clip(COMPARISONS // len(points), *CELL_RANGE)
-        cells, generator = [torch.arange(len(points))], np.random.default_rng(0)
-        while cells:
-            members = points[cell := cells.pop()]
-            if len(cell) > largest:  # Halve it, across the line between two of its members.
-                first, second = members[generator.integers(len(cell), size=2)]
-                cells += cell[(members @ (first - second)).argsort(stable=True)].chunk(2)
-            else:
-                nearest = [
-                    (part @ members.T).topk(found.shape[1])[1] for part in members.split(256)
-                ]
-                found[cell.numpy()] = cell[torch.cat(nearest)].numpy()
-        return np.column_stack([np.arange(len(found)).repeat(found.shape[1]), found.ravel()])
+        vectors = self.likeness.vectors
+        contexts = unit_rows(torch.from_numpy(vectors + self.around.either.sign() @ vectors))
+        points = unit_rows(contexts.add_(torch.from_numpy(vectors)))
+        return nearest_pairs(points, affordable(8 * len(points), ALIKE // 2, ALIKE))
+
+    def reweighted(self, weights: np.ndarray) -> "LinkTerms":
+        """Return these terms, read from other edge `weights`. A large graph keeps its blocks."""
+        if self.graph.num_nodes <= RELEARNT_NODES:
+            terms = LinkTerms.learn(self.graph, weights, self.likeness)
+        else:
+            terms = LinkTerms(self.graph, replace(self.evidence, weights=weights))
+        vars(terms)["alike"] = self.alike
+        return terms
 
     def table(self, pairs: np.ndarray, paths: np.ndarray | None = None) -> np.ndarray:
         """Return a row for each of the (M, 2) `pairs`, whose `paths` may be counted already."""
@@ -96,9 +101,9 @@ class LinkTerms:
         own = entries(around.either, pairs)
         degrees = (around.degrees[pairs.T, 0] - own).clip(0)
         low, high = np.minimum(*degrees), np.maximum(*degrees)
-        typical = 1 + around.degrees[:, 0].mean()
+        typical = around.typical
         terms = {
-            "communities": self.blocks.log_lifts(pairs),
+            "communities": self.evidence.blocks.log_lifts(pairs),
             "degrees": [np.log(low + 0.5), np.log(high + 0.5)],
             "shared neighbours": [
                 np.log1p(2 * paths[0]),
@@ -140,9 +145,9 @@ class LinkTerms:
         found = np.empty((3, len(pairs)), np.float32)
         for first in range(0, len(pairs), ROWS):
             rows = slice(first, first + ROWS)
-            ends = torch.from_numpy(vectors[pairs[rows].T])
+            ends = torch.from_numpy(vectors.take(pairs[rows].T, 0))
             others = ends.flip(0)
-            near = torch.from_numpy(self._contexts[pairs[rows].T])
+            near = torch.from_numpy(self._contexts.take(pairs[rows].T, 0))
             near = unit_rows(near.addcmul_(torch.from_numpy(own[rows, None]), others, value=-1))
             found[0, rows] = (ends[0] * ends[1]).sum(1)
             found[1, rows] = (near[0] * near[1]).sum(1)
