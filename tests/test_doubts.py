@@ -185,7 +185,7 @@ def test_rarity_alone_raises_no_doubt_about_a_label():
 
 def test_results_carry_the_users_names():
     ids = [f"<n{row}>" for row in range(600)]
-    fit = quick().fit(
+    fit = quick(inference=bp.SVI(10, 4)).fit(
         bp.Graph(GRAPH.edges, GRAPH.features, GRAPH.labels, ids=ids, classes=list("vwxyz"))
     )
     frame, data = fit.to_frame(), fit.to_arviz()

@@ -1,8 +1,10 @@
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import nbformat
 import pytest
-from nbclient import NotebookClient
+
+import bgat_pyro as bp
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -30,9 +32,13 @@ def test_a_notebook_is_stored_with_the_outputs_of_one_clean_run(path):
 
 
 @each_notebook
+@pytest.mark.filterwarnings("default")
 def test_a_notebook_runs(path, tmp_path, request, monkeypatch):
-    notebook = nbformat.read(path, as_version=4)
-    if any("BGAT_PYRO_DATA" in cell.source for cell in notebook.cells):
+    cells = [cell.source for cell in code_cells(nbformat.read(path, as_version=4))]
+    if any("BGAT_PYRO_DATA" in cell for cell in cells):
         monkeypatch.setenv("BGAT_PYRO_DATA", str(request.getfixturevalue("data_dir")))
-    NotebookClient(notebook, timeout=600, kernel_name="python3").execute(cwd=str(tmp_path))
-    assert any(cell.outputs for cell in code_cells(notebook))
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    exec("\n".join(cells), names := {"__name__": "__main__", "display": repr})
+    plt.close("all")
+    assert any(isinstance(value, bp.Graph) for value in names.values())

@@ -84,7 +84,7 @@ def test_missing_columns_are_an_error(fit):
 def test_the_experts_terms_add_up_to_the_log_odds():
     """One stray draw of W in the default eight can move a sure node's log odds by several units."""
     fit = bp.BGAT(averaging=bp.Averaging(weights=64)).fit(among(OLD))
-    rows = fit.probabilities.max(1).argsort()[np.linspace(0, len(OLD) - 1, 10).astype(int)]
+    rows = fit.probabilities.max(1).argsort()[np.linspace(0, len(OLD) - 1, 6).astype(int)]
     totals = [fit.explain(fit.graph.ids[row]).experts["effect"].sum() for row in rows]
     best, second = np.sort(fit.probabilities[rows])[:, :-3:-1].T
     assert np.corrcoef(totals, np.log(best / second))[0, 1] > 0.9

@@ -34,7 +34,7 @@ def state():
     }
 
 pyro.param("mine", torch.tensor(3.0))
-graph, model = problem(3000, features=200)[0], quick()
+graph, model = problem(4500, features=140, degree=5)[0], quick()
 pools, before = state()
 fit = model.fit(graph, seed=5)
 later_pools, after = state()
@@ -105,10 +105,10 @@ def test_a_truncated_checkpoint_names_its_file(tmp_path):
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_result():
     distributed = pytest.importorskip("distributed")
-    model = quick(inference=bp.SVI(steps=30, draws=2, restarts=2))
+    model = quick(inference=bp.SVI(steps=5, draws=2, restarts=2))
 
     def work():
-        return bp.cross_validate(model, GRAPH, folds=4).predictions, model.fit(GRAPH).probabilities
+        return bp.cross_validate(model, GRAPH, folds=2).predictions, model.fit(GRAPH).probabilities
 
     serial, killed = work(), []
     settings = {

@@ -23,7 +23,7 @@ from bgat_pyro.models.kernels.products import diffuse
 
 _SETS = 48
 # Deviations from the drawn sets' mean past which the given labels stand out.
-_GAP_LIMIT, _LIMIT = 1.5, 3.5
+_GAP_LIMIT, _LIMIT = 1.3, 3.5
 # With very many labels any difference is significant, so no more than this many are compared.
 _COMPARED_LABELS, _COMPARED_NODES = 200, 1500
 # The checks need this many unlabelled nodes for each class, and for each label compared.

@@ -15,6 +15,8 @@ from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.models.protocols import Draws, Params
 from bgat_pyro.models.settings import describe
 
+TOLERANCE = 3e-5
+"""A step that gains less than this share of the log density ends the climb."""
 LEAST_CURVATURE = 1.0
 """L-BFGS may stop short of the mode, where a direction can be flat or bend the wrong way."""
 
@@ -48,12 +50,12 @@ class Laplace:
                 return height.item(), torch.autograd.grad(height, flat)[0].double().numpy()
 
             first = torch.cat([value.detach().ravel() for value in free.values()]).double().numpy()
-            options = {"maxiter": self.steps}
+            options = {"maxiter": self.steps, "ftol": TOLERANCE}
             found = minimize(with_slope, first, jac=True, method="L-BFGS-B", options=options)
             points = torch.tensor(found.x, dtype=torch.float32)[None]
             if self.draws > 1:
                 hessian = torch.autograd.functional.hessian(
-                    lambda x: potential(unpack(x)), points[0]
+                    lambda x: potential(unpack(x)), points[0], vectorize=True
                 )
                 curvatures, axes = torch.linalg.eigh(hessian.double())
                 noise = torch.randn(self.draws // 2, len(first))
