@@ -103,8 +103,9 @@ def few() -> None:
 
 
 def many() -> None:
-    """The same with 10% and 50% of the small graphs labelled."""
-    against_the_best(SMALL, ("10%", "50%"))
+    """The same with 10% and 50% of each class labelled."""
+    for names in (TUNED, KEPT_APART):
+        against_the_best(names, ("10%", "50%"))
 
 
 def honesty() -> None:

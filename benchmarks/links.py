@@ -1,5 +1,6 @@
 """The tables of docs/benchmarks-links.md."""
 
+import os
 import resource
 import sys
 import time
@@ -9,7 +10,14 @@ import numpy as np
 import pandas as pd
 from common import main, means, over, seeds, show
 from joblib.externals.loky import ProcessPoolExecutor
-from links_rivals import adjacency, autoencoder, graph_tool, top_pairs, usual_scores
+from links_rivals import (
+    adjacency,
+    autoencoder,
+    graph_tool,
+    measured_blocks,
+    top_pairs,
+    usual_scores,
+)
 from sklearn.metrics import roc_auc_score
 from suite import load
 
@@ -24,6 +32,7 @@ TUNED = (*SMALL[:-1], "airports_usa", "county", "fly_larva")
 KEPT_APART = ("polblogs", "citeseer", "lastfm", "yelp_types")
 GRAPHS = (*TUNED, *KEPT_APART)
 OURS = "reconstruct"
+RIVALS = {"GAE": autoencoder, "graph-tool": graph_tool, "MeasuredBlockState": measured_blocks}
 
 
 def thinned(name: str, share: float, seed: int) -> tuple[bp.Graph, np.ndarray]:
@@ -43,7 +52,7 @@ def found(method: str, graph: str, seed: int) -> dict[str, float]:
     if method == "usual":
         each = usual_scores(seen).values()
         return {"precision": max(precision(top_pairs(s, seen, len(hidden))) for s in each)}
-    if rival := {"GAE": autoencoder, "graph-tool": graph_tool}.get(method):
+    if rival := RIVALS.get(method):
         return {"precision": precision(top_pairs(rival(seen, seed), seen, len(hidden)))}
     if method == "BGAT":
         top = bp.BGAT().fit(split(seen, 5, seed)[0], seed).missing_edges(len(hidden))
@@ -72,6 +81,20 @@ def rivals() -> None:
     )
     show(table)
     print(table.div(table["usual"], axis=0).mean().round(2).to_string(), end="\n\n")
+
+
+def timed(method: str, graph: str) -> dict[str, float]:
+    """Return `found`, with the CPU seconds of this process and its children."""
+    bp.reconstruct(bp.load_dataset("karate"))
+    load(graph)
+    began = sum(os.times()[:4])
+    return found(method, graph, 100) | {"seconds": sum(os.times()[:4]) - began}
+
+
+def measured() -> None:
+    """Precision and time beside graph-tool's MeasuredBlockState, over 300 + 1,000 sweeps."""
+    runs = over(timed, method=[OURS, "MeasuredBlockState"], graph=SMALL[:3] + SMALL[4:5])
+    show(means(runs, ["precision", "seconds"], "graph", "method"))
 
 
 def without(term: str, graph: str, seed: int) -> dict[str, float]:
@@ -196,4 +219,4 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    main(missing, rivals, ablation, false, statistics, scale)
+    main(missing, rivals, measured, ablation, false, statistics, scale)

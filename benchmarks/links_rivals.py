@@ -5,6 +5,7 @@ import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -114,16 +115,27 @@ def autoencoder(graph: bp.Graph, seed: int) -> Scores:
 def graph_tool(graph: bp.Graph, seed: int) -> Scores:
     """The mean expected edges of graph-tool's degree-corrected block model, over its posterior."""
     job = {"nodes": graph.num_nodes, "edges": graph.edges.tolist(), "seed": seed}
-    python = os.environ.get("GRAPH_TOOL_PYTHON", "/usr/bin/python3")
-    command = [python, "-W", "ignore", Path(__file__).with_name("links_graph_tool.py")]
-    done = subprocess.run(
-        command, input=json.dumps(job), stdout=subprocess.PIPE, text=True, check=True
-    )
     a, factors = adjacency(graph.edges, graph.num_nodes), []
-    for blocks in json.loads(done.stdout):
+    for blocks in in_graph_tool("links_graph_tool.py", job):
         members = np.float32(np.unique(blocks)[None] == np.array(blocks)[:, None])
         between = members.T @ (a @ members) + 0.5
         weights = members * (a.sum(1)[:, None] + 0.5) / between.sum(1)
         factors.append((weights @ between, weights))
     left, right = map(np.hstack, zip(*factors, strict=True))
     return lambda rows: left[rows] @ right.T
+
+
+def measured_blocks(graph: bp.Graph, seed: int) -> Scores:
+    """The share of sweeps of graph-tool's MeasuredBlockState that hold each pair."""
+    rows = np.column_stack([graph.edges, np.ones((graph.num_edges, 2), int)]).tolist()
+    job = {"nodes": graph.num_nodes, "directed": False, "rows": rows, "seed": seed}
+    source, target, share = np.array(in_graph_tool("reports_graph_tool.py", job)).T
+    found = sp.csr_array((share, (source.astype(int), target.astype(int))), (graph.num_nodes,) * 2)
+    return lambda rows: (found + found.T)[rows].toarray()
+
+
+def in_graph_tool(script: str, job: dict[str, Any]) -> Any:
+    """Return what a script makes of `job`, in the Python that GRAPH_TOOL_PYTHON names."""
+    python = os.environ.get("GRAPH_TOOL_PYTHON", "/usr/bin/python3")
+    command = [python, "-W", "ignore", Path(__file__).with_name(script)]
+    return json.loads(subprocess.check_output(command, input=json.dumps(job), text=True))

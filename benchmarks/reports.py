@@ -3,11 +3,7 @@
 GRAPH_TOOL_PYTHON names a Python that has graph-tool.
 """
 
-import json
-import os
-import subprocess
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +11,7 @@ import pyro
 import pyro.distributions as dist
 from common import main, means, over, seeds, show
 from footprints import peak
+from links_rivals import in_graph_tool
 from reports_data import LEFT_OUT, OBSERVED, simulated, task
 from sklearn.metrics import average_precision_score
 from suite import load, with_budget
@@ -53,10 +50,7 @@ def graph_tool(graph: bp.Graph, pairs: np.ndarray, seed: int) -> np.ndarray:
     every = np.argwhere(1 - np.eye(len(found)) if graph.directed else np.triu(found + 1, 1))
     rows = np.column_stack([every, *graph.reports.count(*every.T)]).tolist()
     job = {"nodes": len(found), "directed": graph.directed, "rows": rows, "seed": seed}
-    peer = Path(__file__).with_name("reports_graph_tool.py")
-    command = [os.environ.get("GRAPH_TOOL_PYTHON", "/usr/bin/python3"), "-W", "ignore", peer]
-    text = subprocess.check_output(command, input=json.dumps(job), text=True)
-    source, target, share = np.array(json.loads(text)).T
+    source, target, share = np.array(in_graph_tool("reports_graph_tool.py", job)).T
     found[source.astype(int), target.astype(int)] = share
     return (found if graph.directed else found + found.T)[tuple(pairs.T)]
 

@@ -54,10 +54,15 @@ class Config:
     class_shares: Mapping[Any, float] | None = None
 
 
+def given_priors(config: Config) -> Sequence[Any]:
+    """Return the priors as the user wrote them."""
+    given = USUAL_PRIORS if config.prior is None else config.prior
+    return given if isinstance(given, list | tuple) else [given]
+
+
 def priors_of(config: Config, graph: Graph) -> list[tuple[str, Prior]]:
     """Return each prior with its name. Without guidance nothing weighs them, so only the first."""
-    given: Any = USUAL_PRIORS if config.prior is None else config.prior
-    given = given if isinstance(given, list | tuple) else [given]
+    given = given_priors(config)
     priors = [resolve_prior(each, graph) for each in given]
     named = [(g if isinstance(g, str) else label(p), p) for g, p in zip(given, priors, strict=True)]
     return named if config.guidance else named[:1]

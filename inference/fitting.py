@@ -5,7 +5,7 @@ import torch
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.checkpoint import Checkpoint
-from bgat_pyro.inference.config import Config, priors_of
+from bgat_pyro.inference.config import Config, given_priors, priors_of
 from bgat_pyro.inference.footprint import check_memory
 from bgat_pyro.inference.isolation import usual_torch
 from bgat_pyro.inference.pipeline import Pipeline
@@ -13,6 +13,7 @@ from bgat_pyro.inference.preprocessing import Preprocessed
 from bgat_pyro.inference.samplers import Redraw
 from bgat_pyro.inference.stacking.given_shares import with_shares
 from bgat_pyro.inference.state import FitRecord, Start
+from bgat_pyro.models.priors.covariates import Covariates
 from bgat_pyro.models.priors.redraw import check_drawable
 from bgat_pyro.models.protocols import has_likelihood
 from bgat_pyro.models.settings import check_count
@@ -54,6 +55,13 @@ def check_fittable(model: Config, graph: Graph) -> None:
         torch.empty(1, device=model.device)
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"device {model.device!r} cannot be used: {error}") from None
+    column = graph.roles.get("label")
+    for prior in given_priors(model):
+        if isinstance(prior, Covariates) and column in prior.columns:
+            raise ValueError(
+                f"a term of {prior!r} reads {column!r}, the column of labels, so it would see the "
+                "held-out ones: leave that term out of BGAT, and ask about it with fit_prior"
+            )
     for _, prior in priors_of(model, graph):
         if isinstance(model.sampler, Redraw) or not has_likelihood(prior):
             check_drawable(prior, graph)

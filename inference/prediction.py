@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from bgat_pyro.graph import Graph
+from bgat_pyro.graph import Graph, places_among
 from bgat_pyro.inference.config import Config
 from bgat_pyro.inference.predictor import Predictor, SampleSource
 from bgat_pyro.inference.state import Learnt, State
 from bgat_pyro.inference.training.assembly import assemble
 from bgat_pyro.models.inputs.edge_attributes import WeightedEdges
-from bgat_pyro.models.inputs.edge_weighting import places_among
 from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.inputs.nodes import Nodes, classified_nodes, observed_degrees
 

@@ -2,6 +2,7 @@
 
 import itertools
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pyro
@@ -235,3 +236,11 @@ def test_a_posterior_is_saved_and_exported_with_its_effects(tmp_path):
     posterior.save(tmp_path / "own.bgat")
     again = bp.load(tmp_path / "own.bgat", prior=prior)
     pd.testing.assert_frame_equal(again.effects(), posterior.effects())
+
+
+def test_a_term_on_the_labels_cannot_enter_a_fit_that_predicts_them():
+    club = nx.karate_club_graph()
+    nodes = pd.DataFrame({"id": list(club), "club": [club.nodes[n]["club"] for n in club]})
+    graph = bp.read_graph(pd.DataFrame(club.edges, columns=["source", "target"]), nodes, "club")
+    with pytest.raises(ValueError, match="'club', the column of labels"):
+        bp.BGAT(prior=bp.Covariates({"same club": bp.same("club")})).fit(graph)

@@ -196,7 +196,9 @@ def test_the_class_scores_follow_the_engines_draws():
             return draws
 
     graph, accuracy = problem(features=0)
-    fits = [quick(experts=["prior"], inference=each).fit(graph) for each in (bp.SVI(5, 2), Shuffling())]
+    fits = [
+        quick(experts=["prior"], inference=each).fit(graph) for each in (bp.SVI(5, 2), Shuffling())
+    ]
     assert accuracy(fits[0]) > 0.9
     assert accuracy(fits[1]) < 0.6
 

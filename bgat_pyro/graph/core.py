@@ -325,10 +325,8 @@ class Graph:
 
     def locate(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return which of `pairs` are edges, and the positions of those in `edges`."""
-        keys, wanted = (_keys(each, self.num_nodes, self.directed) for each in (self.edges, pairs))
-        at = np.searchsorted(keys, wanted)
-        found = np.append(keys, -1)[at] == wanted
-        return found, at[found]
+        at = places_among(pairs if self.directed else np.sort(pairs), self.edges, self.num_nodes)
+        return at >= 0, at[at >= 0]
 
     def _attribute_edges(self, pairs: np.ndarray, weights: Any, types: Any) -> None:
         self.weights: np.ndarray | None = None
@@ -401,6 +399,14 @@ def pair_keys(pairs: np.ndarray, num_nodes: int, directed: bool = False) -> np.n
 def key_pairs(keys: np.ndarray, num_nodes: int) -> np.ndarray:
     """Decode `pair_keys` into an (E, 2) array."""
     return np.column_stack(np.divmod(keys, num_nodes))
+
+
+def places_among(pairs: np.ndarray, listed: np.ndarray, num_nodes: int) -> np.ndarray:
+    """Return where each of `pairs` stands among `listed`, sorted as a graph's edges are, or -1."""
+    keys = pairs[:, 0] * num_nodes + pairs[:, 1]
+    known = np.append(listed[:, 0] * num_nodes + listed[:, 1], num_nodes**2)
+    at = np.searchsorted(known, keys)
+    return np.where(known[at] == keys, at, -1)
 
 
 def _read_pairs(pairs: Any, name: str) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bgat_pyro.graph import Graph, key_pairs
+from bgat_pyro.graph import Graph, key_pairs, places_among
 from bgat_pyro.inference.engines.draws import params_at
 from bgat_pyro.inference.isolation import isolated
 from bgat_pyro.inference.reconstruction.odds import FEW, PairOdds, Pool, chances, mean_chance
@@ -57,9 +57,9 @@ class Ties:
     def probabilities(self, pairs: np.ndarray) -> np.ndarray:
         """Return the posterior probability of a tie for each of the (M, 2) `pairs`."""
         graph, shifts, found = self.graph, self.state.shifts, np.zeros(len(pairs))
-        listed, unseen = (among(pairs, e, graph.num_nodes) for e in (graph.edges, graph.unobserved))
-        place = [graph.num_nodes, 1]
-        found[listed] = self.p_real[np.searchsorted(graph.edges @ place, pairs[listed] @ place)]
+        at = places_among(pairs, graph.edges, graph.num_nodes)
+        listed, unseen = at >= 0, among(pairs, graph.unobserved, graph.num_nodes)
+        found[listed] = self.p_real[at[listed]]
         possible = graph.possible(pairs) & (pairs[:, 0] != pairs[:, 1]) & ~listed
         for chosen, shift in ((possible & ~unseen, shifts[1]), (possible & unseen, 0 * shifts[1])):
             for rows in np.array_split(np.flatnonzero(chosen), 1 + len(pairs) // CHUNK):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logit
 
+from bgat_pyro.graph import places_among
 from bgat_pyro.models.inputs.edge_attributes import WeightedEdges
 
 # A false edge does more harm than a true one does good, so on average an edge counts by this power
@@ -40,16 +41,6 @@ class EdgeWeighting:
             types=taken(links.types, 0),
             ranks=taken(links.ranks, _INFERRED_RANK if links.reading.quantiles else 1),
         )
-
-
-def places_among(edges: np.ndarray, known: np.ndarray, size: int) -> np.ndarray:
-    """Return where each of `edges` stands among the sorted `known` edges, or -1."""
-    keys, listed = (
-        edges[:, 0] * size + edges[:, 1],
-        np.append(known[:, 0] * size + known[:, 1], size**2),
-    )
-    at = np.searchsorted(listed, keys)
-    return np.where(listed[at] == keys, at, -1)
 
 
 def doubted(

@@ -24,7 +24,7 @@ from bgat_pyro.models.priors.abilities import (
 )
 from bgat_pyro.models.priors.likelihood import ObservedPairs, log_absent
 from bgat_pyro.models.priors.pairs import TINY, among, density, uniform_pairs
-from bgat_pyro.models.priors.terms import read_terms, term_values
+from bgat_pyro.models.priors.terms import NodeTerm, read_terms, term_values
 from bgat_pyro.models.priors.thinning import Thinning
 from bgat_pyro.models.protocols import HasStart, Params, has_likelihood
 from bgat_pyro.models.settings import check_positive, label
@@ -108,6 +108,12 @@ class Covariates:
     def __repr__(self) -> str:
         shown = [repr(list(self.terms))] + [f"base={label(self.base)}"] * (self.base is not None)
         return f"Covariates({', '.join(shown + ['reciprocity=True'] * self.reciprocity)})"
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of the node table that its terms name."""
+        values = (term.values for term in self.terms.values() if isinstance(term, NodeTerm))
+        return [each for each in values if isinstance(each, str)]
 
     def bound(self, graph: Graph) -> Self:
         """Return this prior with its terms read for `graph`, and measured unless they have been."""

@@ -19,7 +19,7 @@ from bgat_pyro.models.kernels.threads import in_threads
 
 Product = Callable[[Tensor], Tensor]
 """Multiplication by a sparse matrix."""
-FOLDS = 5
+FOLDS = 3, 5
 BLOCKS, NODES_PER_BLOCK = (16, 32), 8
 ROUNDS = 4
 FRESH_NODES = 10_000
@@ -52,9 +52,10 @@ class HeldOutBlocks:
         size = max(min(nodes // NODES_PER_BLOCK, affordable(4 * nodes, *BLOCKS)), 2)
         both = (arcs + 1j * arcs.T).tocsr()  # One layout, with each entry's weight either way.
         pattern = Pattern(both.indptr, both.indices, nodes, "cpu")
-        folds = fold_of(np.column_stack(both.nonzero()))
-        rows = np.empty((FOLDS, 2, nodes, size), np.float16)
-        forms = np.empty((FOLDS, 2, size, size), np.float32)
+        count = affordable(12 * nodes, *FOLDS)
+        folds = fold_of(np.column_stack(both.nonzero()), count)
+        rows = np.empty((count, 2, nodes, size), np.float16)
+        forms = np.empty((count, 2, size, size), np.float32)
 
         def times(weights: np.ndarray) -> Product:
             return partial(aggregate, pattern, torch.from_numpy(weights.astype("f4"))[:, None])
@@ -70,12 +71,12 @@ class HeldOutBlocks:
             shares, forms[fold, 0] = _mean_field(ahead, behind, shares)
             torch.from_numpy(rows[fold]).copy_(torch.stack([shares, basis]))
 
-        in_threads(fit, range(FOLDS), torch.randint(2**31, (FOLDS,)).tolist())
+        in_threads(fit, range(count), torch.randint(2**31, (count,)).tolist())
         return cls(rows, forms)
 
     def log_lifts(self, pairs: np.ndarray) -> list[np.ndarray]:
         """Return the blocks' log odds for each pair, and its low-rank entry on a like scale."""
-        found, folds = np.empty((2, len(pairs)), np.float32), fold_of(pairs)
+        found, folds = np.empty((2, len(pairs)), np.float32), fold_of(pairs, len(self.rows))
         for fold, (rows, forms) in enumerate(zip(self.rows, self.forms, strict=True)):
             chosen = np.flatnonzero(folds == fold)
             source, target = (
@@ -85,11 +86,11 @@ class HeldOutBlocks:
         return [np.log(found[0]), np.arcsinh(found[1])]
 
 
-def fold_of(pairs: np.ndarray) -> np.ndarray:
-    """Return each pair's fold, by a hash that ignores direction."""
+def fold_of(pairs: np.ndarray, count: int) -> np.ndarray:
+    """Return each pair's fold of `count`, by a hash that ignores direction."""
     mixed = (pairs.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed ^= mixed >> np.uint64(29)
-    return ((mixed[:, 0] * mixed[:, 1]) >> np.uint64(40)) % np.uint64(FOLDS)
+    return ((mixed[:, 0] * mixed[:, 1]) >> np.uint64(40)) % np.uint64(count)
 
 
 def _leading(symmetric: Product, start: Tensor) -> Tensor:

@@ -39,9 +39,11 @@ class Neighbourhoods:
         self.passable = passable = np.empty(size, bool)
         budget = FREE_STEPS + STEPS_PER_ARC * self.either.nnz
         passable[order] = np.cumsum(self.counts[order] ** 2) <= budget
-        self.steps = self.either.copy()
-        self.steps.data *= passable[self.steps.indices]
-        self.steps.eliminate_zeros()
+        self.steps = self.either
+        if not passable.all():
+            self.steps = self.either.copy()
+            self.steps.data *= passable[self.steps.indices]
+            self.steps.eliminate_zeros()
         self.shares = 1 / np.maximum(self.degrees[:, 0], 1).astype(np.float64)
         ends = np.column_stack(self.steps.nonzero())
         directions = [entries(self.arcs, each) for each in (ends, ends[:, ::-1]) if self.directed]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from torch import Tensor
 
-from bgat_pyro.graph import Graph, pair_keys
+from bgat_pyro.graph import Graph, pair_keys, places_among
 from bgat_pyro.models.kernels.pair_dots import pair_dots
 from bgat_pyro.models.kernels.series_kernels import TINY as TINY
 from bgat_pyro.models.protocols import Prior
@@ -58,9 +58,7 @@ def row_dots(left: Tensor, right: Tensor, source: Tensor, target: Tensor) -> Ten
 
 def among(pairs: np.ndarray, listed: np.ndarray, num_nodes: int) -> np.ndarray:
     """Return which of `pairs` are in `listed`, which is sorted as a graph's edges are."""
-    keys = pairs[:, 0] * num_nodes + pairs[:, 1]
-    known = np.append(listed[:, 0] * num_nodes + listed[:, 1], num_nodes**2)
-    return known[np.searchsorted(known, keys)] == keys
+    return places_among(pairs, listed, num_nodes) >= 0
 
 
 def uniform_pairs(graph: Graph, size: int, generator: np.random.Generator) -> np.ndarray:
