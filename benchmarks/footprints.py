@@ -1,6 +1,6 @@
 """One default fit's CPU time and peak memory, as JSON: ``footprints.py SHAPE SIZE``.
 
-It runs under release 0.1.0 as well. The peak comes from Linux's /proc.
+It runs under earlier releases as well. The peak comes from Linux's /proc.
 """
 
 import json
@@ -34,6 +34,7 @@ SHAPES = {
     "dense": lambda edges: planted_graph(3000, degree=2 * edges / 3000, homophily=0.4, seed=100),
     "200 classes": lambda size: planted_graph(size, classes=200, signal=3, seed=100),
     "4 classes": lambda size: planted_graph(size, classes=4, signal=3, seed=100),
+    "5 classes": lambda size: planted_graph(size, classes=5, signal=3, seed=100),
     "plain": lambda size: planted_graph(size, classes=10, features=100, seed=100),
 }
 
@@ -50,10 +51,11 @@ def measure(shape: str, size: int) -> dict[str, float]:
     graph = SHAPES[shape](size)
     visible, test = split(graph, 5 if "classes" in shape else 20, 100)
     peak()
-    before, began = peak(), time.process_time()
+    before, began, clock = peak(), time.process_time(), time.perf_counter()
     guesses = bp.BGAT().fit(visible).probabilities.argmax(axis=1)
-    found = {"s": time.process_time() - began, "GiB": peak()}
-    found |= {"GiB added": found["GiB"] - before}
+    found = {"s": time.process_time() - began, "elapsed": time.perf_counter() - clock}
+    found["GiB"] = peak()
+    found["GiB added"] = found["GiB"] - before
     found["GiB estimated"] = peak_bytes(bp.BGAT(), visible) / 2**30
     return found | {"accuracy": 100 * (guesses == graph.labels)[test].mean()}
 

@@ -215,7 +215,7 @@ def cost(nodes: int) -> dict[str, float]:
 
 def scale() -> None:
     """CPU time and peak memory."""
-    show(over(cost, nodes=[10_000, 100_000]).set_index("nodes"), 2)
+    show(over(cost, nodes=[10**power for power in range(3, 7)]).set_index("nodes"), 2)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ SIZES = {
     "dense": (100_000, 1_000_000),
     "200 classes": (2_000, 20_000),
     "4 classes": (2_000, 20_000),
-    "plain": (10_000, 100_000),
+    "5 classes": (2_000, 20_000),
 }
 RELEASE = "534a936"
 
@@ -109,14 +109,14 @@ def bandwidth() -> None:
     show(pd.DataFrame({"Kernel": [kernel], "Triad": stream, "Share": kernel / stream}), 2)
 
 
-def footprint(shape: str, size: int, code: str) -> dict[str, float]:
-    """Fit in a process of its own on one thread, with today's `code` or a commit's."""
-    root, threads = Path(__file__).resolve().parents[1], ("OMP", "NUMBA", "OPENBLAS")
+def footprint(shape: str, size: int, code: str, threads: int = 1) -> dict[str, float]:
+    """Fit in a process of its own, with today's `code` or a commit's."""
+    root, libraries = Path(__file__).resolve().parents[1], ("OMP", "NUMBA", "OPENBLAS")
     with tempfile.TemporaryDirectory() as folder:
         if code != "today":
             archive = subprocess.check_output(["git", "archive", code], cwd=root)
             subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        settings = os.environ | {f"{name}_NUM_THREADS": "1" for name in threads}
+        settings = os.environ | {f"{name}_NUM_THREADS": str(threads) for name in libraries}
         settings["PYTHONPATH"] = str(root) if code == "today" else folder
         command = [sys.executable, root / "benchmarks" / "footprints.py", shape, str(size)]
         return json.loads(subprocess.check_output(command, env=settings, cwd=folder))
@@ -130,12 +130,19 @@ def shapes() -> None:
     show(runs.drop(columns="code").set_index(["shape", "size"]), 2)
 
 
-def million() -> None:
-    """A million nodes, beside release 0.2.0."""
-    runs = over(footprint, shape=["plain"], size=[10**6], code=["today", RELEASE])
-    show(runs.drop(columns=["shape", "size"]).set_index("code"), 2)
+def tenfold() -> None:
+    """A thousand to a million nodes, beside release 0.2.0."""
+    sizes = [10**power for power in range(3, 7)]
+    runs = over(footprint, shape=["plain"], size=sizes, code=["today", RELEASE])
+    show(runs.drop(columns="shape").set_index(["size", "code"]), 2)
+
+
+def cores() -> None:
+    """100,000 nodes on one thread and on two."""
+    runs = over(footprint, shape=["plain"], size=[100_000], code=["today"], threads=[1, 2])
+    show(runs.set_index("threads")[["elapsed"]])
 
 
 if __name__ == "__main__":
     print(f"Threads: torch {torch.get_num_threads()}, kernels {thread_count()}\n")
-    main(fit, layers, bandwidth, shapes, million)
+    main(fit, layers, bandwidth, shapes, tenfold, cores)
