@@ -55,7 +55,7 @@ class Laplace:
             points = torch.tensor(found.x, dtype=torch.float32)[None]
             if self.draws > 1:
                 hessian = torch.autograd.functional.hessian(
-                    lambda x: potential(unpack(x)), points[0], vectorize=True
+                    lambda x: potential(unpack(x)), points[0]
                 )
                 curvatures, axes = torch.linalg.eigh(hessian.double())
                 noise = torch.randn(self.draws // 2, len(first))
