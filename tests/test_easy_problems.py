@@ -39,6 +39,14 @@ def test_an_easy_problem_is_solved(name):
     assert (fitted(*EASY[name]).probabilities.argmax(1) == EASY[name][2]).mean() >= 0.97
 
 
+@pytest.mark.parametrize("directed", [False, True])
+def test_labels_travel_along_a_chain_and_not_along_ties_that_were_only_drawn(directed):
+    rows = np.arange(1200)
+    chain = bp.Graph(np.c_[rows[:-1], rows[1:]], labels=rows // 300, directed=directed)
+    fit = bp.BGAT(experts=["propagation"]).fit(chain.keep_labels(rows[50::100]))
+    assert (fit.probabilities.argmax(1) == chain.labels).mean() >= 0.97
+
+
 MIXED = np.c_[NOISE[:, :3], FLAGS[:, :2], AMOUNTS / 1e4]
 HARDER = 1 * (NOISE[:, 1] + 2 * FLAGS[:, 0] + LEVELS + 0.5 * NOISE[:, 9] > 1.7)
 RECODINGS = [lambda x: x, np.exp, np.cbrt, lambda x: np.unique(x, return_inverse=True)[1]]

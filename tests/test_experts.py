@@ -152,6 +152,13 @@ def test_a_heavy_tail_is_compressed_and_new_values_meet_the_same_scale():
     np.testing.assert_array_equal(scales(np.exp(logs[:5])), scales(np.exp(logs))[:5])
 
 
+def test_a_faint_tie_back_does_not_weaken_an_edge_in_either_order():
+    graph = bp.Graph([[0, 1], [1, 0], [1, 2], [2, 1]], labels={0: "a", 2: "b"}, directed=True)
+    sample = preprocess_for(bp.BGAT(prior="observed"), graph, 0).sample
+    links = replace(sample.links, trust=np.float32([1, 0.05, 0.05, 1]))
+    assert replace(sample, links=links).trust.tolist() == [1, 1]
+
+
 def true_propagation(graph, homophily, sweeps=150):
     """Return the marginals of belief propagation that knows a `planted_graph`'s even blocks."""
     size, count = graph.num_nodes, graph.num_classes

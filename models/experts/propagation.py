@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 import torch
+from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
 from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores, out_of_fold
@@ -20,6 +21,9 @@ _HOPS = 10
 _RESTART = 0.1
 # If the hops leave more than this share of the nodes unreached, those copy their nearest label.
 _UNREACHED = 0.2
+# However faint, a stray tie would bring a label to nodes that no other reaches. So an edge that
+# was only inferred, or is more likely false than real, carries none.
+_LEAST_TRUST = 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +45,13 @@ class FittedPropagation:
             here = torch.from_numpy(sample.nodes.rows_of(rows.numpy()))
             seeds[here[here >= 0], index, classes[here >= 0]] = 1
         graph, start = sample.adjacency, (seeds / seeds.sum(0).clamp_min(1)).flatten(1)
-        mass = diffuse(graph, graph.normalised(sample.affinity), start, self.hops, self.restart)
-        mass = mass.reshape(seeds.shape)
+        carries = sample.by_pair(sample.links.trust) > _LEAST_TRUST
+        weights = graph.normalised(sample.affinity * carries)
+        mass = diffuse(graph, weights, start, self.hops, self.restart).reshape(seeds.shape)
         for index, unreached in enumerate((mass.sum(2) == 0).T):
             if unreached.float().mean() > _UNREACHED:
-                mass[unreached, index] = _nearest_seed(sample, seeds[:, index])[unreached]
+                nearest = _nearest_seed(sample.edges[carries], seeds[:, index])
+                mass[unreached, index] = nearest[unreached]
         return (mass := mass + 1e-30) / mass.sum(2, keepdim=True)
 
 
@@ -65,14 +71,10 @@ class Propagation:
         return FittedPropagation(rows, classes, sets[0].count, _HOPS, _RESTART, self.attributed)
 
 
-def _nearest_seed(sample: GraphSample, seeds: Tensor) -> Tensor:
+def _nearest_seed(edges: np.ndarray, seeds: Tensor) -> Tensor:
     """Return the row of `seeds` of each node's nearest labelled node, or zeros if none connects."""
-    graph, sources = sample.adjacency, seeds.any(1).nonzero()[:, 0].numpy()
-    if not len(sources):
+    if not len(sources := seeds.any(1).nonzero()[:, 0].numpy()):
         return seeds
-    ones = np.ones(len(graph.columns))
-    links = sp.csr_array((ones, graph.columns, graph.starts.astype(np.int32)), (graph.size,) * 2)
-    nearest = sp.csgraph.dijkstra(links, indices=sources, return_predecessors=True, min_only=True)[
-        2
-    ]
+    links = sp.csr_array((np.ones(len(edges)), edges.T.astype(np.int32)), (len(seeds),) * 2)
+    *_, nearest = dijkstra(links, False, sources, return_predecessors=True, min_only=True)
     return seeds[nearest.clip(0).astype(np.int64)] * torch.from_numpy(nearest >= 0)[:, None]

@@ -72,11 +72,11 @@ class GraphSample:
         return self.by_pair(self._weighted(self.links.affinity))
 
     def by_pair(self, values: np.ndarray) -> np.ndarray:
-        """From a value for each link, return one for each of `edges`."""
+        """From a value for each link, return one for each of `edges`: of two ways, the larger."""
         if isinstance(pair := self._merged[1], slice):
             return values
-        merged = np.empty(len(self.edges), values.dtype)
-        merged[pair] = values
+        merged = np.full(len(self.edges), -np.inf, values.dtype)
+        np.maximum.at(merged, pair, values)
         return merged
 
     @cached_property
