@@ -11,6 +11,7 @@ import torch
 
 import bgat_pyro as bp
 from bgat_pyro.inference.isolation import isolated
+from bgat_pyro.inference.reconstruction.floor import are_bridges
 from bgat_pyro.inference.reconstruction.laplace import Laplace
 from bgat_pyro.inference.reconstruction.learning import OnSample
 from bgat_pyro.inference.reconstruction.proposals import propose
@@ -130,3 +131,20 @@ def test_the_curvature_is_finite_where_some_pairs_are_all_but_impossible():
         lambda each: sample.log_likelihood(link, {"weights": each}, None), weights
     )
     assert hessian.isfinite().all()
+
+
+@pytest.mark.parametrize("edges", [0, 20, 45, 70])
+def test_bridges_are_those_of_networkx(edges):
+    network = nx.gnm_random_graph(50, edges, seed=edges)
+    graph = bp.Graph(network)
+    found = graph.edges[are_bridges(graph)].tolist()
+    assert found == sorted(map(sorted, nx.bridges(network)))
+
+
+@pytest.mark.parametrize("triangles", [0, 150])
+def test_the_branches_of_a_tree_are_not_taken_for_false_edges(triangles):
+    parents = np.random.default_rng(0).integers(np.arange(1, 1000))
+    branches = np.c_[parents, 1:1000]
+    closing = [(parents[parent - 1], child) for parent, child in branches[-triangles:] if parent]
+    graph = bp.Graph(np.vstack([branches, *closing[:triangles]]))
+    assert bp.reconstruct(graph).observed_edges()["p_real"].mean() > 0.96

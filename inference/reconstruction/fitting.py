@@ -91,12 +91,9 @@ def _links_from_list(
     with isolated(child_seed(seed, 1)):
         terms = LinkTerms.learn(graph, np.ones(graph.num_edges, np.float32), likeness)
     for is_last in (False, True):
-        link, draws, (floor, clear) = learn_links(terms, noise, start, engine, seed)
+        link, draws, floor = learn_links(terms, noise, start, engine, seed)
         if "false_rate" in draws.samples:
-            # The link model can take a floor of false edges for its own. Any share of that floor
-            # may be false, so the rate is at least the middle of its range.
-            rates = np.maximum(draws.samples["false_rate"], np.float32(floor / 2))
-            rates = np.maximum(rates * np.float32(clear), rates.clip(max=noise.spurious_level))
+            rates = floor.false_rates(draws.samples["false_rate"], noise.spurious_level)
             draws = replace(draws, samples=draws.samples | {"false_rate": rates})
         found = params_at(draws, 0)
         if is_last or noise.shares(found)[1] < NOISY:

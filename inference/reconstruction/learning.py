@@ -12,6 +12,7 @@ from torch.nn.functional import softplus
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.engines.draws import infer, params_at
 from bgat_pyro.inference.isolation import child_seed, isolated
+from bgat_pyro.inference.reconstruction.floor import Floor, find_floor
 from bgat_pyro.inference.reconstruction.laplace import Laplace
 from bgat_pyro.inference.reconstruction.training_pairs import TrainingPairs
 from bgat_pyro.models.priors.link_model import LinkModel
@@ -64,12 +65,11 @@ def learn_links(
     seed: int,
     *,
     trusted: bool = False,
-) -> tuple[LinkModel, Draws, tuple[float, float]]:
+) -> tuple[LinkModel, Draws, Floor]:
     """Find the hidden units' mode, and then fit the weights and the rates by `engine`.
 
     The `rates` are a start, unless an earlier fit found them and they can be `trusted`. They then
     stay fixed while the units are found, and throughout if only some edges are trained on.
-    The last result is `TrainingPairs.floor`.
     """
     graph = terms.graph
     with isolated(child_seed(seed, 2)):
@@ -87,7 +87,8 @@ def learn_links(
         link, graph, engine, known if rows.edges < graph.num_edges else sample, start, seed
     )
     with isolated(0):
-        return link, draws, rows.floor(link.log_odds(start, inputs).numpy(), hidden.size)
+        odds = link.log_odds(start, inputs).numpy()
+    return link, draws, find_floor(graph, rows, odds, hidden.size)
 
 
 def _fit(

@@ -30,6 +30,8 @@ POOL_PER_EDGE, POOL_RANGE = 8, (2**15, 2**18)
 """A pool has this many pairs for each edge, within this range."""
 POOL_PER_MISSING = 2
 """It also has at least this many for each tie that the list may lack."""
+LEAST_CAP = 5.0
+"""A pair of the pool may always stand for this many ties."""
 ROWS = 2**15
 
 
@@ -120,7 +122,12 @@ class PairOdds:
     def fresh_pool(self, generator: np.random.Generator) -> Pool:
         """Return another sample of absent pairs."""
         pairs, chance, paths = self.propose(self.pool_size, generator)
-        return Pool(pairs, torch.tensor(chance, dtype=torch.float32), self(pairs, paths))
+        odds, sampled = self(pairs, paths), torch.tensor(chance, dtype=torch.float32)
+        # A likely pair that was unlikely to be sampled would stand for much of the total, and so
+        # skew every other's probability. This is truncated importance sampling.
+        ties = odds.sigmoid().mean(0)
+        most = max(float((ties / sampled).sum()) / (len(pairs) + 1) ** 0.5, LEAST_CAP)
+        return Pool(pairs, sampled.maximum(ties / most), odds)
 
     def propose(self, size: int, generator: np.random.Generator) -> Proposal:
         """Return about `size` absent pairs."""

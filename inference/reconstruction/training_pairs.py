@@ -12,14 +12,6 @@ from bgat_pyro.models.priors.pairs import among
 
 MOST_EDGES, PROPOSED, KEPT_ABSENT = 6000, 80_000, 5000
 """The edges to train on, the absent pairs that are measured, and those of them that are kept."""
-EDGES_PER_WEIGHT = 8
-"""With fewer, the units explain false edges away, and a linear model has to find the floor."""
-UNLIKELY = 0.3
-"""The floor is measured on at least this share of the pairs."""
-NO_STRUCTURE = (0.7, 0.9)
-"""Over this range of its upper bound, the floor fades to zero."""
-FAINT_AUC = (0.62, 0.7)
-"""Below this, real structure that the terms cannot see would be taken for false edges."""
 SHRINKAGE = 0.05
 """Added to each variance before the terms are whitened, so that no noise is blown up."""
 
@@ -56,7 +48,7 @@ class TrainingPairs:
         chance = np.ones(len(table))
         if len(table) > KEPT_ABSENT and not (for_rates and len(edges) == graph.num_edges):
             # The pairs that are most like edges teach the most.
-            slopes = _regression(listed, table)
+            slopes = regression(listed, table)
             appeal = expit(slopes[0] + table @ slopes[1:])
             chance = (KEPT_ABSENT * (0.8 * appeal / appeal.sum() + 0.2 / len(table))).clip(max=1)
         kept = generator.random(len(table)) < chance
@@ -75,29 +67,8 @@ class TrainingPairs:
         typical = self.weights @ gaps @ axes / max(self.weights.sum(), 1e-9)
         return centre.astype(np.float32), axes.astype(np.float32), typical.astype(np.float32)
 
-    def floor(self, odds: np.ndarray, parameters: int) -> tuple[float, float]:
-        """Return the largest share of the edges that could have fallen on pairs at random.
 
-        Such edges reach the pairs of lowest `odds` as often as any. Where nearly all edges could
-        be such, the graph has no structure to judge them by, and the answer fades to zero.
-        The second result, from 0 to 1, is how far `odds` tell edges from other pairs at all.
-        """
-        edges, table = self.edges, self.table
-        if not 0 < edges < len(table):
-            return 0.0, 1.0
-        if edges < EDGES_PER_WEIGHT * parameters:
-            odds = table @ _regression(table[:edges], table[edges:])[1:]
-        order = np.argsort(odds)
-        listed = np.cumsum(order < edges)
-        by_chance = edges * np.cumsum(self.weights[order]) / self.weights.sum()
-        bounds = (listed + 2 * np.sqrt(listed) + 2) / by_chance
-        best = np.where(by_chance < UNLIKELY * edges, np.inf, bounds).argmin()
-        floor = listed[best] / by_chance[best] * np.interp(bounds[best], NO_STRUCTURE, (1, 0))
-        auc = 1 - np.average(listed, weights=self.weights[order]) / edges
-        return float(floor), float(np.interp(auc, FAINT_AUC, (0, 1)))
-
-
-def _regression(listed: np.ndarray, absent: np.ndarray) -> np.ndarray:
+def regression(listed: np.ndarray, absent: np.ndarray) -> np.ndarray:
     """Return the intercept and slopes of a rough logistic regression of edges against the rest."""
     rows = np.vstack([listed, absent[:: max(len(absent) // KEPT_ABSENT, 1)]]).astype(float)
     rows, is_edge = np.c_[np.ones(len(rows)), rows], np.arange(len(rows)) < len(listed)
