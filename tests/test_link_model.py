@@ -148,3 +148,11 @@ def test_the_branches_of_a_tree_are_not_taken_for_false_edges(triangles):
     closing = [(parents[parent - 1], child) for parent, child in branches[-triangles:] if parent]
     graph = bp.Graph(np.vstack([branches, *closing[:triangles]]))
     assert bp.reconstruct(graph).observed_edges()["p_real"].mean() > 0.96
+
+
+def test_degrees_alone_make_no_edge_false():
+    generator = np.random.default_rng(0)
+    pairs = generator.integers(500, size=(20_000, 2))
+    in_core = (pairs < 100).sum(1)
+    graph = bp.Graph(pairs[generator.random(len(pairs)) < np.array([0.02, 0.1, 0.4])[in_core]])
+    assert bp.reconstruct(graph).observed_edges()["p_real"].mean() > 0.96

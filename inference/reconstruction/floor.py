@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from bgat_pyro.graph import Graph
 from bgat_pyro.inference.reconstruction.training_pairs import TrainingPairs, regression
+from bgat_pyro.models.priors.link_terms import LinkTerms
 from bgat_pyro.models.priors.pairs import among
 
 EDGES_PER_WEIGHT = 8
@@ -18,6 +20,8 @@ NO_STRUCTURE = (0.7, 0.9)
 """Over this range of its upper bound, the floor fades to zero."""
 FAINT_AUC = (0.62, 0.7)
 """Below this, real structure that the terms cannot see would be taken for false edges."""
+BINS_PER_LOG = 3
+LEAST_RATE = 1e-4
 
 
 class Floor(NamedTuple):
@@ -34,11 +38,11 @@ class Floor(NamedTuple):
         """Correct `fitted` draws of the false rate, which fall back on the `usual` one."""
         # The link model can take a floor of false edges for its own. Any share of that floor may
         # be false, so the rate is at least the middle of its range.
-        rates = fitted.clip(min=self.share / 2)
-        return np.maximum(rates.clip(max=self.bound) * self.clear, rates.clip(max=usual))
+        rates = fitted.clip(self.share / 2, max(self.bound, LEAST_RATE))
+        return np.maximum(rates * self.clear, rates.clip(max=usual))
 
 
-def find_floor(graph: Graph, rows: TrainingPairs, odds: np.ndarray, parameters: int) -> Floor:
+def find_floor(terms: LinkTerms, rows: TrainingPairs, odds: np.ndarray, parameters: int) -> Floor:
     """Count the edges among the pairs of lowest `odds`, which random edges reach as often as any.
 
     Bridges are left out. A random edge nearly always closes a cycle, and no term can predict a
@@ -48,7 +52,8 @@ def find_floor(graph: Graph, rows: TrainingPairs, odds: np.ndarray, parameters: 
         return Floor(0.0, 1.0, 1.0)
     if rows.edges < EDGES_PER_WEIGHT * parameters:
         odds = rows.table @ regression(rows.table[: rows.edges], rows.table[rows.edges :])[1:]
-    order = np.argsort(odds)
+    graph, order = terms.graph, np.argsort(odds)
+    degrees = rows.table[:, terms.names.index("degrees") :][:, :2]
     order = order[~among(rows.pairs[order], graph.edges[are_bridges(graph)], graph.num_nodes)]
     listed, weights = np.cumsum(order < rows.edges), rows.weights[order]
     if not (edges := listed[-1]):
@@ -57,9 +62,20 @@ def find_floor(graph: Graph, rows: TrainingPairs, odds: np.ndarray, parameters: 
     bounds = (listed + 2 * np.sqrt(listed) + 2) / by_chance
     best = np.where(by_chance < UNLIKELY * edges, np.inf, bounds).argmin()
     share = listed[best] / by_chance[best] * np.interp(bounds[best], NO_STRUCTURE, (1, 0))
-    clear = np.interp(1 - np.average(listed, weights=weights) / edges, FAINT_AUC, (0, 1))
+    auc = _matched_auc(order < rows.edges, weights, degrees[order])
+    clear = np.interp(auc, FAINT_AUC, (0, 1))
     part = edges / rows.edges
     return Floor(float(part * share), float(part * bounds[best]), float(clear))
+
+
+def _matched_auc(is_edge: np.ndarray, weights: np.ndarray, log_degrees: np.ndarray) -> float:
+    """Return how often an edge outranks an absent pair of like degrees. Pairs come by rising odds.
+
+    Degrees alone cannot show false edges: with more edges at random, they are just other degrees.
+    """
+    alike = pd.Series(weights * ~is_edge).groupby(list((BINS_PER_LOG * log_degrees).round().T))
+    ranks = (alike.cumsum() / alike.transform("sum"))[is_edge].dropna()
+    return float(ranks.mean()) if len(ranks) else 0.5
 
 
 def are_bridges(graph: Graph) -> np.ndarray:

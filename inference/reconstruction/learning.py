@@ -88,7 +88,7 @@ def learn_links(
     )
     with isolated(0):
         odds = link.log_odds(start, inputs).numpy()
-    return link, draws, find_floor(graph, rows, odds, hidden.size)
+    return link, draws, find_floor(terms, rows, odds, hidden.size)
 
 
 def _fit(

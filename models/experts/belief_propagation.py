@@ -150,6 +150,8 @@ def _cavity(
     )
     rates = (1 + strength * (count * np.eye(count) - 1)).clip(0.02)
     sent, volumes = beliefs.repeat(degrees + 1, axis=0), sizes @ beliefs / sizes.sum()
+    # On a map, the borders between blocks go on moving slowly. A small graph can wait for them.
+    tolerance = _SETTLED * len(trust) * (count + 3) ** 2 / _CAVITY_WORK
     for turn in range(_CAVITY_ROUNDS):
         if turn >= _FROZEN_ROUNDS * abs(homophily):
             back = sent.take(graph.opposite, axis=0)
@@ -165,7 +167,7 @@ def _cavity(
         volumes = sizes @ beliefs / sizes.sum()
         # Faint beliefs that are still growing move little, so the change is relative to their size.
         moved, held = (np.abs(beliefs - other).sum() for other in (before, volumes))
-        if turn > _FROZEN_ROUNDS * abs(homophily) and moved < _SETTLED * held:
+        if turn > _FROZEN_ROUNDS * abs(homophily) and moved < tolerance * held:
             break
     scores = np.add.reduceat(np.log(heard), graph.starts[:-1]) - np.outer(sizes, volumes @ rates)
     by_node = torch.from_numpy(scores + np.log(known)).logsumexp(1).sum().item()
