@@ -102,7 +102,8 @@ def without(term: str, graph: str, seed: int) -> dict[str, float]:
     terms = LinkTerms.columns
 
     def fewer(*arguments: object) -> dict:
-        return {name: each for name, each in terms(*arguments).items() if term not in name}
+        found = terms(*arguments).items()
+        return {name: [column * (term not in name) for column in each] for name, each in found}
 
     with mock.patch.object(LinkTerms, "columns", fewer):
         return found(OURS, graph, seed)

@@ -61,6 +61,18 @@ def test_class_shares_are_inferred_however_the_labels_were_chosen(seeded, way):
     assert (found.sampled > 0.5) == (way == "at random")
 
 
+@pytest.mark.parametrize("truth", [[0.46, 0.44, 0.05, 0.03, 0.02], [0.2] * 5])
+def test_the_shares_of_several_classes_are_found_from_as_many_labels_of_each(seeded, truth):
+    classes = torch.multinomial(torch.tensor(truth), 3000, replacement=True)
+    scores = 2 * (torch.randn(3000, 5) + 2 * torch.eye(5)[classes])  # The exact log likelihoods.
+    rows = np.concatenate([np.flatnonzero(classes == k)[:20] for k in range(5)])
+    shown = np.full(3000, -1)
+    shown[rows] = classes[rows]
+    labels = Labels.deal(shown, 5)
+    found = infer_shares(scores, scores[labels.rows], labels, None, 1.0)
+    assert (found.logs.exp() - torch.tensor(truth)).abs().sum() / 2 < 0.08
+
+
 def test_intercepts_can_match_any_shares(seeded):
     logits, shares = 3 * torch.randn(500, 3), torch.tensor([0.02, 0.28, 0.7])
     found = (logits + matching_intercepts(logits, shares)).softmax(1).mean(0)

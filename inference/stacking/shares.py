@@ -24,9 +24,10 @@ from bgat_pyro.models.observations.labels import WRONG_LABELS
 # The priors are Student's t, of these degrees. Their widths are for log τ, and for an intercept of
 # the nodes that were asked about.
 _FREEDOM, _SHARPNESS_WIDTH, _ASKED_WIDTH, _SHARPNESS_RANGE = 10.0, 0.25, 1.5, (-3.0, 2.0)
-# The width for a class's intercept, by the number of classes. One of two is often rare, while more
-# classes give chance more ways to mimic uneven shares.
-_CLASSES, _WIDTHS = (2, 3, 4), (1.0, 0.4, 0.28)
+# The classes' intercepts have one joint t, so that clearly uneven shares free them all. Its width
+# and degrees are for two classes, of which one is often rare, and for more, which give chance more
+# ways to mimic uneven shares.
+_OF_TWO, _OF_MORE = (1.0, 10.0), (0.5, 2.0)
 # With fewer labels per class than this, the mode would follow noise, so the width narrows.
 _ENOUGH = 12
 # The prior log odds that labels are a random sample, if their counts look chosen and if not.
@@ -61,11 +62,8 @@ def infer_shares(
     known, classes, asked = held_out[rows].double(), labels.classes[rows], labels.asked[rows]
     sizes = labels.indicators[~labels.asked].sum(0).double()
     frequencies = ((sizes + 1) / (sizes + 1).mean()).log()
-    width = float(np.interp(labels.count, _CLASSES, _WIDTHS))
+    width, freedom = _OF_TWO if labels.count == 2 else _OF_MORE
     width *= min(len(labels.rows) / labels.count / _ENOUGH, 1) ** 0.5
-    widths = torch.tensor(
-        [_SHARPNESS_WIDTH, *[width] * labels.count, *[_ASKED_WIDTH] * labels.count]
-    )
 
     def log_posterior(free: Tensor, centre: Tensor, by_class: bool) -> Tensor:
         sharpness, (moved, of_asked) = free[0].exp(), free[1:].view(2, -1)
@@ -77,7 +75,9 @@ def infer_shares(
         total = worth * (right.log().sum() - usual.sum())
         if given is not None:
             total = total + _GIVEN * given.double() @ (logs - given.log())
-        return total - (_FREEDOM + 1) / 2 * ((free / widths) ** 2 / _FREEDOM).log1p().sum()
+        singly = torch.cat([free[:1] / _SHARPNESS_WIDTH, of_asked / _ASKED_WIDTH])
+        total = total - (_FREEDOM + 1) / 2 * (singly**2 / _FREEDOM).log1p().sum()
+        return total - (freedom + len(moved) - 1) / 2 * (moved @ moved / width**2 / freedom).log1p()
 
     def mode(centre: Tensor, by_class: bool) -> tuple[Tensor, float]:
         free, value = _maximum(lambda at: log_posterior(at, centre, by_class), 1 + 2 * len(centre))
