@@ -9,7 +9,7 @@ from planted import problem, quick
 import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import planted_graph
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.inference.stacking.shares import infer_shares, matching_intercepts
+from bgat_pyro.inference.stacking.shares import infer_shares, matching_intercepts, typicality
 from bgat_pyro.inference.stacking.weights import _anneal, stack
 from bgat_pyro.models.experts.labels import Labels
 
@@ -71,6 +71,25 @@ def test_the_shares_of_several_classes_are_found_from_as_many_labels_of_each(see
     labels = Labels.deal(shown, 5)
     found = infer_shares(scores, scores[labels.rows], labels, None, 1.0)
     assert (found.logs.exp() - torch.tensor(truth)).abs().sum() / 2 < 0.08
+
+
+@pytest.mark.parametrize("clarity, expected", [(2, 1), (6, 0)])
+def test_labels_on_the_clearest_nodes_are_no_sample_of_their_class(seeded, clarity, expected):
+    rows = torch.arange(3000)
+    signal = torch.where(rows < 80, clarity, 2)[:, None] * torch.eye(4)[rows % 4]
+    scores = torch.randn(3000, 4) + signal
+    labels = Labels.deal(np.where(rows < 80, rows % 4, -1), 4)
+    assert (typical := typicality(scores, torch.ones(3000), rows < 80)) == expected
+    found = infer_shares(scores, scores[labels.rows], labels, None, 1.0, typical)
+    assert found.logs.exp().tolist() == pytest.approx([0.25] * 4, abs=0.06)
+
+
+def test_labelling_the_hubs_of_citeseer_does_not_give_one_class_the_rest(data_dir):
+    graph = bp.load_dataset("citeseer", data_dir)
+    order = np.argsort(-np.bincount(graph.edges.ravel(), minlength=graph.num_nodes), kind="stable")
+    hubs = np.concatenate([order[graph.labels[order] == k][:10] for k in range(6)])
+    guesses = bp.BGAT().fit(graph.keep_labels(hubs)).probabilities.argmax(1)
+    assert (guesses == graph.labels).mean() > 0.6
 
 
 def test_intercepts_can_match_any_shares(seeded):

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.optimize import minimize
 from torch import Tensor
@@ -30,10 +31,17 @@ _FREEDOM, _SHARPNESS_WIDTH, _ASKED_WIDTH, _SHARPNESS_RANGE = 10.0, 0.25, 1.5, (-
 _OF_TWO, _OF_MORE = (1.0, 10.0), (0.5, 2.0)
 # With fewer labels per class than this, the mode would follow noise, so the width narrows.
 _ENOUGH = 12
-# The prior log odds that labels are a random sample, if their counts look chosen and if not.
-_IF_CHOSEN, _IF_UNEVEN = -12.0, 4.0
+# The prior log odds that labels are a random sample, if their counts look chosen and if not. In
+# the second case each label adds to them, since nobody picks thousands class by class.
+_IF_CHOSEN, _IF_UNEVEN, _PER_LABEL = -12.0, 4.0, 0.01
+# More labels count for no more than this many. Unlabelled nodes are never quite like the labelled
+# ones, and more labels do not shrink the bias that this leaves.
+_MOST_LABELS = 400
 # Counts look chosen if this share of the classes have the same one.
 _REPEATED = 0.6
+# Typical labels rank at 0.5 among the nodes, give or take this over the root of their number. Over
+# this range of ranks they cease to speak for their classes.
+_RANK_ERROR, _UNTYPICAL = 0.2, (0.56, 0.63)
 # Given shares count as this many labels.
 _GIVEN = 2000.0
 _CROWD_CELLS, _LABEL_CELLS, _FEWEST_ROWS, _STEPS = 20_000, 50_000, 500, 40
@@ -48,18 +56,38 @@ class Shares(NamedTuple):
     sampled: float
 
 
+def typicality(scores: Tensor, degrees: Tensor, sampled: Tensor) -> float:
+    """Return how far the `sampled` nodes are like others of their predicted class, from 0 to 1.
+
+    People label hubs and clear cases first. Taken for a sample, such labels would suggest that
+    their class has no other members, and one class would get all the rest.
+    """
+    if not sampled.any():
+        return 1.0
+    confidence, classes = scores.softmax(1).max(1)
+    table = pd.DataFrame({"confidence": confidence.numpy(), "degree": degrees.numpy().round()})
+    ranks = table.groupby(classes.numpy()).rank(pct=True)[sampled.numpy()].to_numpy()
+    return float(np.interp(ranks.mean() - _RANK_ERROR / len(ranks) ** 0.5, _UNTYPICAL, (1, 0)))
+
+
 def infer_shares(
-    scores: Tensor, held_out: Tensor, labels: Labels, given: Tensor | None, worth: float
+    scores: Tensor,
+    held_out: Tensor,
+    labels: Labels,
+    given: Tensor | None,
+    worth: float,
+    typical: float = 1.0,
 ) -> Shares:
     """Find the posterior mode from all nodes' `scores` z, and the labelled nodes' `held_out` ones.
 
-    Each label counts for its `worth`. The modes for a random sample and for labels taken by class
-    are averaged by how well they explain the labels.
+    Each label counts for its `worth`, times `typical` unless it was asked for. The modes for a
+    random sample and for labels taken by class are averaged by how well they explain the labels.
     """
     crowd = scores[:: 1 + len(scores) // max(_CROWD_CELLS // labels.count, _FEWEST_ROWS)].double()
     rows = labels.checkable.nonzero()[:, 0]
     rows = rows[:: 1 + len(rows) * labels.count // _LABEL_CELLS]
     known, classes, asked = held_out[rows].double(), labels.classes[rows], labels.asked[rows]
+    worth *= _MOST_LABELS / max(len(rows), _MOST_LABELS)
     sizes = labels.indicators[~labels.asked].sum(0).double()
     frequencies = ((sizes + 1) / (sizes + 1).mean()).log()
     width, freedom = _OF_TWO if labels.count == 2 else _OF_MORE
@@ -72,7 +100,8 @@ def infer_shares(
         right = logits.softmax(1)[torch.arange(len(rows)), classes]
         right = right.lerp(logs.exp()[classes], WRONG_LABELS)
         usual = (logs if by_class else frequencies.log_softmax(0))[classes[~asked]]
-        total = worth * (right.log().sum() - usual.sum())
+        lifts = right[~asked].log() - usual
+        total = worth * (right[asked].log().sum() + typical * lifts.sum())
         if given is not None:
             total = total + _GIVEN * given.double() @ (logs - given.log())
         singly = torch.cat([free[:1] / _SHARPNESS_WIDTH, of_asked / _ASKED_WIDTH])
@@ -87,7 +116,8 @@ def infer_shares(
     (best, fit), sampled = mode(even, by_class=True), 0.0
     if given is None:
         repeated = int(sizes.unique(return_counts=True)[1].max())
-        odds = _IF_CHOSEN if repeated >= max(2, _REPEATED * len(sizes)) else _IF_UNEVEN
+        is_chosen = repeated >= max(2, _REPEATED * len(sizes))
+        odds = _IF_CHOSEN if is_chosen else _IF_UNEVEN + _PER_LABEL * float(sizes.sum())
         other, other_fit = mode(frequencies, by_class=False)
         sampled = float(torch.tensor(other_fit - fit + odds).sigmoid())
         best = best.lerp(other, sampled)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.inference.isolation import child_seed, isolated
-from bgat_pyro.inference.stacking.shares import Shares, infer_shares
+from bgat_pyro.inference.stacking.shares import Shares, infer_shares, typicality
 from bgat_pyro.inference.stacking.stack import FittedExpert, Stack, centred_draws, spread_of
 from bgat_pyro.inference.stacking.weights import Weighing, held_out_log_score, stack
 from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores
@@ -179,7 +179,10 @@ def weigh(
     blind = torch.einsum("lke,le->lk", held_out[..., :-1], by_fold[labels.folds])
     # A labelled node's own scores have seen its label, so they are unlike any other node's.
     crowd = stacked.index_copy(0, labels.rows[labels.checkable], blind[labels.checkable])
-    found = infer_shares(crowd[classified], blind, labels, shares, worth)
+    sampled = torch.zeros_like(classified).index_fill(0, labels.rows[~labels.asked], True)
+    crowd, degrees = crowd[classified], sample.degrees[classified, 0]
+    typical = typicality(crowd, degrees, sampled[classified])
+    found = infer_shares(crowd, blind, labels, shares, worth, typical)
     return Stacker(
         candidates,
         cross_fits,
