@@ -36,6 +36,8 @@ _PRIOR_FADES = 2
 _SHARE_NOISE = 0.5
 # The folds overlap and the experts are many, so in weighing them a label counts for this much.
 _TEMPERING = 0.7
+# What is left of that for labels unlike the other nodes, which may need other experts.
+_IF_UNTYPICAL = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,21 +147,26 @@ def weigh(
     labels: Labels,
     shares: Tensor | None,
     worth: float,
+    typical: float = 1.0,
 ) -> Stacker:
-    """Stack experts that have been asked. A held-out label counts for its `worth`."""
+    """Stack experts that have been asked. A held-out label counts for its `worth`.
+
+    If the stack shows that the labels are not `typical`, it is made again with less faith in them.
+    """
     classified = torch.from_numpy(sample.nodes.classified)
     spreads = torch.stack([spread_of(cross_fit.scores[classified]) for cross_fit in cross_fits])
     units = torch.where(spreads > _FAINTEST, 1 / spreads, 0)
     # The last expert abstains: it wins where nothing beats chance, and so flattens the answer.
     scores = [cross_fit.held_out * unit for cross_fit, unit in zip(cross_fits, units, strict=True)]
     held_out = torch.stack([*scores, torch.zeros(len(labels.rows), labels.count)], dim=2)
-    firmness = min(_PRIOR_FADES * labels.count / len(labels.rows), 1) ** 0.5
+    firmness = max(min(_PRIOR_FADES * labels.count / len(labels.rows), 1) ** 0.5, 1 - typical)
     log_prior_weights = [
         firmness * candidate.log_prior + _by_lone_labels(each, sample, labels) if unit else _SILENT
         for candidate, each, unit in zip(candidates, cross_fits, units, strict=True)
     ]
     log_prior_weights.append(min(log_prior(ABSTENTION_LOG_PRIOR, sample), max(log_prior_weights)))
-    weighing = stack(held_out, labels, torch.tensor(log_prior_weights), _TEMPERING * worth)
+    tempering = _TEMPERING * max(typical, _IF_UNTYPICAL)
+    weighing = stack(held_out, labels, torch.tensor(log_prior_weights), tempering * worth)
 
     by_fold = weighing.without_fold[:, :-1] * (units > 0)
     kept = by_fold[-1] >= _LEAST_SHARE * by_fold[-1].sum()
@@ -181,7 +188,8 @@ def weigh(
     crowd = stacked.index_copy(0, labels.rows[labels.checkable], blind[labels.checkable])
     sampled = torch.zeros_like(classified).index_fill(0, labels.rows[~labels.asked], True)
     crowd, degrees = crowd[classified], sample.degrees[classified, 0]
-    typical = typicality(crowd, degrees, sampled[classified])
+    if typical == 1 and (typical := typicality(crowd, degrees, sampled[classified])) < 1:
+        return weigh(candidates, cross_fits, sample, labels, shares, worth, typical)
     found = infer_shares(crowd, blind, labels, shares, worth, typical)
     return Stacker(
         candidates,
