@@ -9,7 +9,8 @@ from planted import problem, quick
 import bgat_pyro as bp
 from bgat_pyro.benchmark.simulation import planted_graph
 from bgat_pyro.inference.isolation import isolated
-from bgat_pyro.inference.stacking.shares import infer_shares, matching_intercepts, typicality
+from bgat_pyro.inference.stacking.shares import infer_shares, matching_intercepts
+from bgat_pyro.inference.stacking.typicality import typicality
 from bgat_pyro.inference.stacking.weights import _anneal, stack
 from bgat_pyro.models.experts.labels import Labels
 
@@ -79,7 +80,7 @@ def test_labels_on_the_clearest_nodes_are_no_sample_of_their_class(seeded, clari
     signal = torch.where(rows < 80, clarity, 2)[:, None] * torch.eye(4)[rows % 4]
     scores = torch.randn(3000, 4) + signal
     labels = Labels.deal(np.where(rows < 80, rows % 4, -1), 4)
-    assert (typical := typicality(scores, torch.ones(3000), rows < 80)) == expected
+    assert (typical := typicality(scores, torch.ones(3000), rows < 80).shares) == expected
     found = infer_shares(scores, scores[labels.rows], labels, None, 1.0, typical)
     assert found.logs.exp().tolist() == pytest.approx([0.25] * 4, abs=0.06)
 

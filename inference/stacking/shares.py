@@ -13,7 +13,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 from scipy.optimize import minimize
 from torch import Tensor
@@ -39,9 +38,6 @@ _IF_CHOSEN, _IF_UNEVEN, _PER_LABEL = -12.0, 4.0, 0.01
 _MOST_LABELS = 400
 # Counts look chosen if this share of the classes have the same one.
 _REPEATED = 0.6
-# Typical labels rank at 0.5 among the nodes, give or take this over the root of their number. Over
-# this range of ranks they cease to speak for their classes.
-_RANK_ERROR, _UNTYPICAL = 0.2, (0.56, 0.63)
 # Given shares count as this many labels.
 _GIVEN = 2000.0
 _CROWD_CELLS, _LABEL_CELLS, _FEWEST_ROWS, _STEPS = 20_000, 50_000, 500, 40
@@ -54,20 +50,6 @@ class Shares(NamedTuple):
     intercepts: Tensor
     logs: Tensor
     sampled: float
-
-
-def typicality(scores: Tensor, degrees: Tensor, sampled: Tensor) -> float:
-    """Return how far the `sampled` nodes are like others of their predicted class, from 0 to 1.
-
-    People label hubs and clear cases first. Taken for a sample, such labels would suggest that
-    their class has no other members, and one class would get all the rest.
-    """
-    if not sampled.any():
-        return 1.0
-    confidence, classes = scores.softmax(1).max(1)
-    table = pd.DataFrame({"confidence": confidence.numpy(), "degree": degrees.numpy().round()})
-    ranks = table.groupby(classes.numpy()).rank(pct=True)[sampled.numpy()].to_numpy()
-    return float(np.interp(ranks.mean() - _RANK_ERROR / len(ranks) ** 0.5, _UNTYPICAL, (1, 0)))
 
 
 def infer_shares(

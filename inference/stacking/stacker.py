@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from bgat_pyro.inference.isolation import child_seed, isolated
-from bgat_pyro.inference.stacking.shares import Shares, infer_shares, typicality
+from bgat_pyro.inference.stacking.shares import Shares, infer_shares
 from bgat_pyro.inference.stacking.stack import FittedExpert, Stack, centred_draws, spread_of
+from bgat_pyro.inference.stacking.typicality import Typicality, typicality
 from bgat_pyro.inference.stacking.weights import Weighing, held_out_log_score, stack
 from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores
 from bgat_pyro.models.experts.labels import MANY_CLASSES, Labels
@@ -147,7 +148,7 @@ def weigh(
     labels: Labels,
     shares: Tensor | None,
     worth: float,
-    typical: float = 1.0,
+    typical: Typicality | None = None,
 ) -> Stacker:
     """Stack experts that have been asked. A held-out label counts for its `worth`.
 
@@ -159,13 +160,14 @@ def weigh(
     # The last expert abstains: it wins where nothing beats chance, and so flattens the answer.
     scores = [cross_fit.held_out * unit for cross_fit, unit in zip(cross_fits, units, strict=True)]
     held_out = torch.stack([*scores, torch.zeros(len(labels.rows), labels.count)], dim=2)
-    firmness = max(min(_PRIOR_FADES * labels.count / len(labels.rows), 1) ** 0.5, 1 - typical)
+    faith = typical.experts if typical else 1.0
+    firmness = max(min(_PRIOR_FADES * labels.count / len(labels.rows), 1) ** 0.5, 1 - faith)
     log_prior_weights = [
         firmness * candidate.log_prior + _by_lone_labels(each, sample, labels) if unit else _SILENT
         for candidate, each, unit in zip(candidates, cross_fits, units, strict=True)
     ]
     log_prior_weights.append(min(log_prior(ABSTENTION_LOG_PRIOR, sample), max(log_prior_weights)))
-    tempering = _TEMPERING * max(typical, _IF_UNTYPICAL)
+    tempering = _TEMPERING * max(faith, _IF_UNTYPICAL)
     weighing = stack(held_out, labels, torch.tensor(log_prior_weights), tempering * worth)
 
     by_fold = weighing.without_fold[:, :-1] * (units > 0)
@@ -188,9 +190,10 @@ def weigh(
     crowd = stacked.index_copy(0, labels.rows[labels.checkable], blind[labels.checkable])
     sampled = torch.zeros_like(classified).index_fill(0, labels.rows[~labels.asked], True)
     crowd, degrees = crowd[classified], sample.degrees[classified, 0]
-    if typical == 1 and (typical := typicality(crowd, degrees, sampled[classified])) < 1:
+    typical = typical or typicality(crowd, degrees, sampled[classified])
+    if typical.experts < faith:
         return weigh(candidates, cross_fits, sample, labels, shares, worth, typical)
-    found = infer_shares(crowd, blind, labels, shares, worth, typical)
+    found = infer_shares(crowd, blind, labels, shares, worth, typical.shares)
     return Stacker(
         candidates,
         cross_fits,
