@@ -21,7 +21,8 @@ NO_STRUCTURE = (0.7, 0.9)
 FAINT_AUC = (0.62, 0.7)
 """Below this, real structure that the terms cannot see would be taken for false edges."""
 BINS_PER_LOG = 3
-LEAST_RATE = 1e-4
+SLACK, LEAST_RATE = 2, 1e-4
+"""Edges that were planted on purpose fall less evenly, so the rate may pass the floor's bound."""
 
 
 class Floor(NamedTuple):
@@ -38,7 +39,7 @@ class Floor(NamedTuple):
         """Correct `fitted` draws of the false rate, which fall back on the `usual` one."""
         # The link model can take a floor of false edges for its own. Any share of that floor may
         # be false, so the rate is at least the middle of its range.
-        rates = fitted.clip(self.share / 2, max(self.bound, LEAST_RATE))
+        rates = fitted.clip(self.share / 2, max(SLACK * self.bound, LEAST_RATE))
         return np.maximum(rates * self.clear, rates.clip(max=usual))
 
 
