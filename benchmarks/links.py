@@ -1,14 +1,13 @@
 """The tables of docs/benchmarks-links.md."""
 
 import os
-import resource
-import sys
 import time
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 from common import main, means, over, seeds, show
+from footprints import peak
 from joblib.externals.loky import ProcessPoolExecutor
 from links_rivals import (
     adjacency,
@@ -198,13 +197,10 @@ def _cost(nodes: int) -> dict[str, float]:
     network = bp.reconstruct(graph)
     fitted = time.process_time()
     network.missing_edges(100), network.sample_graphs(1)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (
-        30 if sys.platform == "darwin" else 20
-    )
     return {
         "fit, s": fitted - began,
         "top pairs and a graph, s": time.process_time() - fitted,
-        "GiB": peak,
+        "GiB": peak(),
     }
 
 
