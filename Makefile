@@ -28,7 +28,7 @@ lint: $(VENV)/installed
 bench: $(VENV)/installed
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/command_line.py
-	$(BIN)/python benchmarks/kernels.py
+	$(BIN)/python benchmarks/low_level.py
 
 $(VENV)/installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)

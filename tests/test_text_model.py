@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import numpy as np
 import pandas as pd
@@ -93,3 +94,9 @@ def test_the_account_says_when_a_model_would_help():
     assert "--text-model" not in read(["red", "blue"] * 3).account
     with pytest.warns(ReadWarning, match="No column holds text"):
         read(["red", "blue"] * 3, text_model=True)
+
+
+def test_a_library_that_fails_to_import_is_named_with_the_cause(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    with pytest.raises(ValueError, match=r"None in sys\.modules.*pip install"):
+        read(text_model=True)

@@ -118,10 +118,10 @@ def _load(model: str) -> Any:
     with warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
         try:
             from sentence_transformers import SentenceTransformer
-        except ImportError:
+        except ImportError as error:
             raise ValueError(
-                "--text-model needs sentence-transformers: pip install 'bgat-pyro[text]'"
-            ) from None
+                f"--text-model needs sentence-transformers ({error}): pip install 'bgat-pyro[text]'"
+            ) from error
         try:
             return SentenceTransformer(model, trust_remote_code=False)
         except (OSError, ValueError, ImportError) as error:

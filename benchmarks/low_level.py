@@ -21,7 +21,7 @@ from bgat_pyro.models.kernels.products import aggregate
 
 ROOT = Path(__file__).resolve().parents[1]
 NO_PREFETCH = "builder.call(function, [address, word(0), word(3), word(1)])", "pass"
-SUM_OF_A_LARGE_GRAPH = "import kernels; print(kernels.our_sum(300_000, 1, 8))"
+SUM_OF_A_LARGE_GRAPH = "import low_level; print(low_level.our_sum(300_000, 1, 8))"
 
 
 @numba.njit(fastmath=True)
