@@ -17,6 +17,7 @@ from bgat_pyro.graph import rows_of
 from bgat_pyro.inference.isolation import usual_torch
 from bgat_pyro.inference.state import FitRecord
 from bgat_pyro.inference.summaries.occlusion import Surroundings
+from bgat_pyro.models.budget import thinned
 from bgat_pyro.models.inputs.nodes import classified_nodes
 from bgat_pyro.models.settings import check_count
 from bgat_pyro.text import visible
@@ -130,8 +131,8 @@ def column_profiles(fit: FitRecord) -> tuple[np.ndarray, np.ndarray]:
     assert fit.graph.features is not None
     step = 1 + fit.graph.num_nodes // _PROFILED_NODES
     features, chances = (
-        sp.csr_array(fit.graph.features[::step], dtype=float),
-        fit.state.probabilities[::step],
+        sp.csr_array(thinned(fit.graph.features, step), dtype=float),
+        thinned(fit.state.probabilities, step),
     )
     means = features.mean(axis=0)
     variances = np.maximum((features * features).mean(axis=0) - means**2, 0) + 1e-30

@@ -3,13 +3,16 @@
 import networkx as nx
 import numpy as np
 import pytest
+import torch
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from planted import problem, quick
 
 import bgat_pyro as bp
 from bgat_pyro.checks.validation import validate_stack
+from bgat_pyro.models.budget import thinned
 from bgat_pyro.models.experts.columns import telling_columns
+from bgat_pyro.models.inputs.embedding import Principal
 
 GENERATOR = np.random.default_rng(0)
 USELESS = GENERATOR.integers(300, size=(900, 2))
@@ -148,3 +151,32 @@ def test_the_karate_club_splits_from_its_leaders(rows):
     club = bp.load_dataset("karate")
     fit = bp.BGAT().fit(club.keep_labels(rows))
     assert (fit.probabilities.argmax(1) != club.labels).sum() <= 3
+
+
+def taking_turns(size, classes, inside, generator):
+    """Node i is of class i mod `classes`, and has 6 edges on average."""
+    truth, source = np.arange(size) % classes, generator.integers(size, size=3 * size)
+    mate = generator.integers(size // classes, size=3 * size) * classes + truth[source]
+    anyone = generator.integers(size, size=3 * size)
+    return np.c_[source, np.where(generator.random(3 * size) < inside, mate, anyone)], truth
+
+
+@pytest.mark.parametrize("step", [1, 2, 3, 6])
+def test_a_sample_of_rows_holds_each_kind_that_takes_turns(step):
+    rows = thinned(np.arange(36_001), step)
+    assert np.array_equal(rows // step, np.arange(len(rows)))
+    assert np.bincount(rows % 6) / len(rows) == pytest.approx([1 / 6] * 6, abs=0.02)
+
+
+def test_a_large_graphs_components_see_classes_that_take_turns():
+    generator, truth = np.random.default_rng(0), np.arange(20_000) % 4
+    points = torch.tensor(generator.normal(size=(20_000, 16)) + 4 * np.eye(4, 16)[truth]).float()
+    components = Principal.learn([points])([points])
+    assert components.mean(0).abs().max() < 0.05
+    assert components.var(0).numpy() == pytest.approx(1, abs=0.05)
+
+
+def test_faint_blocks_are_found_past_the_size_at_which_one_prior_gives_up():
+    edges, truth = taking_turns(20_000, 5, 0.52, np.random.default_rng(0))
+    fit = bp.BGAT().fit(bp.Graph(edges, None, np.where(np.arange(20_000) < 25, truth, -1)))
+    assert (fit.probabilities.argmax(1) == truth).mean() > 0.6

@@ -4,6 +4,7 @@ import numpy as np
 
 from bgat_pyro.checks.diagnosis import Diagnosis, Finding
 from bgat_pyro.inference.reconstruction.ties import Ties
+from bgat_pyro.models.budget import thinned
 
 LEAST_AUC = 0.6
 MOST_FALSE = 0.1
@@ -31,8 +32,9 @@ def diagnose_ties(ties: Ties) -> Diagnosis:
 def separation(ties: Ties) -> float:
     """Return the chance that the prior ranks an edge above an absent pair."""
     odds, pool = ties.odds, ties.odds.pool
-    edges = np.sort(odds.before(ties.graph.edges[:: 1 + ties.graph.num_edges // 10_000]))
+    edges = np.sort(odds.before(thinned(ties.graph.edges, 1 + ties.graph.num_edges // 10_000)))
     step = 1 + len(pool.pairs) // 50_000
-    absent = odds.before(pool.pairs[::step])
+    absent = odds.before(thinned(pool.pairs, step))
+    weights = 1 / thinned(pool.chance, step).numpy()
     below = np.searchsorted(edges, absent) + np.searchsorted(edges, absent, "right")
-    return float(1 - np.average(below, weights=1 / pool.chance[::step].numpy()) / (2 * len(edges)))
+    return float(1 - np.average(below, weights=weights) / (2 * len(edges)))

@@ -13,6 +13,7 @@ import torch
 from scipy.special import softmax
 
 from bgat_pyro.inference.stacking.shares import matching_intercepts
+from bgat_pyro.models.budget import thinned
 
 _POWERS = np.geomspace(0.5, 4, 48)
 _CELLS = 50_000
@@ -31,7 +32,8 @@ class Calibration:
     ) -> Calibration:
         """Match the mean confidence of `raw` to that of the mean `logits`, times `temperature`."""
         step = 1 + raw.size // _CELLS
-        logs, wanted = _logs(raw[::step]), softmax(logits[::step], axis=1).max(axis=1).mean()
+        logs = _logs(thinned(raw, step))
+        wanted = softmax(thinned(logits, step), axis=1).max(axis=1).mean()
         gaps = np.ascontiguousarray(logs.T - logs.max(axis=1), np.float32)
         reached = [(1 / np.exp(np.float32(power) * gaps).sum(axis=0)).mean() for power in _POWERS]
         power = temperature * float(np.interp(wanted, reached, _POWERS))

@@ -18,6 +18,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn.functional import pad
 
+from bgat_pyro.models.budget import thinned
 from bgat_pyro.models.experts.labels import Labels
 from bgat_pyro.models.observations.labels import WRONG_LABELS
 
@@ -65,9 +66,10 @@ def infer_shares(
     Each label counts for its `worth`, times `typical` unless it was asked for. The modes for a
     random sample and for labels taken by class are averaged by how well they explain the labels.
     """
-    crowd = scores[:: 1 + len(scores) // max(_CROWD_CELLS // labels.count, _FEWEST_ROWS)].double()
+    most = max(_CROWD_CELLS // labels.count, _FEWEST_ROWS)
+    crowd = thinned(scores, 1 + len(scores) // most).double()
     rows = labels.checkable.nonzero()[:, 0]
-    rows = rows[:: 1 + len(rows) * labels.count // _LABEL_CELLS]
+    rows = thinned(rows, 1 + len(rows) * labels.count // _LABEL_CELLS)
     known, classes, asked = held_out[rows].double(), labels.classes[rows], labels.asked[rows]
     worth *= _MOST_LABELS / max(len(rows), _MOST_LABELS)
     sizes = labels.indicators[~labels.asked].sum(0).double()
@@ -112,7 +114,7 @@ def infer_shares(
 
 def matching_intercepts(logits: Tensor, shares: Tensor) -> Tensor:
     """Return the intercepts under which the nodes' mean probabilities are `shares`."""
-    some, wanted = logits[:: 1 + len(logits) // _CROWD_CELLS].double(), shares.double().log()
+    some, wanted = thinned(logits, 1 + len(logits) // _CROWD_CELLS).double(), shares.double().log()
     intercepts = wanted.clone()
     for _ in range(5 * _STEPS):
         intercepts += (step := wanted - _log_shares(some + intercepts))

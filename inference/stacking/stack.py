@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bgat_pyro.models.budget import thinned
 from bgat_pyro.models.experts.cross_fitting import Scorer
 from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.kernels.fused import room
@@ -39,7 +40,7 @@ class FittedExpert:
         """
         tables = self.scorer.scores(sample, params)
         rows = np.flatnonzero(sample.nodes.classified)
-        excess = spread_of(tables[rows[:: 1 + len(rows) // _MEASURED_NODES]]) / self.spread
+        excess = spread_of(tables[thinned(rows, 1 + len(rows) // _MEASURED_NODES)]) / self.spread
         if (excess > _WIDEST).any():
             tables = tables * (_WIDEST / excess).clamp(max=1)[:, None]
         given, redrawn, weight = tables[:, :1], tables[:, 1:], float(self.weights[0])

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from bgat_pyro.models.budget import thinned
 from bgat_pyro.models.experts.labels import FOLDS, Labels
 from bgat_pyro.models.observations.labels import WRONG_LABELS
 
@@ -112,7 +113,7 @@ def _anneal(log_scores: Callable[[Tensor], Tensor], free: Tensor) -> tuple[Tenso
 def held_out_log_score(scores: Tensor, labels: Labels) -> float:
     """Return one expert's mean log probability of the held-out labels, at its best scale."""
     rows = labels.checkable.nonzero()[:, 0]
-    rows = rows[:: 1 + len(rows) * labels.count // _CELLS]
+    rows = thinned(rows, 1 + len(rows) * labels.count // _CELLS)
     if not len(rows):
         return np.nan
     logits = (

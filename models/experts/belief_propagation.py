@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bgat_pyro.models.budget import thinned
 from bgat_pyro.models.experts.labels import MANY_CLASSES
 from bgat_pyro.models.experts.views import SMOOTH
 from bgat_pyro.models.inputs.graph_sample import GraphSample
@@ -23,7 +24,8 @@ _CAVITY_ROUNDS, _CAVITY_SWEEPS = 14, 2
 _PAST_THRESHOLD, _FROZEN_ROUNDS = 1.2, 4
 # A node hears its own echo in about 1/degree of a message, which matters below this mean degree.
 _SPARSE_DEGREE = 16
-# Arcs × (blocks + 3)², past which leaving out the echo costs more time than it is worth.
+# Arcs × (blocks + 3)², past which leaving out the echo costs too much time. With degree correction
+# it is twice this, so that the two default priors do not give it up at the same size.
 _CAVITY_WORK = 8_000_000
 # Each block rate is shrunk towards a random graph's by this many edges.
 _PRIOR_EDGES = 0.5
@@ -40,7 +42,8 @@ def propagate(
     `evidence` is the likelihood of each node's label, and `start` the first beliefs, in that shape.
     """
     arcs, blocks = len(relations), evidence.shape[2]
-    sparse = arcs <= _SPARSE_DEGREE * sample.size and arcs * (blocks + 3) ** 2 <= _CAVITY_WORK
+    limit = _CAVITY_WORK * (2 if corrected else 1)
+    sparse = arcs <= _SPARSE_DEGREE * sample.size and arcs * (blocks + 3) ** 2 <= limit
     # Where features are smooth across edges, other experts know more than blocks ever will.
     if not sparse or relations.shape[1] > 1 or sample.smoothness >= SMOOTH or blocks == 1:
         return _mean_field(sample, relations, evidence, start, corrected)
@@ -101,7 +104,7 @@ def _mean_field(
     rounds, sweeps = _ROUNDS if sample.smoothness < SMOOTH else _ROUNDS // 2, _SWEEPS
     if start.shape[2] > MANY_CLASSES:
         rounds = sweeps = 1
-    some = slice(None, None, 1 + sample.size // ROWS)
+    some = thinned(torch.arange(sample.size), 1 + sample.size // ROWS)
     for turn in range(rounds):
         near = sample.sums(relations, beliefs.flatten(1)).unflatten(2, beliefs.shape[1:])
         pairs = torch.einsum("nsk,nrsl->rskl", beliefs, near)
@@ -151,7 +154,7 @@ def _cavity(
     rates = (1 + strength * (count * np.eye(count) - 1)).clip(0.02)
     sent, volumes = beliefs.repeat(degrees + 1, axis=0), sizes @ beliefs / sizes.sum()
     # On a map, the borders between blocks go on moving slowly. A small graph can wait for them.
-    tolerance = _SETTLED * len(trust) * (count + 3) ** 2 / _CAVITY_WORK
+    tolerance = _SETTLED * min(len(trust) * (count + 3) ** 2 / _CAVITY_WORK, 1)
     for turn in range(_CAVITY_ROUNDS):
         if turn >= _FROZEN_ROUNDS * abs(homophily):
             back = sent.take(graph.opposite, axis=0)

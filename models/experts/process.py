@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from bgat_pyro.models.budget import thinned
 from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores
 from bgat_pyro.models.experts.labels import Labels, LabelSet
 from bgat_pyro.models.experts.linear import applied, ridge
@@ -56,7 +57,7 @@ class Process:
     def cross_fit(self, sample: GraphSample, labels: Labels) -> OutOfFoldScores:
         """See `CrossFittedExpert`."""
         blocks = _blocks(sample.seen(self.attributed))
-        some = [block[:: 1 + sample.size // _ROWS] for block in blocks]
+        some = [thinned(block, 1 + sample.size // _ROWS) for block in blocks]
         frequencies, kernel_of, units = _kernels(some)
 
         def table(rows: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from bgat_pyro.models.budget import thinned
 from bgat_pyro.models.experts.cross_fitting import OutOfFoldScores
 from bgat_pyro.models.experts.labels import FOLDS, Labels, LabelSet
 from bgat_pyro.models.experts.linear import applied, ridge, scored, self_trained
@@ -193,7 +194,7 @@ def _log_evidence(held_out: Tensor, labels: Labels) -> Tensor:
     It is averaged over a grid of scales.
     """
     rows = labels.checkable.nonzero()[:, 0]
-    rows = rows[:: 1 + len(rows) // _SCORED_LABELS]
+    rows = thinned(rows, 1 + len(rows) // _SCORED_LABELS)
     scaled = torch.logspace(*_SCALES)[:, None, None] * held_out[rows].T
     right = (scaled.softmax(1) * labels.indicators[rows].T).sum(1)
     counted = 1 - one_hot(labels.folds[rows], FOLDS + 1).float()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from bgat_pyro.models.budget import affordable
+from bgat_pyro.models.budget import affordable, thinned
 from bgat_pyro.models.kernels.by_rows import by_rows
 from bgat_pyro.models.kernels.sparse_features import Features
 from bgat_pyro.models.kernels.subspace import eigen, leading_subspace
@@ -81,8 +81,8 @@ class Principal:
 
     @classmethod
     def learn(cls, blocks: Sequence[Tensor]) -> Principal:
-        """Find the components, on a large graph from evenly spaced rows."""
-        rows = _directions(*(block[:: 1 + len(block) // _MEASURED_ROWS] for block in blocks))
+        """Find the components, on a large graph from a sample of rows."""
+        rows = _directions(*(thinned(block, 1 + len(block) // _MEASURED_ROWS) for block in blocks))
         gram, total, count = (rows.T @ rows).double(), rows.sum(0).double(), int(rows.any(1).sum())
         mean = total / max(count, 1)
         energy, axes = eigen(gram - torch.outer(total, mean))

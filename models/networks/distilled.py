@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from bgat_pyro.models.budget import thinned
 from bgat_pyro.models.experts.plain import position_table
 from bgat_pyro.models.inputs.graph_sample import GraphSample
 from bgat_pyro.models.protocols import Params
@@ -42,7 +43,7 @@ class Distilled:
         share: float,
     ) -> Distilled:
         """Regress the stack's `logits` at `rows`. `attended` averages a table by α."""
-        rows = rows[:: 1 + len(rows) // _ROWS]
+        rows = thinned(rows, 1 + len(rows) // _ROWS)
         inputs = torch.cat([torch.stack([t[rows], attended(t)[rows]], 2) for t in tables], 1)
         inputs, targets = inputs.flatten(1), logits[rows] - logits[rows].mean(1, keepdim=True)
         counts = 1 + _IF_SURE - targets.softmax(1).amax(1, keepdim=True)
