@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import joblib
 import numpy as np
+import torch
 
 Result = TypeVar("Result")
 _NAME = "bgat-pyro"
@@ -48,7 +49,14 @@ def in_threads(function: Callable[..., Result], *items: Iterable[Any]) -> list[R
     columns = [list(each) for each in items]
     if len(columns[0]) < 2 or _free_threads() == 1:
         return list(map(function, *columns))
-    return list(_pool()[0].map(function, *columns))
+    threads = torch.get_num_threads()
+
+    def like_the_caller(*arguments: Any) -> Result:
+        # MKL keeps a count for each thread, and its sums depend on it.
+        torch.set_num_threads(threads)
+        return function(*arguments)
+
+    return list(_pool()[0].map(like_the_caller, *columns))
 
 
 def spread(kernel: Callable[..., None], rows: int | np.ndarray, cost: int, *arguments: Any) -> None:
