@@ -67,8 +67,7 @@ def confounded(base: str, seed: int) -> dict[str, float]:
 
 def coverage() -> None:
     """A true effect of 0.8, for a trait that follows three unknown communities."""
-    runs = over(confounded, base=["degree-corrected"], seed=seeds(20))
-    runs = pd.concat([runs, over(confounded, base=["none"], seed=seeds(20))])
+    runs = over(confounded, base=["degree-corrected", "none"], seed=seeds(20))
     show(means(runs, ["mean", "covered"], "base"), 2)
 
 

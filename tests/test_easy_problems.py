@@ -153,14 +153,6 @@ def test_the_karate_club_splits_from_its_leaders(rows):
     assert (fit.probabilities.argmax(1) != club.labels).sum() <= 3
 
 
-def taking_turns(size, classes, inside, generator):
-    """Node i is of class i mod `classes`, and has 6 edges on average."""
-    truth, source = np.arange(size) % classes, generator.integers(size, size=3 * size)
-    mate = generator.integers(size // classes, size=3 * size) * classes + truth[source]
-    anyone = generator.integers(size, size=3 * size)
-    return np.c_[source, np.where(generator.random(3 * size) < inside, mate, anyone)], truth
-
-
 @pytest.mark.parametrize("step", [1, 2, 3, 6])
 def test_a_sample_of_rows_holds_each_kind_that_takes_turns(step):
     rows = thinned(np.arange(36_001), step)
@@ -177,6 +169,5 @@ def test_a_large_graphs_components_see_classes_that_take_turns():
 
 
 def test_faint_blocks_are_found_past_the_size_at_which_one_prior_gives_up():
-    edges, truth = taking_turns(20_000, 5, 0.52, np.random.default_rng(0))
-    fit = bp.BGAT().fit(bp.Graph(edges, None, np.where(np.arange(20_000) < 25, truth, -1)))
-    assert (fit.probabilities.argmax(1) == truth).mean() > 0.6
+    graph, accuracy = problem(20_000, classes=5, degree=6, homophily=0.6, features=0)
+    assert accuracy(bp.BGAT().fit(graph)) > 0.6
